@@ -1,0 +1,6 @@
+"""pipewhy: which table went wrong first, since when, and what else is exposed.
+
+This module imports nothing, so that `pipewhy --help` does not wait for polars.
+"""
+
+__version__ = "0.1.0"

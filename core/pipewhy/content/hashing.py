@@ -1,0 +1,81 @@
+"""The arithmetic of the fingerprint: a 128-bit sum of terms for each row.
+
+Users store fingerprints, so nothing here may change; `docs/fingerprint.md` is the definition.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+import polars_hash as plh
+from numpy.typing import NDArray
+
+Words: TypeAlias = NDArray[np.uint64]
+Mask: TypeAlias = NDArray[np.bool_]
+#: Where a value sits: its column's name, then the steps down into nested values.
+Place: TypeAlias = tuple[str, ...]
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def digest(texts: Iterable[str]) -> bytes:
+    """SHA-256 of the texts, each after its length so that no two lists run together."""
+    state = hashlib.sha256()
+    for text in texts:
+        encoded = text.encode()
+        state.update(len(encoded).to_bytes(8, "little") + encoded)
+    return state.digest()
+
+
+@lru_cache(maxsize=8192)
+def _seed_and_key(place: Place, family: str) -> tuple[np.uint64, np.uint64]:
+    seed, key = np.frombuffer(digest([family, *place]), "<u8", 2)
+    return seed, key | np.uint64(1)
+
+
+def mix(words: Words) -> Words:
+    """SplitMix64's finaliser, in place."""
+    scratch = words >> np.uint64(30)
+    words ^= scratch
+    words *= np.uint64(0xBF58476D1CE4E5B9)
+    words ^= np.right_shift(words, np.uint64(27), out=scratch)
+    words *= np.uint64(0x94D049BB133111EB)
+    words ^= np.right_shift(words, np.uint64(31), out=scratch)
+    return words
+
+
+class Lanes:
+    """Two 64-bit sums for each row. A null adds nothing, whatever its column's type."""
+
+    def __init__(self, height: int) -> None:
+        self.low: Words = np.zeros(height, np.uint64)
+        self.high: Words = np.zeros(height, np.uint64)
+
+    def add_words(self, place: Place, family: str, words: Words, present: Mask | None) -> None:
+        seed, key = _seed_and_key(place, family)
+        mixed = mix(words + seed)
+        if present is not None:
+            mixed *= present
+        self.low += mixed
+        mixed *= key
+        self.high += mixed
+
+    def add_bytes(self, place: Place, family: str, values: pl.Series) -> None:
+        seed, _ = _seed_and_key(place, family)
+        hashed = plh.col("value").nchash.xxh3_128(seed=int(seed))
+        hashes = values.to_frame("value").select(hashed).to_series()
+        if hashes.has_nulls():
+            hashes = hashes.fill_null(0)
+        self.low += hashes.cast(pl.UInt64, wrap_numerical=True).to_numpy()
+        high = hashes // pl.Series([2**64], dtype=pl.UInt128)
+        self.high += high.cast(pl.UInt64, wrap_numerical=True).to_numpy()
+
+    def seal(self) -> "Lanes":
+        """Scramble each row's sums, so that adding rows up cannot trade values between them."""
+        low = mix(self.low + _GOLDEN)
+        self.high = mix(self.high + low)
+        self.low = mix(low + self.high)
+        return self

@@ -1,0 +1,46 @@
+"""The one error that stands for bad input, and helpers for its sentences."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class PipewhyError(ValueError):
+    """Bad input: `code` is for programs, and the message is one sentence for a person."""
+
+    def __init__(self, code: str, message: str) -> None:
+        self.code = code
+        self.message = without_credentials(message)
+        super().__init__(self.message)
+
+
+def without_credentials(text: str) -> str:
+    """Mask the password of any URL or connection string in `text`."""
+    text = re.sub(r"(://[^/:@\s]*):[^\s/]*@", r"\1:***@", text)
+    return re.sub(r"(?i)\b(password|pwd|token|secret|sig)=[^&;\s]+", r"\1=***", text)
+
+
+def first_line(error: BaseException) -> str:
+    """What another library's error says, without its advice and without a final full stop."""
+    text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+    lines = text.strip().splitlines()
+    return lines[0].rstrip(". ")[:300] if lines else type(error).__name__
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """`'a', 'b' and 3 more`."""
+    shown = [repr(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def did_you_mean(matches: Sequence[str]) -> str:
+    """The end of a sentence: a question if there is something to suggest, else a full stop."""
+    return f"; did you mean {' or '.join(map(repr, matches))}?" if matches else "."
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """`did_you_mean` for a short list of known words."""
+    by_folded = {name.casefold(): name for name in sorted(known)}
+    return did_you_mean([by_folded[m] for m in get_close_matches(word.casefold(), by_folded, 1)])
