@@ -1,0 +1,139 @@
+"""Which artifacts differ from their own earlier observation, and how sure that is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipewhy.errors import PipewhyError
+from pipewhy.lineage.frames import TEXT, OwnsFrames, flags
+from pipewhy.lineage.graph import LineageContext, LineageGraph
+from pipewhy.lineage.index import LineageIndex
+from pipewhy.lineage.observations import Observations
+from pipewhy.lineage.outcomes import CheckResult
+
+CANDIDATE_STATUSES = ("changed", "appeared", "disappeared")
+UNCERTAIN_STATUSES = ("incomparable", "unknown")
+
+_CHECK_COLUMNS: dict[str, pl.DataType] = {
+    "edge_id": pl.Int64(),
+    **dict.fromkeys(("source", "target", "content", "outcome"), TEXT),
+}
+
+
+@dataclass(frozen=True)
+class Divergence(OwnsFrames):
+    """Every artifact that is declared or was observed, compared across two checkpoints.
+
+    `rows` is sorted by `id` and has its `status`, its `uncertainty` (a list), and the read status,
+    fingerprint and scheme of each side, as `before_status`, `after_status` and so on. `checks`
+    links each check to the candidates at its ends (`id`), with the `role` that changed.
+    """
+
+    before: str
+    after: str
+    context: LineageContext
+    rows: pl.DataFrame
+    checks: pl.DataFrame
+
+    @property
+    def candidates(self) -> pl.DataFrame:
+        return self.rows.filter(pl.col("status").is_in(CANDIDATE_STATUSES))
+
+    @property
+    def uncertain(self) -> pl.DataFrame:
+        return self.rows.filter(pl.col("status").is_in(UNCERTAIN_STATUSES))
+
+    @property
+    def unchanged(self) -> int:
+        return int((self.rows["status"] == "unchanged").sum())
+
+
+def change_status(before: str = "before_", after: str = "after_") -> pl.Expr:
+    """The change between two sets of `status`, `fingerprint` and `scheme` columns, by prefix."""
+    was, now = pl.col(f"{before}status"), pl.col(f"{after}status")
+    read_twice = (was == "read") & (now == "read")
+    return (
+        pl.when(read_twice & pl.col(f"{before}scheme").ne_missing(pl.col(f"{after}scheme")))
+        .then(pl.lit("incomparable"))
+        .when(read_twice & (pl.col(f"{before}fingerprint") != pl.col(f"{after}fingerprint")))
+        .then(pl.lit("changed"))
+        .when(read_twice | ((was == "absent") & (now == "absent")))
+        .then(pl.lit("unchanged"))
+        .when((was == "absent") & (now == "read"))
+        .then(pl.lit("appeared"))
+        .when((was == "read") & (now == "absent"))
+        .then(pl.lit("disappeared"))
+        .otherwise(pl.lit("unknown"))
+    )
+
+
+def divergence_candidates(
+    index: LineageIndex,
+    before: Observations,
+    after: Observations,
+    checks: Iterable[CheckResult] = (),
+) -> Divergence:
+    """Compare each artifact with itself. Being downstream of a change makes no candidate."""
+    graph = index.graph
+    rows = (
+        graph.artifacts.to_series()
+        .to_frame()
+        .with_row_index("code")
+        .join(_side(before, "before"), on="id", how="full", coalesce=True)
+        .join(_side(after, "after"), on="id", how="full", coalesce=True)
+        .with_columns(status=change_status())
+        .sort("id")
+    )
+    is_candidate = pl.col("status").is_in(CANDIDATE_STATUSES)
+    links = _link_checks(graph, checks, rows.filter(is_candidate)["id"])
+    inconclusive = links.filter(~pl.col("outcome").is_in(["pass", "fail"]))
+    unobserved = rows.filter(pl.col("status").is_in(UNCERTAIN_STATUSES))["code"].drop_nulls()
+    below_unobserved = pl.Series(index.forward.reached_from(unobserved.to_numpy()))
+    was, now = pl.col("before_status"), pl.col("after_status")
+    uncertainty = flags(
+        read_failed=(was == "failed") | (now == "failed"),
+        not_observed=(was == "not_read") | (now == "not_read") | was.is_null() | now.is_null(),
+        schemes_differ=pl.col("status") == "incomparable",
+        not_in_graph=pl.col("code").is_null(),
+        no_check=is_candidate & ~pl.col("id").is_in(links["id"].implode()),
+        check_inconclusive=pl.col("id").is_in(inconclusive["id"].implode()),
+        ancestor_unobserved=is_candidate
+        & pl.col("code").is_in(below_unobserved.arg_true().implode()),
+        coverage_incomplete=is_candidate & pl.lit(not graph.context.is_complete),
+    )
+    rows = rows.select("id", "status", uncertainty.alias("uncertainty"), "^(before|after)_.*$")
+    return Divergence(before.checkpoint_id, after.checkpoint_id, graph.context, rows, links)
+
+
+def _side(observations: Observations, side: str) -> pl.DataFrame:
+    return observations.rows.select(
+        pl.col("artifact").alias("id"),
+        pl.col("status", "fingerprint", "scheme").name.prefix(f"{side}_"),
+    )
+
+
+def _link_checks(
+    graph: LineageGraph, checks: Iterable[CheckResult], candidates: pl.Series
+) -> pl.DataFrame:
+    selected = sorted({(c.edge_id, c.source, c.target, c.content, c.outcome) for c in checks})
+    for edge_id, source, target, *_ in selected:
+        edge = graph.edge(edge_id)
+        if (edge.source, edge.target) != (source, target):
+            raise PipewhyError(
+                "foreign_check",
+                f"The check of {source!r} to {target!r} is not of this graph's edge {edge_id}.",
+            )
+    changed = candidates.implode()
+    at_source, at_target = pl.col("source").is_in(changed), pl.col("target").is_in(changed)
+    role = (
+        pl.when(at_source & at_target)
+        .then(pl.lit("both"))
+        .when(at_source)
+        .then(pl.lit("source"))
+        .otherwise(pl.lit("target"))
+    )
+    frame = pl.DataFrame(selected, schema=_CHECK_COLUMNS, orient="row").with_columns(role=role)
+    ends = [frame.select(pl.col(end).alias("id"), pl.all()) for end in ("source", "target")]
+    linked = pl.concat(ends).filter(pl.col("id").is_in(changed)).unique()
+    return linked.sort("id", "source", "target", "edge_id", "outcome")

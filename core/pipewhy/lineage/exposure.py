@@ -1,0 +1,66 @@
+"""What is declared downstream of some artifacts, beside what was observed there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from pipewhy.lineage.divergence import CANDIDATE_STATUSES, Divergence
+from pipewhy.lineage.frames import OwnsFrames
+from pipewhy.lineage.graph import Codes, Coverage
+from pipewhy.lineage.ids import IdArray, text_series
+from pipewhy.lineage.index import LineageIndex, Mask
+
+
+@dataclass(frozen=True)
+class Impact(OwnsFrames):
+    """`exposed` is sorted by `id`. Its `observed` is `changed`, `unchanged` or `unknown`."""
+
+    starts: IdArray
+    exposed: pl.DataFrame
+    coverage: Coverage
+    failures: tuple[str, ...]
+
+    @property
+    def unobserved(self) -> int:
+        return int((self.exposed["observed"] == "unknown").sum())
+
+
+def impact(
+    index: LineageIndex, start_ids: Iterable[str], divergence: Divergence | None = None
+) -> Impact:
+    """Each artifact downstream of the starts, once. A start counts only if another reaches it."""
+    artifacts, context = index.graph.artifacts, index.graph.context
+    starts = IdArray(text_series(start_ids).unique().sort())
+    codes = np.array([artifacts.code(start) for start in starts], np.int32)
+    reached = index.forward.reached_from(codes)
+    if reached[codes].any():
+        reached[codes] = _reached_by_another(index, codes, reached)
+    exposed = with_observed(artifacts.where(reached).to_series().to_frame(), divergence)
+    return Impact(starts, exposed, context.coverage, context.failures)
+
+
+def with_observed(rows: pl.DataFrame, divergence: Divergence | None) -> pl.DataFrame:
+    """`rows`, in their order, with the `observed` label of each `id`."""
+    if divergence is None:
+        return rows.with_columns(observed=pl.lit("unknown"))
+    labels = {"unchanged": "unchanged", **dict.fromkeys(CANDIDATE_STATUSES, "changed")}
+    statuses = rows.select("id").join(
+        divergence.rows.select("id", "status"), on="id", how="left", maintain_order="left"
+    )
+    observed = statuses["status"].replace_strict(labels, default="unknown", return_dtype=pl.String)
+    return rows.with_columns(observed=observed)
+
+
+def _reached_by_another(index: LineageIndex, starts: Codes, reached: Mask) -> Mask:
+    """A start may reach only itself, round a cycle. Another reaches it only by sharing its
+    strong component or by entering that component from outside."""
+    components = index.components
+    live = reached.copy()
+    live[starts] = True
+    sources, targets = index.graph.source_codes, index.graph.target_codes
+    entering = live[sources] & (components[sources] != components[targets])
+    by_another = np.bincount(components[starts], minlength=len(components)) > 1
+    by_another[components[targets[entering]]] = True
+    return by_another[components[starts]]

@@ -1,0 +1,125 @@
+"""A sorted, immutable set of ids, held as one column."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from pipewhy.errors import PipewhyError, did_you_mean
+
+
+class UnknownArtifactError(PipewhyError):
+    def __init__(self, artifact_id: str, suggestions: Sequence[str]) -> None:
+        super().__init__(
+            "unknown_artifact", f"No artifact is called {artifact_id!r}{did_you_mean(suggestions)}"
+        )
+        self.artifact_id = artifact_id
+        self.suggestions = tuple(suggestions)
+
+
+class IdArray(Sequence[str]):
+    """Unique ids sorted by code point. Nothing can write to it; it equals a list of the same ids.
+
+    An id's position is its *code*, which is what the graph's arrays hold.
+    """
+
+    def __init__(self, sorted_unique_ids: pl.Series) -> None:
+        self._ids = sorted_unique_ids.alias("id")
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    @overload
+    def __getitem__(self, position: int) -> str: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[str]: ...
+    def __getitem__(self, position: int | slice) -> str | list[str]:
+        if isinstance(position, slice):
+            return self._ids[position].to_list()
+        return str(self._ids[int(position)])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, str) and self._find(value) is not None
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, IdArray):
+            return self._ids.equals(other._ids)
+        return isinstance(other, list | tuple) and self.to_list() == list(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return f"IdArray({self[:10]}{', ...' if len(self) > 10 else ''})"
+
+    def to_list(self) -> list[str]:
+        return self._ids.to_list()
+
+    def to_series(self) -> pl.Series:
+        return self._ids.clone()
+
+    def code(self, value: str) -> int:
+        """The position of an id. An unknown one is an error that suggests near matches."""
+        position = self._find(value)
+        if position is None:
+            raise UnknownArtifactError(value, near_matches(value, self._ids))
+        return position
+
+    def encode(self, values: pl.Series) -> pl.Series:
+        """The code of each value, or null where it is not in the set."""
+        return values.cast(self._enum, strict=False).to_physical().cast(pl.UInt32)
+
+    def codes_of(self, values: pl.Series) -> NDArray[np.uint32]:
+        """The codes of those values that are in the set."""
+        return self.encode(values).drop_nulls().to_numpy()
+
+    def where(self, mask: NDArray[np.bool_]) -> "IdArray":
+        return IdArray(self._ids.filter(pl.Series(mask)))
+
+    def decode(self, codes: NDArray[np.integer[Any]] | pl.Series) -> pl.Series:
+        return self._ids.gather(codes)
+
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self._ids)
+
+    def _find(self, value: str) -> int | None:
+        position = self._ids.search_sorted(value)
+        return position if position < len(self) and self._ids[position] == value else None
+
+
+def text_series(ids: Iterable[str] | pl.Series) -> pl.Series:
+    """Any collection of ids as a column. One bare string is one id."""
+    if isinstance(ids, IdArray):
+        return ids.to_series()
+    if not isinstance(ids, pl.Series):
+        ids = pl.Series([ids] if isinstance(ids, str) else list(ids), dtype=pl.String)
+    return ids.cast(pl.String).alias("id")
+
+
+def near_matches(word: str, known: pl.Series, most: int = 3) -> list[str]:
+    """The known names most like `word`, or whose end is. Fast enough for a million names."""
+    folded = word.lower()[:200]
+    pieces = list({folded[start : start + 2] for start in range(max(1, len(folded) - 1))})
+    name = pl.col("name")
+    shared = name.str.to_lowercase().str.find_many(pieces, overlapping=True).list.len()
+    shortlist = (
+        known.drop_nulls()
+        .to_frame("name")
+        .top_k(500, by=[shared, name.str.len_bytes(), name], reverse=[False, True, True])
+    )
+
+    def likeness(candidate: str) -> float:
+        whole = candidate.lower()
+        ending = ".".join(whole.replace("/", ".").split(".")[-1 - folded.count(".") :])
+        return max(SequenceMatcher(None, folded, text).ratio() for text in (whole, ending))
+
+    scored = sorted((-likeness(candidate), candidate) for candidate in set(shortlist["name"]))
+    return [candidate for score, candidate in scored[:most] if -score >= 0.65]

@@ -1,0 +1,92 @@
+"""What was read at a checkpoint, and the evidence behind it (contract C2)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from pipewhy.errors import PipewhyError
+from pipewhy.lineage.frames import INSTANT, TEXT, OwnsFrames, conform, smallest
+
+READ_STATUSES = ("read", "absent", "failed", "not_read")
+OBSERVATION_COLUMNS: dict[str, pl.DataType] = {
+    "artifact": TEXT,
+    "status": TEXT,
+    "fingerprint": TEXT,
+    "scheme": TEXT,
+    "observed_at": INSTANT,
+    "clock": TEXT,
+    "evidence_id": TEXT,
+}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One artifact's content at one checkpoint."""
+
+    checkpoint_id: str
+    artifact_id: str
+    fingerprint: str
+    scheme: str | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Who says that `target` was made from `source`, and how they know.
+
+    Evidence for an observation alone has only a `target`.
+    """
+
+    evidence_id: str
+    producer: str
+    method: str
+    source: Snapshot | None = None
+    target: Snapshot | None = None
+
+
+@dataclass(frozen=True)
+class Observations(OwnsFrames):
+    """At most one row for each artifact at one checkpoint, sorted by artifact.
+
+    `rows` needs `artifact` and `status`, and a `fingerprint` wherever the status is `read`. The
+    rest of `OBSERVATION_COLUMNS` is optional, a null `clock` is an unknown one, and further
+    columns are kept.
+    """
+
+    checkpoint_id: str
+    rows: pl.DataFrame
+
+    def __post_init__(self) -> None:
+        rows = conform(
+            self.rows, OBSERVATION_COLUMNS, required=("artifact", "status"), what="observations"
+        ).sort("artifact")
+        if rows["artifact"].has_nulls():
+            raise PipewhyError(
+                "invalid_observation", f"An observation at {self.checkpoint_id!r} has no artifact."
+            )
+        artifact, status = pl.col("artifact"), pl.col("status")
+        faults = {
+            "has more than one observation": artifact == artifact.shift(),
+            "has an unknown read status": ~status.is_in(READ_STATUSES).fill_null(False),
+            "was read but has no fingerprint": (status == "read") & pl.col("fingerprint").is_null(),
+        }
+        for cause, where in faults.items():
+            if (name := smallest(rows, where, "artifact")) is not None:
+                raise PipewhyError(
+                    "invalid_observation", f"At {self.checkpoint_id!r}, {name!r} {cause}."
+                )
+        object.__setattr__(self, "rows", rows)
+
+    def of(self, artifact_id: str) -> dict[str, Any] | None:
+        """The artifact's row, or None if it was not observed."""
+        rows = self.rows
+        position = rows["artifact"].search_sorted(artifact_id)
+        found = position < rows.height and rows["artifact"][position] == artifact_id
+        return rows.row(position, named=True) if found else None
+
+    def snapshot(self, artifact_id: str) -> Snapshot | None:
+        """The artifact's content, or None unless it was read."""
+        row = self.of(artifact_id)
+        if row is None or row["status"] != "read":
+            return None
+        return Snapshot(self.checkpoint_id, artifact_id, row["fingerprint"], row["scheme"])

@@ -1,0 +1,89 @@
+"""Which candidates changed first, where their windows can tell. A tie stays a tie."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipewhy.errors import PipewhyError
+from pipewhy.lineage.divergence import Divergence
+from pipewhy.lineage.frames import OwnsFrames
+from pipewhy.lineage.ids import IdArray
+from pipewhy.lineage.windows import ObservationWindows
+
+
+@dataclass(frozen=True)
+class ClockDomain:
+    """`earliest` holds the candidates on this clock that nothing precedes."""
+
+    clock: str
+    earliest: IdArray
+
+    @property
+    def resolved(self) -> bool:
+        return len(self.earliest) == 1
+
+
+@dataclass(frozen=True)
+class Ranking(OwnsFrames):
+    """Every candidate, by clock and then by window, with the unranked last.
+
+    `rows` has the window's columns, `earliest`, the range from `best_rank` to `worst_rank`, and
+    `timing`: `distinct`, `tied`, `overlapping`, or for the unranked `unknown_clock` or
+    `no_window`. Rows with equal windows are listed by id, which says nothing about their order.
+    """
+
+    divergence: Divergence
+    rows: pl.DataFrame
+    domains: tuple[ClockDomain, ...]
+    unranked: IdArray
+
+    @property
+    def resolved(self) -> bool:
+        """Whether one candidate is known to precede all the others."""
+        return len(self.domains) == 1 and self.domains[0].resolved and not self.unranked
+
+
+def rank_earliest(divergence: Divergence, windows: ObservationWindows) -> Ranking:
+    """A precedes B only if both are on one clock and `A.until <= B.after`."""
+    if not windows.belong_to(divergence):
+        raise PipewhyError("invalid_window", "The windows were bound to another divergence.")
+    rows = divergence.candidates.select("id", "status").join(windows.rows, on="id", how="left")
+    timed = pl.col("after").is_not_null() & pl.col("until").is_not_null()
+    rankable = timed & pl.col("clock").is_not_null()
+    ranked = [
+        _rank_domain(domain)
+        for domain in rows.filter(rankable).sort("clock").partition_by("clock", maintain_order=True)
+    ]
+    unranked = rows.filter(~rankable).sort("id")
+    unranked = unranked.with_columns(
+        best_rank=pl.lit(None, pl.Int64),
+        worst_rank=pl.lit(None, pl.Int64),
+        earliest=pl.lit(False),
+        timing=pl.when(timed).then(pl.lit("unknown_clock")).otherwise(pl.lit("no_window")),
+    )
+    domains = tuple(
+        ClockDomain(domain["clock"][0], IdArray(domain.filter("earliest")["id"].sort()))
+        for domain in ranked
+    )
+    return Ranking(divergence, pl.concat([*ranked, unranked]), domains, IdArray(unranked["id"]))
+
+
+def _rank_domain(rows: pl.DataFrame) -> pl.DataFrame:
+    after, until = pl.col("after"), pl.col("until")
+    best, worst = pl.col("best_rank"), pl.col("worst_rank")
+    return (
+        rows.sort("after", "until", "id")
+        .with_columns(
+            best_rank=until.sort().search_sorted(after, side="right").cast(pl.Int64) + 1,
+            # All that start before this window ends could be ahead of it, and it is one of them.
+            worst_rank=after.search_sorted(until, side="left").cast(pl.Int64),
+        )
+        .with_columns(
+            earliest=best == 1,
+            timing=pl.when(pl.len().over("after", "until") > 1)
+            .then(pl.lit("tied"))
+            .when(best < worst)
+            .then(pl.lit("overlapping"))
+            .otherwise(pl.lit("distinct")),
+        )
+    )

@@ -1,0 +1,57 @@
+"""The graph below or above one artifact, unfolded into a tree a level at a time."""
+
+import numpy as np
+import polars as pl
+
+from pipewhy.lineage.index import Direction, LineageIndex
+
+
+class LineageTree:
+    """Each artifact has one home, on a shortest way from the root.
+
+    Any other edge to it is a leaf with the `mark` `shared`, or `cycle` if that edge lies on one.
+    """
+
+    def __init__(self, index: LineageIndex, root: str, direction: Direction = "forward") -> None:
+        self._index = index
+        self._adjacency = index.adjacency(direction)
+        order, self._homes = self._adjacency.search(index.graph.artifacts.code(root))
+        self.root = root
+        self.direction = direction
+        #: How many artifacts the root reaches, each counted once.
+        self.size = len(order) - 1
+
+    def children(self, artifact_id: str) -> pl.DataFrame:
+        """`id`, `relation`, `mark` and `has_children`, sorted by id. Parallel edges share a row."""
+        graph, adjacency = self._index.graph, self._adjacency
+        parent = graph.artifacts.code(artifact_id)
+        span = adjacency.span(parent)
+        edges = pl.DataFrame(
+            {
+                "code": adjacency.neighbours[span],
+                "relation": graph.relations.gather(adjacency.edge_ids[span]),
+            }
+        )
+        relations = pl.col("relation").unique().sort().str.join("+")
+        rows = edges.group_by("code").agg(relations).sort("code")
+        codes = rows["code"].to_numpy()
+        at_home = self._homes[codes] == parent
+        marks = np.zeros(len(codes), np.uint8)
+        if not at_home.all():
+            components = self._index.components
+            marks[~at_home] = 1 + (components[codes[~at_home]] == components[parent])
+        return rows.select(
+            id=graph.artifacts.decode(codes),
+            relation="relation",
+            mark=pl.Series([None, "shared", "cycle"]).gather(marks),
+            has_children=at_home & (adjacency.offsets[codes + 1] > adjacency.offsets[codes]),
+        )
+
+    def way_to(self, artifact_id: str) -> list[str]:
+        """The ids from the root to the artifact's home, or none if it is out of reach."""
+        artifacts = self._index.graph.artifacts
+        codes = [artifacts.code(artifact_id)]
+        while self._homes[codes[-1]] >= 0:
+            codes.append(int(self._homes[codes[-1]]))
+        way = artifacts.decode(np.array(codes[::-1])).to_list()
+        return way if way[0] == self.root else []
