@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
-from pipewhy.errors import PipewhyError, listed
+from pipewhy.errors import PipewhyError, did_you_mean, listed
 
 PARENT_KEY = "parent_checkpoint_id"
 
@@ -27,8 +27,8 @@ class DuplicateCheckpointError(CheckpointLineageError):
 
 
 class UnknownLeafError(CheckpointLineageError):
-    def __init__(self, checkpoint_id: str) -> None:
-        message = f"There is no checkpoint {checkpoint_id!r}."
+    def __init__(self, checkpoint_id: str, suggestions: Sequence[str] = ()) -> None:
+        message = f"There is no checkpoint {checkpoint_id!r}{did_you_mean(suggestions)}"
         super().__init__("unknown_leaf", message, [checkpoint_id])
 
 

@@ -28,12 +28,15 @@ class Impact(OwnsFrames):
 
 
 def impact(
-    index: LineageIndex, start_ids: Iterable[str], divergence: Divergence | None = None
+    index: LineageIndex, start_ids: Iterable[str] | pl.Series, divergence: Divergence | None = None
 ) -> Impact:
     """Each artifact downstream of the starts, once. A start counts only if another reaches it."""
     artifacts, context = index.graph.artifacts, index.graph.context
     starts = IdArray(text_series(start_ids).unique().sort())
-    codes = np.array([artifacts.code(start) for start in starts], np.int32)
+    found = artifacts.encode(starts.to_series())
+    if found.has_nulls():
+        artifacts.code(starts[found.is_null().arg_true()[0]])
+    codes = found.to_numpy().astype(np.int32)
     reached = index.forward.reached_from(codes)
     if reached[codes].any():
         reached[codes] = _reached_by_another(index, codes, reached)

@@ -1,8 +1,11 @@
 """The graph below or above one artifact, unfolded into a tree a level at a time."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 
+from pipewhy.lineage.ids import IdArray
 from pipewhy.lineage.index import Direction, LineageIndex
 
 
@@ -12,9 +15,15 @@ class LineageTree:
     Any other edge to it is a leaf with the `mark` `shared`, or `cycle` if that edge lies on one.
     """
 
-    def __init__(self, index: LineageIndex, root: str, direction: Direction = "forward") -> None:
+    def __init__(
+        self,
+        index: LineageIndex,
+        root: str,
+        direction: Direction = "forward",
+        relations: Collection[str] | None = None,
+    ) -> None:
         self._index = index
-        self._adjacency = index.adjacency(direction)
+        self._adjacency = index.adjacency(direction, relations)
         order, self._homes = self._adjacency.search(index.graph.artifacts.code(root))
         self.root = root
         self.direction = direction
@@ -46,6 +55,10 @@ class LineageTree:
             mark=pl.Series([None, "shared", "cycle"]).gather(marks),
             has_children=at_home & (adjacency.offsets[codes + 1] > adjacency.offsets[codes]),
         )
+
+    def members(self) -> IdArray:
+        """All that the root reaches, without the root."""
+        return self._index.graph.artifacts.where(self._homes >= 0)
 
     def way_to(self, artifact_id: str) -> list[str]:
         """The ids from the root to the artifact's home, or none if it is out of reach."""

@@ -1,0 +1,7 @@
+"""The analysis applied to stored or exported evidence, in the shapes that people are shown."""
+
+from pipewhy.answers.comparison import Comparison
+from pipewhy.answers.dossier import Dossier
+from pipewhy.answers.source import Source
+
+__all__ = ["Comparison", "Dossier", "Source"]

@@ -1,0 +1,100 @@
+"""All that is known about one artifact."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from pipewhy.answers.comparison import Comparison
+from pipewhy.declared import Lineage
+from pipewhy.lineage import LineageTree, Observations, impact
+from pipewhy.lineage.divergence import change_status
+from pipewhy.lineage.exposure import with_observed
+from pipewhy.lineage.frames import TEXT, OwnsFrames
+
+_FACTS = ("aliases", "freshness", "keys", "runs", "sizes", "tests")
+
+
+@dataclass(frozen=True, eq=False)
+class Dossier(OwnsFrames):
+    id: str
+    label: str
+    #: Its row of the lineage's artifacts, or None if nothing declares it.
+    declared: Mapping[str, Any] | None
+    #: Its rows of the comparison and of the ranking, where it has them.
+    change: Mapping[str, Any] | None
+    window: Mapping[str, Any] | None
+    #: `checkpoint`, `status`, `rows`, `reason` and the `change` from the step before, oldest first.
+    history: pl.DataFrame
+    #: `name`, and its type `before` and `after`: null on a side that lacks the column.
+    columns: pl.DataFrame
+    #: Each with `id`, `label`, `kind`, `owner`, `has_table` and `observed`.
+    parents: pl.DataFrame
+    exposed: pl.DataFrame
+    facts: Mapping[str, list[dict[str, Any]]]
+
+
+def dossier(
+    artifact_id: str,
+    lineage: Lineage,
+    comparison: Comparison | None,
+    recent: Sequence[Observations],
+) -> Dossier:
+    divergence = comparison.divergence if comparison else None
+    declared = lineage.artifact(artifact_id)
+    parents = exposed = with_observed(pl.DataFrame(schema={"id": TEXT}), divergence)
+    if declared:
+        above = LineageTree(lineage.index, artifact_id, "reverse").children(artifact_id)
+        parents = with_observed(above["id", "relation"], divergence)
+        exposed = impact(lineage.index, [artifact_id], divergence).exposed
+    sides = [comparison.old, comparison.new] if comparison else recent[-1:]
+    return Dossier(
+        artifact_id,
+        lineage.label(artifact_id),
+        declared,
+        _row(comparison.rows, artifact_id) if comparison else None,
+        _row(comparison.ranking.rows, artifact_id) if comparison else None,
+        history(artifact_id, recent),
+        _columns(artifact_id, sides, lineage),
+        lineage.described(parents),
+        lineage.described(exposed),
+        {kind: lineage.facts(kind).filter(id=artifact_id).to_dicts() for kind in _FACTS},
+    )
+
+
+def history(artifact_id: str, steps: Sequence[Observations]) -> pl.DataFrame:
+    columns = {
+        "status": TEXT,
+        "fingerprint": TEXT,
+        "scheme": TEXT,
+        "rows": pl.Int64(),
+        "reason": TEXT,
+    }
+    rows = pl.DataFrame(
+        [{**(step.of(artifact_id) or {}), "checkpoint": step.checkpoint_id} for step in steps],
+        schema={"checkpoint": TEXT, **columns},
+    )
+    earlier = pl.col("status", "fingerprint", "scheme").shift().name.prefix("before_")
+    change = pl.when(pl.int_range(pl.len()) > 0).then(change_status(after=""))
+    return rows.with_columns(earlier).select(*rows.columns, change=change)
+
+
+def _row(rows: pl.DataFrame, artifact_id: str) -> dict[str, Any] | None:
+    found = rows.filter(id=artifact_id)
+    return found.row(0, named=True) if found.height else None
+
+
+def _columns(artifact_id: str, sides: Sequence[Observations], lineage: Lineage) -> pl.DataFrame:
+    """What the captures saw, or else what the catalog says. An unread side is taken as equal."""
+    seen = [
+        {column["name"]: column["type"] for column in columns}
+        for side in sides
+        if (columns := (side.of(artifact_id) or {}).get("columns"))
+    ] or [dict(lineage.facts("columns").filter(id=artifact_id)["column", "type"].iter_rows())]
+    before, after = seen[0], seen[-1]
+    return pl.DataFrame(
+        [(name, before.get(name), after.get(name)) for name in after | before],
+        schema=dict.fromkeys(("name", "before", "after"), TEXT),
+        orient="row",
+    )

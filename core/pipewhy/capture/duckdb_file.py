@@ -1,0 +1,84 @@
+"""The tables and views of a DuckDB file. `main.orders` is called `orders`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from pipewhy.capture.table import Rows, Table, quoted
+from pipewhy.content.fingerprint import in_batches
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+MAGIC, MAGIC_AT = b"DUCK", 8
+
+#: Types that polars lacks or that Arrow would alter. They come over as DuckDB's own text.
+_AS_TEXT = {"interval", "union", "time with time zone", "bignum", "variant", "bit", "uuid"}
+_WIDE_INTEGERS = {"hugeint": pl.Int128, "uhugeint": pl.UInt128}
+
+
+@contextmanager
+def tables(path: Path) -> Iterator[list[Table]]:
+    import duckdb
+
+    # Reading must neither download an extension nor spill to a folder beside the user's file.
+    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
+    with duckdb.connect(str(path.resolve()), read_only=True, config=config) as database:
+        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        found = database.execute(
+            """SELECT table_catalog, table_schema, table_name FROM information_schema.tables
+               WHERE table_catalog = current_database() ORDER BY ALL"""
+        ).fetchall()
+        yield [
+            Table(
+                name if schema == "main" else f"{schema}.{name}",
+                partial(_read, database, quoted(catalog, schema, name)),
+            )
+            for catalog, schema, name in found
+        ]
+
+
+def _read(database: "DuckDBPyConnection", relation: str) -> Rows:
+    described = database.sql(f"FROM {relation}")
+    columns = dict(zip(described.columns, described.types, strict=True))
+    selected = ", ".join(
+        f"{_portable(quoted(name), dtype)} AS {quoted(name)}" for name, dtype in columns.items()
+    )
+    stream = pl.scan_arrow_c_stream(database.sql(f"SELECT {selected} FROM {relation}"))
+    wide = {name: _WIDE_INTEGERS[t.id] for name, t in columns.items() if t.id in _WIDE_INTEGERS}
+    rows = stream.cast(pl.Schema(wide))
+    return Rows(rows.collect_schema(), in_batches(rows))
+
+
+def _portable(column: str, dtype: Any) -> str:
+    if str(dtype) == "JSON" or dtype.id == "variant":
+        return f"json_normalize({column}::JSON)::VARCHAR"
+    if dtype.id == "union":
+        return f"union_tag({column})::VARCHAR || ':' || {column}::VARCHAR"
+    portable = _portable_type(dtype)
+    return column if portable == str(dtype) else f"{column}::{portable}"
+
+
+def _portable_type(dtype: Any) -> str:
+    if not _needs_text(dtype):
+        return str(dtype)
+    if dtype.id in ("list", "array"):
+        return f"{_portable_type(dtype.children[0][1])}[]"
+    if dtype.id == "map":
+        return f"MAP({', '.join(_portable_type(child) for _, child in dtype.children)})"
+    if dtype.id == "struct":
+        fields = (f"{quoted(name)} {_portable_type(child)}" for name, child in dtype.children)
+        return f"STRUCT({', '.join(fields)})"
+    return "VARCHAR"
+
+
+def _needs_text(dtype: Any) -> bool:
+    if dtype.id in ("list", "array"):
+        return _needs_text(dtype.children[0][1])
+    if dtype.id in ("map", "struct"):
+        return any(_needs_text(child) for _, child in dtype.children)
+    return dtype.id in _AS_TEXT or dtype.id in _WIDE_INTEGERS

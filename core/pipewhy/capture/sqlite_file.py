@@ -1,0 +1,38 @@
+"""The tables and views of a SQLite file, all from one snapshot."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from pipewhy.capture.table import Table, quoted
+from pipewhy.capture.untyped import Cells, typed_rows
+from pipewhy.content.fingerprint import BATCH_ROWS
+
+MAGIC = b"SQLite format 3\0"
+
+
+@contextmanager
+def tables(path: Path) -> Iterator[list[Table]]:
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as database:
+        database.execute("BEGIN")
+        names = database.execute(
+            """SELECT name FROM sqlite_master
+               WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"""
+        ).fetchall()
+        yield [
+            Table(name, partial(typed_rows, partial(_batches, database, name))) for (name,) in names
+        ]
+
+
+def _batches(database: sqlite3.Connection, table: str) -> Iterator[Cells]:
+    cursor = database.execute(f"SELECT * FROM {quoted(table)}")
+    names = [column[0] for column in cursor.description]
+    rows = cursor.fetchmany(BATCH_ROWS)
+    if not rows:
+        yield 0, dict.fromkeys(names, ())
+    while rows:
+        yield len(rows), dict(zip(names, zip(*rows, strict=True), strict=True))
+        rows = cursor.fetchmany(BATCH_ROWS)

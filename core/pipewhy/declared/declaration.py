@@ -1,0 +1,109 @@
+"""One export's artifacts and edges: what every reader gives, and what a workspace stores."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import polars as pl
+
+from pipewhy.lineage.frames import INSTANT, TEXT, Columns, OwnsFrames, conform
+from pipewhy.lineage.graph import EDGE_COLUMNS, LineageContext, LineageGraph
+
+ARTIFACT_COLUMNS: Columns = {
+    "id": TEXT,
+    "kind": TEXT,
+    # What people call it, where that is shorter than the id.
+    "name": TEXT,
+    # The dotted name of its table, without quotes, where that is not the id.
+    "table": TEXT,
+    # False for what can never be read, such as a dashboard or an ephemeral model.
+    "has_table": pl.Boolean(),
+    "container": TEXT,
+    "owner": TEXT,
+    "materialized": TEXT,
+    "description": TEXT,
+    "location": TEXT,
+}
+
+#: The kinds of artifact that people look at, and that have no table of their own.
+DASHBOARD_KINDS = ("exposure", "dashboard", "report")
+
+#: What else an export may say about its artifacts. None of it is an observation of content.
+FACT_COLUMNS: Mapping[str, Columns] = {
+    "aliases": {"id": TEXT, "alias": TEXT},
+    "code": {"id": TEXT, "digest": TEXT, "text": TEXT},
+    "columns": {"id": TEXT, "column": TEXT, "type": TEXT},
+    "compiled": {"id": TEXT, "digest": TEXT, "text": TEXT},
+    "freshness": {"id": TEXT, "status": TEXT, "loaded_at": INSTANT, "checked_at": INSTANT},
+    "keys": {"id": TEXT, "columns": pl.List(TEXT), "basis": TEXT},
+    "runs": {"id": TEXT, "job": TEXT, "status": TEXT, "started_at": INSTANT, "ended_at": INSTANT},
+    "settings": {"id": TEXT, "json": TEXT},
+    "sizes": {"id": TEXT, "rows": pl.Int64()},
+    "tests": {"id": TEXT, "test": TEXT, "status": TEXT, "failures": pl.Int64()},
+}
+
+
+def fact_frames(**rows: Iterable[tuple[Any, ...]]) -> dict[str, pl.DataFrame]:
+    """Each kind of fact that has rows, as a sorted frame."""
+    frames = {
+        kind: pl.DataFrame(list(found), schema=FACT_COLUMNS[kind], orient="row")
+        for kind, found in rows.items()
+    }
+    return {
+        kind: frame.sort("id", maintain_order=True)
+        for kind, frame in frames.items()
+        if frame.height
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration(OwnsFrames):
+    """`artifacts` is sorted by id, and the ends of `edges` are positions in it.
+
+    `origin` says what is being described, such as one dbt project. A later declaration of the
+    same origin replaces an earlier one, and those of different origins add up.
+    """
+
+    origin: str
+    context: LineageContext
+    artifacts: pl.DataFrame
+    edges: pl.DataFrame
+    facts: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        origin: str,
+        context: LineageContext,
+        artifacts: pl.DataFrame,
+        edges: pl.DataFrame,
+        facts: Mapping[str, pl.DataFrame] | None = None,
+    ) -> Self:
+        """Check edges between ids against contract C1, and code them."""
+        artifacts = conform(artifacts, ARTIFACT_COLUMNS, required=["id"], what="artifacts")
+        artifacts = artifacts[list(ARTIFACT_COLUMNS)].sort("id")
+        edges = conform(edges, EDGE_COLUMNS, required=["source", "target"], what="edges")
+        edges = edges.with_columns(pl.col("relation").fill_null("derived"))[list(EDGE_COLUMNS)]
+        evidence, transforms = (
+            edges[name].drop_nulls().unique() for name in ("evidence_id", "transform_id")
+        )
+        graph = LineageGraph(edges, context, artifacts["id"], evidence, transforms)
+        return cls(
+            origin,
+            context,
+            artifacts.with_columns(pl.col("has_table").fill_null(True)),
+            edges.with_columns(source=graph.source_codes, target=graph.target_codes),
+            facts or {},
+        )
+
+    def named_edges(self) -> pl.DataFrame:
+        ids, edges = self.artifacts["id"], self.edges
+        return edges.with_columns(
+            source=ids.gather(edges["source"]), target=ids.gather(edges["target"])
+        )
+
+
+def overlay(*layers: Iterable[Declaration]) -> list[Declaration]:
+    """The last declaration of each origin, sorted by origin."""
+    latest = {declaration.origin: declaration for layer in layers for declaration in layer}
+    return [latest[origin] for origin in sorted(latest)]

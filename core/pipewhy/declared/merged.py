@@ -1,0 +1,111 @@
+"""Several declarations as one graph whose artifacts have names."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pipewhy.declared import names
+from pipewhy.declared.declaration import FACT_COLUMNS, Declaration, overlay
+from pipewhy.lineage import LineageContext, LineageGraph, LineageIndex
+from pipewhy.lineage.frames import OwnsFrames
+from pipewhy.lineage.graph import EDGE_COLUMNS, Coverage
+
+
+class Lineage(OwnsFrames):
+    """`artifacts` is sorted by id, as the graph's are, and adds a unique `label` for display."""
+
+    def __init__(self, declarations: Iterable[Declaration]) -> None:
+        self.declarations = tuple(overlay(declarations))
+        whole = self.declarations[0] if len(self.declarations) == 1 else _unite(self.declarations)
+        self.context = whole.context
+        name = pl.col("name")
+        names_it_alone = ~name.is_duplicated() & ~name.is_in(pl.col("id").implode())
+        self.artifacts = whole.artifacts.with_columns(
+            label=pl.when(name.is_not_null() & names_it_alone).then(name).otherwise("id")
+            if whole.artifacts["name"].is_not_null().any()
+            else pl.col("id")
+        )
+        containment = whole.artifacts.select("container", member="id").drop_nulls()
+        self.graph = LineageGraph.from_codes(
+            whole.edges, whole.context, whole.artifacts["id"], containment=containment
+        )
+        self._facts: dict[str, pl.DataFrame] = {}
+
+    @cached_property
+    def index(self) -> LineageIndex:
+        return LineageIndex(self.graph)
+
+    def artifact(self, artifact_id: str) -> dict[str, Any] | None:
+        """The artifact's row, or None if nothing declares it."""
+        if artifact_id not in self.graph.artifacts:
+            return None
+        return self.artifacts.row(self.graph.artifacts.code(artifact_id), named=True)
+
+    def label(self, artifact_id: str) -> str:
+        return str((self.artifact(artifact_id) or {}).get("label", artifact_id))
+
+    def described(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """`rows`, in their order, with the `label`, `kind`, `owner` and `has_table` of each id."""
+        codes = self.graph.artifacts.encode(rows["id"])
+        wanted = self.artifacts["label", "kind", "owner", "has_table"]
+        return rows.with_columns(column.gather(codes) for column in wanted).with_columns(
+            pl.col("label").fill_null(pl.col("id")), pl.col("has_table").fill_null(True)
+        )
+
+    def degrees(self) -> pl.DataFrame:
+        """Each `id` with its number of edges in (`inputs`) and out (`outputs`)."""
+        graph, count = self.graph, len(self.graph.artifacts)
+        return self.artifacts.select("id").with_columns(
+            inputs=np.bincount(graph.target_codes, minlength=count),
+            outputs=np.bincount(graph.source_codes, minlength=count),
+        )
+
+    def facts(self, kind: str) -> pl.DataFrame:
+        """All that the exports say of one kind in `FACT_COLUMNS`."""
+        if kind not in self._facts:
+            found = [each.facts[kind] for each in self.declarations if kind in each.facts]
+            frames = pl.concat([pl.DataFrame(schema=FACT_COLUMNS[kind]), *found], how="diagonal")
+            self._facts[kind] = frames.unique(maintain_order=True)
+        return self._facts[kind].clone()
+
+    def resolve(self, name: str, undeclared: Iterable[str] = ()) -> str:
+        """The id that a person means by an id, a table name or a short name."""
+        if name in self.graph.artifacts:
+            return name
+        others = pl.DataFrame({"id": pl.Series(list(undeclared), dtype=pl.String)})
+        return names.resolve(name, pl.concat([self.artifacts, others], how="diagonal"))
+
+    def bind(self, tables: pl.Series) -> pl.DataFrame:
+        """For each `table`: the `artifact` that it is, if just one, and all that it `fits`."""
+        return names.bind(tables, self.artifacts.filter("has_table"))
+
+
+def _unite(declarations: Sequence[Declaration]) -> Declaration:
+    if not declarations:
+        return Declaration.of("", LineageContext(), pl.DataFrame(), pl.DataFrame())
+    artifacts = (
+        pl.concat(each.artifacts for each in declarations)
+        # Another project's stub of a model has no location, and must not hide the model itself.
+        .sort(pl.col("location").is_null(), maintain_order=True)
+        .group_by("id")
+        .agg(pl.all().drop_nulls().first())
+    )
+    # An edge that two exports repeat is one edge, and parallel edges within one export stay.
+    repeat = pl.int_range(pl.len()).over(list(EDGE_COLUMNS)).alias("repeat")
+    edges = pl.concat(each.named_edges().with_columns(repeat) for each in declarations)
+    context = _joint_context([each.context for each in declarations])
+    return Declaration.of("", context, artifacts, edges.unique(maintain_order=True))
+
+
+def _joint_context(contexts: Sequence[LineageContext]) -> LineageContext:
+    weakest_first: tuple[Coverage, ...] = ("partial", "unknown", "complete")
+    namespaces = sorted({context.namespace for context in contexts} - {"default"})
+    return LineageContext(
+        namespace="+".join(namespaces) or "default",
+        version=", ".join(sorted({context.version for context in contexts} - {""})),
+        coverage=min((context.coverage for context in contexts), key=weakest_first.index),
+        failures=tuple(sorted({failure for context in contexts for failure in context.failures})),
+    )

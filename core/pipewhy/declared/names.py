@@ -1,0 +1,77 @@
+"""From the names that people and files use to artifact ids. A doubtful name is never guessed."""
+
+import polars as pl
+
+from pipewhy.errors import PipewhyError, listed
+from pipewhy.lineage.ids import UnknownArtifactError, near_matches
+
+
+def folded(name: pl.Expr) -> pl.Expr:
+    """Without case and without the quotes of any SQL dialect."""
+    return name.str.to_lowercase().str.replace_all(r'["`\[\]]', "").str.strip_chars()
+
+
+def _ends_in(name: pl.Expr, ending: pl.Expr) -> pl.Expr:
+    return (name == ending) | name.str.ends_with("." + ending) | name.str.ends_with("/" + ending)
+
+
+def resolve(name: str, artifacts: pl.DataFrame) -> str:
+    wanted = folded(pl.lit(name))
+    ids, short, table = (folded(pl.col(column)) for column in ("id", "name", "table"))
+    for fits in (
+        pl.col("id") == name,
+        ids == wanted,
+        _ends_in(table, wanted) | _ends_in(short, wanted) | _ends_in(ids, wanted),
+    ):
+        found = artifacts.filter(fits)["id"].unique().sort()
+        if len(found) == 1:
+            return str(found[0])
+        if len(found) > 1:
+            raise PipewhyError(
+                "ambiguous_artifact", f"{name!r} fits {listed(found.to_list())}: give the id."
+            )
+    known = artifacts.select(pl.coalesce("label", "id")).to_series()
+    raise UnknownArtifactError(
+        name, near_matches(name, known) or near_matches(name, artifacts["id"])
+    )
+
+
+def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
+    """The closest fit counts: the id itself, the id without case, then the end of a table name.
+
+    Where two tables fit one artifact, it goes to the closer and then to the longer name.
+    """
+    named = tables.alias("table").to_frame().with_columns(key=folded(pl.col("table")))
+    known = artifacts.select("id", relation=folded(pl.coalesce("table", "id")))
+    key, relation = pl.col("key"), pl.col("relation")
+
+    def last_part(name: pl.Expr) -> pl.Expr:
+        return name.str.extract(r"([^./]*)$").alias("last")
+
+    by_id = named.join(known.with_columns(key=folded(pl.col("id"))), on="key").select(
+        "table", "id", distance=(pl.col("table") != pl.col("id")).cast(pl.Int8)
+    )
+    # A file may name the database where the export does not.
+    longer_than_declared = relation.str.contains(".", literal=True) & _ends_in(key, relation)
+    by_relation = (
+        named.with_columns(last_part(key))
+        .join(known.with_columns(last_part(relation)), on="last")
+        .filter(_ends_in(relation, key) | longer_than_declared)
+        .select("table", "id", distance=3 - _ends_in(relation, key).cast(pl.Int8))
+    )
+    distance = pl.col("distance")
+    fits = (
+        pl.concat([by_id, by_relation], how="vertical_relaxed")
+        .filter(distance == distance.min().over("table"))
+        .group_by("table")
+        .agg(distance.first(), fits=pl.col("id").sort())
+        .with_columns(
+            artifact=pl.when(pl.col("fits").list.len() == 1).then(pl.col("fits").list.first()),
+            claim=pl.col("table").str.count_matches(".", literal=True).cast(pl.Int64)
+            - distance.cast(pl.Int64) * 1000,
+        )
+    )
+    strongest = pl.col("claim") == pl.col("claim").max().over("artifact")
+    wins = strongest & (pl.len().over("artifact", "claim") == 1)
+    bound = fits.select("table", pl.when(wins).then("artifact").alias("artifact"), "fits")
+    return named.select("table").join(bound, on="table", how="left", maintain_order="left")

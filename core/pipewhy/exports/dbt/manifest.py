@@ -1,0 +1,162 @@
+"""The artifacts, edges, code and keys of one `manifest.json`."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from pipewhy.declared.declaration import ARTIFACT_COLUMNS
+from pipewhy.errors import without_credentials
+from pipewhy.exports.dbt.nodes import Node, code_fact, field, person, text
+from pipewhy.exports.files import Document, ExportError, shaped
+from pipewhy.exports.times import lenient_instant
+from pipewhy.lineage import LineageContext
+
+#: The sections that hold artifacts, with the kind that a resource has if it does not say.
+_ARTIFACT_SECTIONS = {"nodes": None, "sources": "source", "exposures": "exposure"}
+_NOT_RESOURCES = ("metadata", "macros", "docs", "disabled", "parent_map", "child_map", "group_map")
+
+
+class Manifest:
+    def __init__(self, document: Document) -> None:
+        self.path = document.path
+        self._json: dict[str, Any] = document.value
+        self.metadata = self._json.get("metadata")
+        self.generated_at = lenient_instant(field(self.metadata, "generated_at"))
+        if not isinstance(self._json.get("nodes"), dict):
+            raise ExportError("invalid_export", self.path, "the manifest has no map of nodes")
+        self.nodes: dict[str, Node] = {}
+        for section, kind in _ARTIFACT_SECTIONS.items():
+            resources = shaped(self._json.get(section) or {}, dict, self.path, section)
+            for node_id, value in resources.items():
+                node = self.nodes[node_id] = shaped(value, Node, self.path, node_id)
+                node.resource_type = node.resource_type or kind
+        self.artifacts = {name: node for name, node in self.nodes.items() if node.is_artifact}
+        self.project = self._project_name()
+
+    def artifact_rows(self) -> pl.DataFrame:
+        groups = self._json.get("groups")
+        group_owners = {
+            text(field(group, "name")): person(field(group, "owner"))
+            for group in (groups.values() if isinstance(groups, dict) else ())
+        }
+        rows = [
+            (
+                artifact_id,
+                node.resource_type,
+                node.short_name,
+                node.table,
+                node.has_table,
+                node.container,
+                person(node.owner)
+                or person(node.meta_value("owner"))
+                or group_owners.get(text(node.group) or text(node.setting("group")) or ""),
+                text(node.setting("materialized")) or text(node.type),
+                text(node.description),
+                without_credentials(text(node.url) or text(node.original_file_path) or "") or None,
+            )
+            for artifact_id, node in self.artifacts.items()
+        ]
+        return pl.DataFrame(rows, schema=ARTIFACT_COLUMNS, orient="row")
+
+    def edges(self) -> tuple[pl.DataFrame, LineageContext]:
+        """A dependency that passes through a metric or the like is bridged to what lies beyond."""
+        pairs, failures = [], []
+        for target in self.artifacts:
+            waiting, met = self._parents(target) or [], set()
+            while waiting:
+                parent = waiting.pop()
+                if parent in met:
+                    continue
+                met.add(parent)
+                if parent in self.artifacts:
+                    pairs.append((parent, target))
+                elif (beyond := self._parents(parent)) is not None:
+                    waiting.extend(beyond)
+                else:
+                    failures.append(f"{target} depends on {parent}, which its manifest lacks")
+        schema = {"source": pl.String, "target": pl.String}
+        context = LineageContext(
+            namespace=self.project,
+            version=f"dbt {text(field(self.metadata, 'dbt_version')) or 'of unknown version'}",
+            coverage="partial" if failures else "complete",
+            failures=tuple(sorted(failures)),
+        )
+        return pl.DataFrame(pairs, schema=schema, orient="row").sort(pl.all()), context
+
+    def code(self) -> Iterator[tuple[str, str, str]]:
+        for artifact_id, node in self.artifacts.items():
+            yield from code_fact(artifact_id, node.raw_code or node.raw_sql)
+
+    def compiled(self) -> Iterator[tuple[str, str, str]]:
+        for artifact_id, node in self.artifacts.items():
+            yield from code_fact(artifact_id, node.compiled_code or node.compiled_sql)
+
+    def settings(self) -> Iterator[tuple[str, str]]:
+        for artifact_id, node in self.artifacts.items():
+            if (found := node.meta_value("pipewhy")) is not None:
+                yield artifact_id, json.dumps(found, sort_keys=True)
+
+    def keys(self) -> list[tuple[str, list[str], str]]:
+        """Columns that are declared unique. Whether they are is for the rows to show."""
+        keys = [
+            (artifact_id, _columns(node.setting("unique_key")), "unique_key")
+            for artifact_id, node in self.artifacts.items()
+            # A snapshot's key is its source's, and it keeps many rows for each.
+            if node.resource_type == "model"
+        ]
+        for node in self.nodes.values():
+            subject = self.subject_of(node)
+            if subject is None or not node.enabled or node.setting("where"):
+                continue
+            name, arguments = (field(node.test_metadata, key) for key in ("name", "kwargs"))
+            if name == "unique":
+                column = node.column_name or field(arguments, "column_name")
+                keys.append((subject, _columns(column), "unique test"))
+            elif name == "unique_combination_of_columns":
+                columns = field(
+                    field(arguments, "arguments") or arguments, "combination_of_columns"
+                )
+                keys.append((subject, _columns(columns), "unique test"))
+        return sorted(key for key in keys if key[1])
+
+    def subject_of(self, test: Node) -> str | None:
+        """The artifact that a test is about, if it is about one."""
+        if test.resource_type != "test":
+            return None
+        parents = test.parents
+        subject = text(test.attached_node) or (parents[0] if len(parents) == 1 else None)
+        return subject if subject in self.artifacts else None
+
+    def _parents(self, node_id: str) -> list[str] | None:
+        node = self.nodes.get(node_id)
+        for section, resources in self._json.items() if node is None else ():
+            if section not in _NOT_RESOURCES and isinstance(field(resources, node_id), dict):
+                node = shaped(resources[node_id], Node, self.path, node_id)
+        if node is not None and node.depends_on is None:
+            mapped = field(self._json.get("parent_map"), node_id) or []
+            return list(shaped(mapped, list[str], self.path, f"parent_map of {node_id}"))
+        return None if node is None else node.parents
+
+    def _project_name(self) -> str:
+        if name := text(field(self.metadata, "project_name")):
+            return name
+        # Before dbt 1.6 the manifest has only the MD5 of the name.
+        packages = Counter(filter(None, (text(node.package_name) for node in self.nodes.values())))
+        project_id = field(self.metadata, "project_id")
+
+        def likelihood(package: str) -> tuple[bool, int]:
+            digest = hashlib.md5(package.encode(), usedforsecurity=False).hexdigest()
+            return digest == project_id, packages[package]
+
+        return max(sorted(packages), key=likelihood, default="dbt")
+
+
+def _columns(declared: Any) -> list[str]:
+    parts = declared.split(",") if isinstance(declared, str) else declared
+    if not isinstance(parts, list):
+        return []
+    return [name.strip('"`') for name in map(text, parts) if name]

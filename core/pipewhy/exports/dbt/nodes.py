@@ -1,0 +1,115 @@
+"""One resource of a manifest, in the terms that all schema versions share."""
+
+import hashlib
+import re
+from typing import Any
+
+import msgspec
+
+from pipewhy.errors import without_credentials
+
+_ARTIFACT_TYPES = ("model", "seed", "snapshot", "source", "exposure")
+
+
+class _Dependencies(msgspec.Struct):
+    nodes: list[str] | None = None
+
+
+class Node(msgspec.Struct):
+    """Only what shapes the graph is typed strictly. The rest differs from adapter to adapter."""
+
+    resource_type: str | None = None
+    depends_on: _Dependencies | None = None
+    config: Any = None
+    name: Any = None
+    source_name: Any = None
+    version: Any = None
+    package_name: Any = None
+    relation_name: Any = None
+    database: Any = None
+    schema: Any = None
+    alias: Any = None
+    identifier: Any = None
+    description: Any = None
+    original_file_path: Any = None
+    url: Any = None
+    type: Any = None
+    owner: Any = None
+    group: Any = None
+    meta: Any = None
+    raw_code: Any = None
+    raw_sql: Any = None
+    compiled_code: Any = None
+    compiled_sql: Any = None
+    test_metadata: Any = None
+    column_name: Any = None
+    attached_node: Any = None
+
+    @property
+    def enabled(self) -> bool:
+        return self.setting("enabled") is not False
+
+    @property
+    def is_artifact(self) -> bool:
+        return self.resource_type in _ARTIFACT_TYPES and self.enabled
+
+    @property
+    def parents(self) -> list[str]:
+        return list(dict.fromkeys((self.depends_on and self.depends_on.nodes) or ()))
+
+    @property
+    def has_table(self) -> bool:
+        return self.resource_type != "exposure" and self.setting("materialized") != "ephemeral"
+
+    @property
+    def short_name(self) -> str | None:
+        version = None if self.version in (None, "") else f"v{self.version}"
+        return _dotted(self.source_name, self.name, version)
+
+    @property
+    def table(self) -> str | None:
+        if not self.has_table:
+            return None
+        if isinstance(self.relation_name, str) and self.relation_name:
+            return re.sub(r'["`\[\]]', "", self.relation_name)
+        return _dotted(self.database, self.schema, self.identifier or self.alias or self.name)
+
+    @property
+    def container(self) -> str | None:
+        return _dotted(self.database, self.schema) if self.has_table else None
+
+    def setting(self, key: str) -> Any:
+        return field(self.config, key)
+
+    def meta_value(self, key: str) -> Any:
+        """`meta` moved under `config` in dbt 0.21, and is in either or both since."""
+        return field(self.setting("meta"), key) or field(self.meta, key)
+
+
+def field(mapping: Any, key: str) -> Any:
+    return mapping.get(key) if isinstance(mapping, dict) else None
+
+
+def text(value: Any) -> str | None:
+    return value.strip() or None if isinstance(value, str) else None
+
+
+def person(owner: Any) -> str | None:
+    """An owner is a name, a list of them, or a mapping with a name or an address."""
+    if isinstance(owner, dict):
+        return person(owner.get("name")) or person(owner.get("email"))
+    if isinstance(owner, list):
+        return ", ".join(filter(None, map(text, owner))) or None
+    return text(owner)
+
+
+def code_fact(artifact_id: str, code: Any) -> list[tuple[str, str, str]]:
+    """dbt's own checksum changes its recipe between releases, so the digest is of the text."""
+    if not (code := text(code)):
+        return []
+    digest = hashlib.sha256(" ".join(code.split()).encode()).hexdigest()[:32]
+    return [(artifact_id, digest, without_credentials(code))]
+
+
+def _dotted(*parts: Any) -> str | None:
+    return ".".join(filter(None, map(text, parts))) or None

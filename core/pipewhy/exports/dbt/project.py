@@ -1,0 +1,89 @@
+"""Matches manifests with their results, and gives one declaration for each project."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from pipewhy.declared.declaration import Declaration, fact_frames
+from pipewhy.exports.dbt import results
+from pipewhy.exports.dbt.manifest import Manifest
+from pipewhy.exports.dbt.nodes import field
+from pipewhy.exports.files import Document, ExportError
+
+#: The files that dbt writes beside its manifest.
+COMPANIONS = ("run_results.json", "catalog.json", "sources.json")
+
+_READERS = {
+    "run-results": results.run_results,
+    "catalog": results.catalog,
+    "sources": results.freshness,
+}
+
+
+def artifact_kind(value: Any) -> str | None:
+    """`manifest`, `run-results`, `catalog` or `sources`; None for any other JSON."""
+    schema = str(field(field(value, "metadata"), "dbt_schema_version"))
+    if match := re.search(r"\b(manifest|run-results|catalog|sources)/v\d+", schema):
+        return match[1]
+    is_trimmed_manifest = isinstance(field(value, "nodes"), dict) and any(
+        field(node, "resource_type") for node in value["nodes"].values()
+    )
+    return "manifest" if is_trimmed_manifest else None
+
+
+def declarations(documents: Sequence[Document], warnings: list[str]) -> list[Declaration]:
+    manifests = [Manifest(each) for each in documents if artifact_kind(each.value) == "manifest"]
+    companions: defaultdict[Manifest, list[Document]] = defaultdict(list)
+    for document in documents:
+        if artifact_kind(document.value) != "manifest":
+            companions[_owner(document, manifests)].append(document)
+    newest: dict[str, Manifest] = {}
+    never = datetime.min.replace(tzinfo=UTC)
+    for manifest in sorted(manifests, key=lambda m: (m.generated_at or never, m.path.resolve())):
+        if older := newest.get(manifest.project):
+            warnings.append(
+                f"{older.path} was left out, since {manifest.path} is a newer manifest of the "
+                f"project {manifest.project!r}."
+            )
+        newest[manifest.project] = manifest
+    return [_declaration(manifest, companions[manifest]) for manifest in newest.values()]
+
+
+def _owner(document: Document, manifests: Sequence[Manifest]) -> Manifest:
+    folder = document.path.resolve().parent
+    for fitting in (
+        [manifest for manifest in manifests if manifest.path.resolve().parent == folder],
+        [manifest for manifest in manifests if results.same_invocation(document, manifest)],
+        manifests,
+    ):
+        if len(fitting) == 1:
+            return fitting[0]
+    if manifests:
+        cause = "it could belong to more than one manifest, so put it beside its own"
+        raise ExportError("ambiguous_results", document.path, cause)
+    cause = "dbt's results hold no lineage, so give their manifest.json with them"
+    raise ExportError("missing_manifest", document.path, cause)
+
+
+def _declaration(manifest: Manifest, companions: Sequence[Document]) -> Declaration:
+    facts: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
+    for document in companions:
+        for kind, row in _READERS[str(artifact_kind(document.value))](document, manifest):
+            facts[kind].append(row)
+    compiled = {row[0]: row for row in (*facts.pop("compiled", ()), *manifest.compiled())}
+    edges, context = manifest.edges()
+    return Declaration.of(
+        f"dbt:{manifest.project}",
+        context,
+        manifest.artifact_rows(),
+        edges,
+        fact_frames(
+            code=manifest.code(),
+            compiled=compiled.values(),
+            keys=manifest.keys(),
+            settings=manifest.settings(),
+            **facts,
+        ),
+    )

@@ -1,0 +1,93 @@
+"""What `run_results.json`, `catalog.json` and `sources.json` add to a manifest's artifacts."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from pipewhy.exports.dbt.manifest import Manifest
+from pipewhy.exports.dbt.nodes import code_fact, field, text
+from pipewhy.exports.files import Document, shaped
+from pipewhy.exports.times import lenient_instant
+
+Fact: TypeAlias = tuple[str, tuple[Any, ...]]
+
+#: These commands report success for every node, and build and test nothing.
+_BUILD_NOTHING = ("generate", "compile", "parse", "show", "list")
+
+
+def run_results(document: Document, manifest: Manifest) -> Iterator[Fact]:
+    command = text(field(document.value.get("args"), "which"))
+    for node_id, result in _results(document):
+        node = manifest.nodes.get(node_id)
+        if node is None:
+            continue
+        # One command's compiled SQL says nothing sure about another's manifest.
+        if node.is_artifact and same_invocation(document, manifest):
+            yield from (
+                ("compiled", row) for row in code_fact(node_id, result.get("compiled_code"))
+            )
+        if command in _BUILD_NOTHING:
+            continue
+        status = _status(result)
+        if node.is_artifact:
+            job = f"dbt {command}" if command else "dbt"
+            yield "runs", (node_id, job, status, *_execution(result))
+        elif subject := manifest.subject_of(node):
+            name = text(node.name) or node_id
+            yield "tests", (subject, name, status, _count(result.get("failures")))
+
+
+def catalog(document: Document, manifest: Manifest) -> Iterator[Fact]:
+    for section in ("nodes", "sources"):
+        tables = shaped(document.value.get(section) or {}, dict, document.path, section)
+        for artifact_id in sorted(tables.keys() & manifest.artifacts.keys()):
+            table = tables[artifact_id]
+            columns = shaped(field(table, "columns") or {}, dict, document.path, artifact_id)
+            for name in sorted(
+                columns, key=lambda name: _count(field(columns[name], "index")) or 0
+            ):
+                yield "columns", (artifact_id, name, text(field(columns[name], "type")))
+            # Snowflake, BigQuery and Redshift each have their own name for it.
+            for statistic in ("row_count", "num_rows", "rows"):
+                rows = _count(field(field(field(table, "stats"), statistic), "value"))
+                if rows is not None:
+                    yield "sizes", (artifact_id, rows)
+                    break
+
+
+def freshness(document: Document, manifest: Manifest) -> Iterator[Fact]:
+    for source_id, result in _results(document):
+        if source_id in manifest.artifacts:
+            times = (
+                lenient_instant(result.get(key)) for key in ("max_loaded_at", "snapshotted_at")
+            )
+            yield "freshness", (source_id, _status(result), *times)
+
+
+def same_invocation(document: Document, manifest: Manifest) -> bool:
+    own = field(document.value.get("metadata"), "invocation_id")
+    return own is not None and own == field(manifest.metadata, "invocation_id")
+
+
+def _results(document: Document) -> Iterator[tuple[str, dict[str, Any]]]:
+    found = document.value.get("results") or []
+    for result in shaped(found, list[dict[str, Any]], document.path, "results"):
+        yield str(result.get("unique_id")), result
+
+
+def _status(result: dict[str, Any]) -> str:
+    return (text(result.get("status")) or "unknown").lower()
+
+
+def _execution(result: dict[str, Any]) -> tuple[datetime | None, datetime | None]:
+    spans = result.get("timing")
+    for span in spans if isinstance(spans, list) else ():
+        if field(span, "name") == "execute":
+            return lenient_instant(span.get("started_at")), lenient_instant(
+                span.get("completed_at")
+            )
+    return None, None
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**63 else None

@@ -1,0 +1,199 @@
+"""Finds the exports under some paths, tells their formats apart and hands each to its reader."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from pipewhy.errors import PipewhyError, first_line, listed
+from pipewhy.exports import dbt, openlineage, plain, records, sheets
+from pipewhy.exports.bundle import CHECKPOINT_COLUMNS, Exports
+from pipewhy.exports.files import (
+    Document,
+    ExportError,
+    as_text,
+    items_of,
+    json_documents,
+    plain_name,
+    read_bytes,
+)
+from pipewhy.exports.sheets import KINDS, Sheet
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_PLAIN_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".parquet")
+
+
+def read_exports(paths: Iterable[str | os.PathLike[str]]) -> Exports:
+    """Read files and folders of any supported formats. Their order changes nothing."""
+    reading = _Reading()
+    given = [Path(paths)] if isinstance(paths, str) else [Path(path) for path in paths]
+    try:
+        for path in sorted(given):
+            if path.is_dir():
+                reading.folder(path)
+            else:
+                reading.file(path)
+        reading.companions()
+        return reading.result()
+    except OSError as error:
+        where = Path(error.filename or given[0])
+        raise ExportError("unreadable_file", where, first_line(error)) from None
+    except UnicodeEncodeError:
+        names = listed([str(path) for path in given])
+        cause = "a string holds half of a surrogate pair, which is not Unicode text"
+        raise PipewhyError("invalid_encoding", f"In {names}, {cause}.") from None
+
+
+class _Reading:
+    def __init__(self) -> None:
+        self._seen: set[Path] = set()
+        self._dbt: list[Document] = []
+        self._events: list[Document] = []
+        self._sheets: defaultdict[str, list[Sheet]] = defaultdict(list)
+        self._records = [pl.DataFrame(schema=CHECKPOINT_COLUMNS)]
+        self._warnings: list[str] = []
+
+    def folder(self, folder: Path) -> None:
+        files = _visible(folder, folder.iterdir())
+        named = [path for path in files if _expected_kind(path)]
+        manifests = _named(folder, "manifest.json") or _named(folder / "target", "manifest.json")
+        for path in (*manifests[:1], *named):
+            self.file(path)
+        others = [path for path in files if path not in named]
+        if manifests:
+            # Until names are joined, events of the same build would give each table a twin.
+            self._warnings += [
+                f"{path} was left out, since the manifest beside it describes the project; "
+                "name the file to read it too."
+                for path in others
+                if plain_name(path).suffix in (".jsonl", ".ndjson")
+            ]
+            return
+        # Event transports choose their own file names, and some a folder for each day.
+        others = others if named else _visible(folder, folder.rglob("*"))
+        found = [self._optional(path) for path in others if _may_be_json(path)]
+        if not named and not any(found):
+            raise ExportError(
+                "no_exports",
+                folder,
+                "the folder holds no dbt manifest.json, no OpenLineage events and no file called "
+                "edges, artifacts, observations or checkpoints",
+            )
+
+    def file(self, path: Path) -> None:
+        if path.resolve() in self._seen:
+            return
+        data, expected = read_bytes(path), _expected_kind(path)
+        if data.startswith(b"PAR1") or plain_name(path).suffix == ".parquet":
+            self._sheet(sheets.from_parquet(path, data, expected))
+        elif _is_json(path, data):
+            self._json(path, list(json_documents(path, as_text(path, data))), expected)
+        else:
+            self._sheet(sheets.from_delimited(path, as_text(path, data), expected))
+        self._seen.add(path.resolve())
+
+    def companions(self) -> None:
+        """dbt's results beside each manifest. One that nobody asked for may be damaged."""
+        manifests = [each for each in self._dbt if dbt.artifact_kind(each.value) == "manifest"]
+        for folder in sorted({manifest.path.parent for manifest in manifests}):
+            if sum(manifest.path.parent == folder for manifest in manifests) > 1:
+                continue
+            for path in (path for name in dbt.COMPANIONS for path in _named(folder, name)[:1]):
+                try:
+                    self.file(path)
+                except ExportError as error:
+                    self._warnings.append(f"Left out {error.message}")
+
+    def result(self) -> Exports:
+        declarations = dbt.declarations(self._dbt, self._warnings)
+        if self._events:
+            declarations.append(openlineage.declaration(self._events))
+        if self._sheets["edges"] or self._sheets["artifacts"]:
+            declarations.append(plain.declaration(self._sheets["edges"], self._sheets["artifacts"]))
+        observations = plain.observations(self._sheets["observations"])
+        return Exports(declarations, pl.concat(self._records), observations, self._warnings)
+
+    def _optional(self, path: Path) -> bool:
+        try:
+            self.file(path)
+        except ExportError as error:
+            if error.code not in ("unknown_format", "missing_column"):
+                raise
+            self._warnings.append(f"{path} was left out, since it is not an export.")
+            return False
+        return True
+
+    def _sheet(self, sheet: Sheet) -> None:
+        if sheet.kind == "checkpoints":
+            documents = records.as_documents(sheet)
+            self._records.append(records.checkpoint_records(documents, self._warnings))
+        else:
+            self._sheets[sheet.kind].append(sheet)
+
+    def _json(self, path: Path, documents: Sequence[Document], expected: str | None) -> None:
+        if not documents and expected:
+            schema = {sheets.PLACE: pl.Int64, **dict.fromkeys(KINDS[expected][0], pl.String)}
+            return self._sheet(Sheet(path, expected, "item", pl.DataFrame(schema=schema)))
+        first = documents[0].value if documents else {}
+        if not isinstance(first, dict):
+            raise documents[0].error("unknown_format", "this is not a JSON object")
+        if dbt.artifact_kind(first):
+            if len(documents) > 1:
+                raise documents[1].error("invalid_json", "more follows the end of dbt's file")
+            return self._dbt.append(documents[0])
+        names = sheets.usual_names(first)
+        kind = sheets.kind_of(names, expected)
+        if kind in (None, "artifacts") and openlineage.is_event(first):
+            return self._events.extend(documents)
+        if len(documents) == 1 and (parts := _unwrapped(first, kind)):
+            for key, items in parts.items():
+                self._json(path, items_of(path, items), key if key in KINDS else expected)
+        elif kind == "checkpoints":
+            self._records.append(records.checkpoint_records(documents, self._warnings))
+        elif kind:
+            self._sheet(sheets.from_documents(documents, kind))
+        else:
+            raise sheets.unknown_columns(path, names, expected)
+        return None
+
+
+def _unwrapped(value: dict[str, object], kind: str | None) -> dict[str, list[object]]:
+    """The records inside `{"edges": [...]}` and the like, or of an object of columns."""
+    lists = {key: items for key, items in value.items() if isinstance(items, list)}
+    if kind and len(lists) == len(value) and len({*map(len, lists.values())}) == 1:
+        rows = zip(*lists.values(), strict=True)
+        return {kind: [dict(zip(lists, row, strict=True)) for row in rows]}
+    if kind not in (None, "artifacts"):
+        return {}
+    return {key.lower(): lists[key] for key in lists if key.lower() in (*KINDS, "events")}
+
+
+def _expected_kind(path: Path) -> str | None:
+    name = plain_name(path)
+    return name.stem if name.stem in KINDS and name.suffix in _PLAIN_SUFFIXES else None
+
+
+def _is_json(path: Path, data: bytes) -> bool:
+    suffix = plain_name(path).suffix
+    opens_as_json = data[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+    return suffix in _JSON_SUFFIXES or (opens_as_json and suffix not in (".csv", ".tsv"))
+
+
+def _may_be_json(path: Path) -> bool:
+    start = read_bytes(path, 4096).lstrip(b"\xef\xbb\xbf \t\r\n")
+    return plain_name(path).suffix in _JSON_SUFFIXES or start.startswith((b'{"', b"{\n", b'[{"'))
+
+
+def _visible(folder: Path, paths: Iterable[Path]) -> list[Path]:
+    return sorted(
+        path
+        for path in paths
+        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+    )
+
+
+def _named(folder: Path, name: str) -> list[Path]:
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [path for path in files if plain_name(path).name == name]

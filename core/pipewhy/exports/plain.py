@@ -1,0 +1,142 @@
+"""Plain edges, artifacts and observations, which any tool can write."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from pipewhy.declared.declaration import DASHBOARD_KINDS, Declaration
+from pipewhy.errors import first_line
+from pipewhy.exports.bundle import EXPORTED_OBSERVATION_COLUMNS
+from pipewhy.exports.files import ExportError
+from pipewhy.exports.sheets import KINDS, PLACE, Sheet
+from pipewhy.exports.times import TimeError, instant, parse_times
+from pipewhy.lineage import LineageContext, LineageGraphError
+from pipewhy.lineage.frames import INSTANT
+from pipewhy.lineage.observations import READ_STATUSES
+
+_SHEET = "pipewhy:sheet"
+
+
+def declaration(edges: Sequence[Sheet], artifacts: Sequence[Sheet]) -> Declaration:
+    """Without a list of artifacts, the edges' ends are all there is and coverage is unknown."""
+    sheets = [*edges, *artifacts]
+    edge_rows = _stacked([_as_text(sheet, "source", "target") for sheet in edges], "edges")
+    edge_rows = edge_rows.with_columns(pl.col("relation").str.strip_chars().str.to_lowercase())
+    if artifacts:
+        artifact_rows = _stacked([_as_text(sheet, "id") for sheet in artifacts], "artifacts")
+        repeated = artifact_rows.filter(~pl.col("id").is_first_distinct()).sort("id")
+        if repeated.height:
+            cause = f"the artifact {repeated['id'][0]!r} is listed more than once"
+            raise _error_at(repeated, 0, artifacts, "duplicate_id", cause)
+        kind = pl.col("kind").str.to_lowercase()
+        artifact_rows = artifact_rows.with_columns(has_table=~kind.is_in(DASHBOARD_KINDS))
+    else:
+        ends = pl.concat([edge_rows["source"], edge_rows["target"]])
+        artifact_rows = ends.unique().to_frame("id")
+    origin = "plain:" + ", ".join(sorted(str(sheet.path.resolve()) for sheet in edges or sheets))
+    context = LineageContext(coverage="complete" if edges and artifacts else "unknown")
+    try:
+        return Declaration.of(origin, context, artifact_rows, edge_rows)
+    except LineageGraphError as error:
+        cause = f"the edge {error.cause}"
+        raise _error_at(edge_rows, error.position or 0, edges, error.code, cause) from None
+
+
+def observations(sheets: Sequence[Sheet]) -> pl.DataFrame:
+    """Sorted by checkpoint and artifact. Equal rows count once, and unequal ones are an error."""
+    columns = list(EXPORTED_OBSERVATION_COLUMNS)
+    if not sheets:
+        return pl.DataFrame(schema=EXPORTED_OBSERVATION_COLUMNS)
+    rows = _stacked([_observations(sheet) for sheet in sheets], "observations")
+    rows = rows.unique(columns, keep="first", maintain_order=True)
+    rows = rows.sort("checkpoint", "artifact", maintain_order=True)
+    conflicts = rows.filter(~pl.struct("checkpoint", "artifact").is_first_distinct())
+    if conflicts.height:
+        checkpoint, artifact = conflicts["checkpoint", "artifact"].row(0)
+        cause = f"{artifact!r} has another, different observation at {checkpoint!r}"
+        raise _error_at(conflicts, 0, sheets, "duplicate_observation", cause)
+    return rows[columns]
+
+
+def with_times(sheet: Sheet, column: str) -> Sheet:
+    """The text column as instants, and `zoned` for whether each had a zone."""
+    texts = sheet.rows[column]
+    try:
+        times = parse_times(texts.drop_nulls().unique())
+    except TimeError as error:
+        cause = error.message[0].lower() + error.message[1:]
+        place = f"{sheet.unit} {sheet.rows.filter(texts == error.text)[PLACE][0]}"
+        raise ExportError(error.code, sheet.path, cause, place) from None
+    known = pl.DataFrame(
+        [(text, instant(time), time.tzinfo is not None) for text, time in times.items()],
+        schema={column: pl.String, "instant": INSTANT, "zoned": pl.Boolean},
+        orient="row",
+    )
+    found = texts.to_frame().join(known, on=column, how="left", maintain_order="left")
+    return replace(
+        sheet, rows=sheet.rows.with_columns(found["instant"].alias(column), found["zoned"])
+    )
+
+
+def _observations(sheet: Sheet) -> Sheet:
+    sheet = with_times(_as_text(sheet, "checkpoint", "artifact"), "observed_at")
+    status, clock = pl.col("status"), pl.col("clock")
+    implied = pl.when(pl.col("fingerprint").is_null()).then(pl.lit("not_read"))
+    spelled = status.str.strip_chars().str.to_lowercase().str.replace_all(r"[ -]", "_")
+    folded_clock = clock.str.to_lowercase()
+    rows = sheet.rows.with_columns(
+        status=pl.coalesce(spelled, implied, pl.lit("read")),
+        clock=pl.when((folded_clock == "utc") | (clock.is_null() & pl.col("zoned")))
+        .then(pl.lit("utc"))
+        .when(folded_clock != "unknown")
+        .then(clock),
+    )
+    sheet = replace(sheet, rows=rows)
+    sheet.refuse(
+        ~status.is_in(READ_STATUSES),
+        "invalid_observation",
+        "the status {status!r} is not read, absent, failed or not_read",
+    )
+    sheet.refuse(
+        (status == "read") & pl.col("fingerprint").is_null(),
+        "invalid_observation",
+        "{artifact!r} was read but has no fingerprint",
+    )
+    return sheet
+
+
+def _as_text(sheet: Sheet, *needed: str) -> Sheet:
+    """The kind's columns as text with blanks as nulls, without the rows that are all blank."""
+    names = [name for group in KINDS[sheet.kind] for name in group]
+    columns = []
+    for name in names:
+        try:
+            text = sheet.rows.get_column(name, default=None)
+            text = pl.lit(None, pl.String) if text is None else pl.lit(text.cast(pl.String))
+        except pl.exceptions.PolarsError as error:
+            cause = f"the column {name!r} is not text ({first_line(error)})"
+            raise ExportError("wrong_type", sheet.path, cause) from None
+        columns.append(pl.when(text.str.strip_chars() != "").then(text).alias(name))
+    rows = sheet.rows.select(PLACE).with_columns(columns)
+    sheet = replace(sheet, rows=rows.filter(pl.any_horizontal(pl.col(names).is_not_null())))
+    for name in needed:
+        code = "null_endpoint" if sheet.kind == "edges" else "missing_value"
+        sheet.refuse(pl.col(name).is_null(), code, f"the {name} is empty")
+    return sheet
+
+
+def _stacked(sheets: Sequence[Sheet], kind: str) -> pl.DataFrame:
+    if not sheets:
+        return pl.DataFrame(schema=dict.fromkeys(sum(KINDS[kind], ()), pl.String))
+    return pl.concat(
+        sheet.rows.with_columns(pl.col(PLACE).cast(pl.Int64), pl.lit(number).alias(_SHEET))
+        for number, sheet in enumerate(sheets)
+    )
+
+
+def _error_at(
+    stacked: pl.DataFrame, position: int, sheets: Sequence[Sheet], code: str, cause: str
+) -> ExportError:
+    sheet = sheets[stacked[_SHEET][position]]
+    return ExportError(code, sheet.path, cause, f"{sheet.unit} {stacked[PLACE][position]}")

@@ -1,0 +1,128 @@
+"""All known checkpoints: which is the newest, and which lie between two."""
+
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from pipewhy.errors import PipewhyError, listed
+from pipewhy.exports.bundle import OBSERVED_COLUMNS
+from pipewhy.lineage.checkpoints import ParentLinks, UnknownLeafError
+from pipewhy.lineage.frames import OwnsFrames
+from pipewhy.lineage.ids import near_matches
+
+_INVALID = object()
+
+
+class Timeline(OwnsFrames):
+    """`rows` has `CHECKPOINT_COLUMNS` and `OBSERVED_COLUMNS`, and a `time` to show.
+
+    A checkpoint that only observations name has no `record`. No parent is inferred for it.
+    """
+
+    def __init__(self, records: pl.DataFrame, observed: pl.DataFrame | None = None) -> None:
+        observed = pl.DataFrame(schema=OBSERVED_COLUMNS) if observed is None else observed
+        self.rows = (
+            records.join(observed, on="checkpoint_id", how="full", coalesce=True)
+            .with_columns(time=pl.coalesce("created_at", "observed_at"))
+            .sort("checkpoint_id", "record")
+        )
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    @cached_property
+    def links(self) -> ParentLinks:
+        rows = self.rows
+        parents = zip(rows["parent"].to_list(), rows["invalid_parent"].to_list(), strict=True)
+        return ParentLinks(
+            rows["checkpoint_id"].to_list(),
+            (_INVALID if invalid else parent for parent, invalid in parents),
+        )
+
+    def row(self, checkpoint_id: str) -> dict[str, Any]:
+        ids = self.rows["checkpoint_id"]
+        position = ids.search_sorted(checkpoint_id)
+        if position == len(ids) or ids[position] != checkpoint_id:
+            raise UnknownLeafError(checkpoint_id, near_matches(checkpoint_id, ids, 1))
+        return self.rows.row(position, named=True)
+
+    def newest(self, option: str = "--after") -> str:
+        """The last capture; without captures the only leaf, or the leaf with the latest time."""
+        rows = self.rows
+        if rows.is_empty():
+            raise PipewhyError(
+                "no_checkpoints", "There are no checkpoints yet: `pipewhy capture` records one."
+            )
+        if rows["capture_number"].is_not_null().any():
+            return str(rows.top_k(1, by="capture_number")["checkpoint_id"][0])
+        leaves = rows.filter(~pl.col("checkpoint_id").is_in(rows["parent"].drop_nulls().implode()))
+        if not leaves["time"].has_nulls():
+            leaves = leaves.filter(pl.col("time") == pl.col("time").max())
+        if leaves.height == 1:
+            return str(leaves["checkpoint_id"][0])
+        if leaves.is_empty() or rows["checkpoint_id"].is_duplicated().any():
+            faults = self.links.faults()
+            raise next((fault for fault in faults if fault.code == "duplicate_id"), faults[0])
+        names = listed(leaves["checkpoint_id"].to_list())
+        raise PipewhyError(
+            "ambiguous_checkpoint",
+            f"No time tells which of {names} is the newest checkpoint: choose with {option}.",
+        )
+
+    def path(self, leaf: str | None = None) -> list[str]:
+        leaf = self.newest("LEAF") if leaf is None else leaf
+        self._parent(leaf)
+        return self.links.path(leaf)
+
+    def between(self, before: str | None = None, after: str | None = None) -> list[str]:
+        """The path from `before`, by default its parent, to `after`, by default the newest."""
+        after = self.newest() if after is None else after
+        if before is None:
+            return [self._default_before(after), after]
+        if None in (self.row(before)["record"], self.row(after)["record"]):
+            return list(dict.fromkeys([before, after]))
+        path = self.links.path(after, stop_at=before)
+        if path[0] == before:
+            return path
+        ancestors = set(path)
+        shared = [step for step in self.links.path(before) if step in ancestors]
+        if not shared:
+            advice = "they have no common ancestor"
+        elif shared[-1] == after:
+            advice = "it comes later, so swap them"
+        else:
+            advice = f"compare each with their common ancestor, {shared[-1]!r}"
+        raise PipewhyError(
+            "not_an_ancestor", f"{before!r} is not an ancestor of {after!r}: {advice}."
+        )
+
+    def ancestry(self, checkpoint_id: str, most: int) -> list[str]:
+        """The last steps up to a checkpoint, as far back as the links are sound."""
+        steps = [checkpoint_id]
+        try:
+            while len(steps) < most and (parent := self.links.parent(steps[-1])):
+                if parent in steps:
+                    break
+                steps.append(parent)
+        except PipewhyError:
+            pass
+        return steps[::-1]
+
+    def _parent(self, checkpoint_id: str) -> str | None:
+        try:
+            return self.links.parent(checkpoint_id)
+        except UnknownLeafError:
+            self.row(checkpoint_id)
+            raise
+
+    def _default_before(self, after: str) -> str:
+        if (parent := self._parent(after)) == after:
+            self.links.path(after)
+        if parent is not None:
+            return parent
+        if self.row(after)["record"] is None:
+            advice = "no checkpoint record names its parent, so choose one with --before"
+        else:
+            advice = "it is a first checkpoint, so capture again after the next run"
+        raise PipewhyError("no_parent", f"There is nothing to compare {after!r} with: {advice}.")

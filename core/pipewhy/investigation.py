@@ -1,0 +1,221 @@
+"""The one object that the command line and the app ask."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Self
+
+import polars as pl
+
+from pipewhy.answers import Comparison, Dossier, Source
+from pipewhy.answers.aligned import Aligned
+from pipewhy.answers.dossier import dossier
+from pipewhy.answers.forest import forest
+from pipewhy.answers.outline import Outline
+from pipewhy.declared import Declaration, Lineage
+from pipewhy.errors import PipewhyError
+from pipewhy.exports import read_exports
+from pipewhy.exports.timeline import Timeline
+from pipewhy.lineage import (
+    IdArray,
+    Impact,
+    LineageContext,
+    LineageGraph,
+    LineageIndex,
+    LineageTree,
+    Reachability,
+    impact,
+    reachable,
+)
+from pipewhy.lineage.exposure import with_observed
+from pipewhy.lineage.graph import Coverage
+from pipewhy.lineage.ids import text_series
+from pipewhy.lineage.index import Direction
+from pipewhy.workspace import Workspace, find_workspace
+
+_RECENT_STEPS = 14
+
+
+@dataclass(frozen=True)
+class Info:
+    """`artifacts` counts those that are declared, and the `undeclared` that were only observed."""
+
+    namespace: str
+    artifacts: int
+    undeclared: int
+    edges: int
+    pairs: int
+    checkpoints: int
+    newest: str | None
+    coverage: Coverage
+    failures: tuple[str, ...]
+    checkpoint_faults: tuple[str, ...]
+
+
+class Investigation:
+    """Answers from one workspace or one set of exports, as they were when it was opened.
+
+    Wherever an artifact is asked for, its id, its table's name or its short name will do.
+    """
+
+    def __init__(self, source: Source, warnings: Sequence[str] = ()) -> None:
+        self.source = source
+        self.warnings = tuple(warnings)
+        self.timeline = Timeline(source.checkpoints(), source.observed())
+        self._merged = lru_cache(maxsize=4)(Lineage)
+        self._compared = lru_cache(maxsize=8)(self._compare)
+
+    @classmethod
+    def open(cls, workspace: str | os.PathLike[str] | None = None) -> Self:
+        """The given workspace, else the one in `PIPEWHY_WORKSPACE`, else the nearest."""
+        return cls(Workspace(find_workspace(workspace)))
+
+    @classmethod
+    def from_exports(cls, paths: Iterable[str | os.PathLike[str]]) -> Self:
+        """Exports read in place. Nothing is written."""
+        exports = read_exports(paths)
+        return cls(exports, exports.warnings)
+
+    def lineage(self, checkpoint_id: str | None = None) -> Lineage:
+        """The graph as it stood at a checkpoint, by default as it stands now."""
+        declarations: tuple[Declaration, ...] = tuple(self.source.declarations_at(checkpoint_id))
+        return self._merged(declarations)
+
+    def info(self) -> Info:
+        lineage = self.lineage()
+        graph, context = lineage.graph, lineage.context
+        return Info(
+            context.namespace,
+            len(graph.artifacts) + len(self._undeclared),
+            len(self._undeclared),
+            graph.edge_count,
+            graph.pair_count(),
+            len(self.timeline),
+            self.newest,
+            context.coverage,
+            context.failures,
+            tuple(fault.message for fault in self.timeline.links.faults()),
+        )
+
+    @cached_property
+    def newest(self) -> str | None:
+        """The newest checkpoint, or None if there is none or no way to tell."""
+        with suppress(PipewhyError):
+            return self.timeline.newest()
+        return None
+
+    def path(self, leaf: str | None = None) -> list[str]:
+        return self.timeline.path(leaf)
+
+    def forest(self) -> pl.DataFrame:
+        return forest(self.timeline)
+
+    def compare(self, before: str | None = None, after: str | None = None) -> Comparison:
+        """`after` defaults to the newest checkpoint, and `before` to its parent."""
+        return self._compared(tuple(self.timeline.between(before, after)))
+
+    def compare_if_possible(
+        self, before: str | None = None, after: str | None = None
+    ) -> Comparison | None:
+        """As `compare`, but None where no checkpoint was named and there is no default pair."""
+        try:
+            path = self.timeline.between(before, after)
+        except PipewhyError:
+            if before is None and after is None:
+                return None
+            raise
+        return self._compared(tuple(path))
+
+    def resolve(self, artifact: str, comparison: Comparison | None = None) -> str:
+        lineage = self._lineage_of(comparison)
+        if artifact in lineage.graph.artifacts:
+            return artifact
+        return lineage.resolve(artifact, self.undeclared(comparison))
+
+    def undeclared(self, comparison: Comparison | None = None) -> pl.Series:
+        """The artifacts that were observed and that no export declares."""
+        if comparison is None:
+            return self._undeclared.clone()
+        rows = comparison.divergence.rows
+        return rows.filter(pl.col("uncertainty").list.contains("not_in_graph"))["id"]
+
+    def reach(
+        self,
+        artifact: str,
+        *,
+        direction: Direction = "forward",
+        relations: Collection[str] | None = None,
+        include_self: bool = False,
+    ) -> Reachability:
+        start = self.resolve(artifact)
+        index = _index_with(self.lineage(), start)
+        return reachable(
+            index, start, direction=direction, relations=relations, include_self=include_self
+        )
+
+    def outline(
+        self,
+        artifact: str,
+        direction: Direction = "forward",
+        comparison: Comparison | None = None,
+        relations: Collection[str] | None = None,
+    ) -> Outline:
+        root = self.resolve(artifact, comparison)
+        lineage = self._lineage_of(comparison)
+        tree = LineageTree(_index_with(lineage, root), root, direction, relations)
+        return Outline(tree, lineage, comparison.divergence if comparison else None)
+
+    def artifacts(self, comparison: Comparison | None = None) -> pl.DataFrame:
+        """Every artifact, described, with `observed` and its counts of `inputs` and `outputs`."""
+        lineage = self._lineage_of(comparison)
+        rows = pl.concat(
+            [lineage.degrees(), self.undeclared(comparison).to_frame()], how="diagonal"
+        ).fill_null(0)
+        return lineage.described(with_observed(rows, comparison.divergence if comparison else None))
+
+    def impact(self, artifacts: Iterable[str], comparison: Comparison | None = None) -> Impact:
+        """Without a comparison, everything exposed is `unknown`."""
+        lineage = self._lineage_of(comparison)
+        starts = sorted({self.resolve(name, comparison) for name in text_series(artifacts)})
+        declared = [start for start in starts if start in lineage.graph.artifacts]
+        found = impact(lineage.index, declared, comparison.divergence if comparison else None)
+        # Nothing says what an undeclared table feeds.
+        coverage = found.coverage if declared == starts else "unknown"
+        return replace(found, starts=IdArray(text_series(starts)), coverage=coverage)
+
+    def describe(self, artifact: str, comparison: Comparison | None = None) -> Dossier:
+        artifact_id = self.resolve(artifact, comparison)
+        if comparison:
+            steps = self.timeline.ancestry(comparison.after, _RECENT_STEPS)
+            steps = steps if len(steps) > 1 else list(comparison.path)
+            recent = [comparison.observations(step) for step in steps]
+        else:
+            recent = [self._latest.at(self.newest)] if self._latest and self.newest else []
+        return dossier(artifact_id, self._lineage_of(comparison), comparison, recent)
+
+    def _lineage_of(self, comparison: Comparison | None) -> Lineage:
+        return comparison.lineage if comparison else self.lineage()
+
+    def _compare(self, path: tuple[str, ...]) -> Comparison:
+        return Comparison(self.source, self.lineage(path[-1]), path)
+
+    @cached_property
+    def _latest(self) -> Aligned | None:
+        return None if self.newest is None else Aligned(self.source, self.lineage(), self.newest)
+
+    @cached_property
+    def _undeclared(self) -> pl.Series:
+        if self._latest is None or self.newest is None:
+            return text_series([])
+        seen = self._latest.at(self.newest).rows["artifact"].alias("id")
+        return seen.filter(self.lineage().graph.artifacts.encode(seen).is_null())
+
+
+def _index_with(lineage: Lineage, artifact_id: str) -> LineageIndex:
+    """The lineage's index, or for an undeclared table a graph of that table alone."""
+    if artifact_id in lineage.graph.artifacts:
+        return lineage.index
+    context = LineageContext(lineage.context.namespace, coverage="unknown")
+    return LineageIndex(LineageGraph(pl.DataFrame(), context, [artifact_id]))

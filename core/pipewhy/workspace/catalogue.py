@@ -1,0 +1,124 @@
+"""The SQLite file that says what a workspace holds. Its transactions make every write atomic."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from pipewhy import __version__
+from pipewhy.errors import PipewhyError, first_line
+
+#: Kept as SQLite's `user_version`. `docs/workspace.md` describes the format.
+FORMAT_VERSION = 1
+FILE = "catalogue.sqlite"
+
+_WAIT_SECONDS = 120
+# Times are microseconds since 1970 in UTC, and an object is the name of a file in `objects/`.
+_TABLES = """
+CREATE TABLE declarations (
+    id INTEGER PRIMARY KEY,
+    origin TEXT NOT NULL,
+    context TEXT NOT NULL,
+    objects TEXT NOT NULL,
+    UNIQUE (origin, context, objects)
+);
+CREATE TABLE imports (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    declaration INTEGER NOT NULL REFERENCES declarations
+);
+CREATE TABLE checkpoints (
+    checkpoint_id TEXT PRIMARY KEY,
+    parent TEXT,
+    invalid_parent INTEGER NOT NULL,
+    created_at INTEGER,
+    record TEXT NOT NULL,
+    capture_number INTEGER UNIQUE,
+    imports_seen INTEGER
+);
+CREATE TABLE checkpoint_declarations (
+    checkpoint_id TEXT NOT NULL REFERENCES checkpoints,
+    declaration INTEGER NOT NULL REFERENCES declarations,
+    PRIMARY KEY (checkpoint_id, declaration)
+);
+CREATE TABLE observations (
+    checkpoint_id TEXT PRIMARY KEY,
+    read INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    observed_at INTEGER,
+    object TEXT NOT NULL
+)
+"""
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """One consistent view. It creates nothing."""
+    if not (folder / FILE).is_file():
+        raise _no_workspace(folder)
+    # Not `mode=ro`, which could not roll back what a killed writer left behind.
+    with _transaction(folder, "rw", "BEGIN") as database:
+        if not _version(folder, database):
+            raise _no_workspace(folder)
+        yield database
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[sqlite3.Connection]:
+    """All or nothing, and one writer at a time. The first write creates the workspace."""
+    with _transaction(folder, "rwc", "BEGIN IMMEDIATE") as database:
+        if not _version(folder, database):
+            for statement in _TABLES.split(";"):
+                database.execute(statement)
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        yield database
+
+
+def exists(folder: Path) -> bool:
+    if not (folder / FILE).is_file():
+        return False
+    with _transaction(folder, "rw", "BEGIN") as database:
+        return bool(_version(folder, database))
+
+
+@contextmanager
+def _transaction(folder: Path, mode: str, begin: str) -> Iterator[sqlite3.Connection]:
+    try:
+        if mode == "rwc":
+            _create(folder)
+        address = f"{(folder / FILE).resolve().as_uri()}?mode={mode}"
+        connection = sqlite3.connect(address, _WAIT_SECONDS, uri=True, isolation_level=None)
+        with closing(connection) as database:
+            database.execute(begin)
+            yield database
+            database.execute("COMMIT")
+    except (sqlite3.DatabaseError, OSError) as error:
+        verb = "written, and is as it was" if mode == "rwc" else "read"
+        raise PipewhyError(
+            "workspace_error", f"The workspace {folder} cannot be {verb}: {first_line(error)}."
+        ) from None
+
+
+def _create(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    # A workspace may hold data values. A folder with other things in it is not ours to hide.
+    if not any(folder.iterdir()):
+        (folder / ".gitignore").write_text("*\n")
+
+
+def _version(folder: Path, database: sqlite3.Connection) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise PipewhyError(
+            "newer_workspace",
+            f"The workspace {folder} has format version {version}, and pipewhy {__version__} "
+            f"reads up to version {FORMAT_VERSION}: upgrade pipewhy.",
+        )
+    return version
+
+
+def _no_workspace(folder: Path) -> PipewhyError:
+    return PipewhyError(
+        "no_workspace",
+        f"There is no workspace at {folder}: start one with `pipewhy capture` or "
+        "`pipewhy import`, or read exports in place with --from PATH.",
+    )

@@ -1,0 +1,20 @@
+"""Which folder is the workspace."""
+
+import os
+from pathlib import Path
+
+FOLDER = ".pipewhy"
+VARIABLE = "PIPEWHY_WORKSPACE"
+
+
+def find_workspace(given: str | os.PathLike[str] | None = None) -> Path:
+    """The given folder, else `PIPEWHY_WORKSPACE`, else the nearest `.pipewhy` upward.
+
+    With none of these it is `.pipewhy` here, which the first write creates.
+    """
+    if named := given or os.environ.get(VARIABLE):
+        folder = Path(named).expanduser()
+        return folder / FOLDER if (folder / FOLDER).is_dir() else folder
+    here = Path.cwd()
+    nearest = (folder / FOLDER for folder in (here, *here.parents) if (folder / FOLDER).is_dir())
+    return next(nearest, here / FOLDER)

@@ -1,0 +1,44 @@
+"""Between the catalogue's tables and frames."""
+
+import sqlite3
+
+import polars as pl
+
+from pipewhy.exports.bundle import summarise
+from pipewhy.lineage.frames import TEXT, Columns
+from pipewhy.workspace.objects import Objects
+
+
+def select(database: sqlite3.Connection, table: str, columns: Columns) -> pl.DataFrame:
+    found = database.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid").fetchall()
+    stored = {name: TEXT if dtype == TEXT else pl.Int64() for name, dtype in columns.items()}
+    return pl.DataFrame(found, schema=stored, orient="row").cast(pl.Schema(columns))
+
+
+def insert(database: sqlite3.Connection, table: str, frame: pl.DataFrame) -> None:
+    """A row replaces one with the same key."""
+    names, marks = ", ".join(frame.columns), ", ".join("?" * frame.width)
+    database.executemany(
+        f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks})",
+        frame.select(pl.all().to_physical()).iter_rows(),
+    )
+
+
+def put_observations(database: sqlite3.Connection, objects: Objects, rows: pl.DataFrame) -> None:
+    """Store all the observations of some checkpoints as one object."""
+    name = objects.put(rows.sort("checkpoint", "artifact"))
+    summary = summarise(rows).sort("checkpoint_id").with_columns(object=pl.lit(name))
+    insert(database, "observations", summary)
+
+
+def has_checkpoint(database: sqlite3.Connection, checkpoint_id: str) -> bool:
+    query = """SELECT 1 FROM checkpoints WHERE checkpoint_id = :id
+               UNION SELECT 1 FROM observations WHERE checkpoint_id = :id"""
+    return database.execute(query, {"id": checkpoint_id}).fetchone() is not None
+
+
+def last_capture(database: sqlite3.Connection) -> str | None:
+    query = """SELECT checkpoint_id FROM checkpoints WHERE capture_number IS NOT NULL
+               ORDER BY capture_number DESC LIMIT 1"""
+    found = database.execute(query).fetchone()
+    return str(found[0]) if found else None
