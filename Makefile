@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format screenshots clean
+.PHONY: demo test lint format docs screenshots clean
 
 demo: $(VENV)/.installed
 	$(BIN)/pipewhy demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix --exit-zero --quiet .
 	$(BIN)/ruff format .
+
+docs: screenshots
+	$(BIN)/python docs/make.py
 
 screenshots: $(VENV)/.installed
 	$(BIN)/python screenshots/make.py

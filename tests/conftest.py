@@ -1,8 +1,12 @@
 import os
-from pathlib import Path
+import shutil
 
 import pytest
 from hypothesis import settings
+
+from harness import SHARED, CommandLine, Folder
+from pipewhy.workspace import Workspace
+from pipewhy_tui import demo
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -11,7 +15,8 @@ settings.load_profile("seeded")
 for name in ("NO_COLOR", "FORCE_COLOR", "TEXTUAL_THEME", "COLUMNS", "PIPEWHY_WORKSPACE"):
     os.environ.pop(name, None)
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+# A crash fails the test with its traceback, in place of the exit code that users get.
+os.environ["PIPEWHY_DEBUG"] = "1"
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +24,29 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the public corpus and bikeshare are not in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory, with a way to write files into it."""
+    monkeypatch.chdir(tmp_path)
+    return Folder(tmp_path)
+
+
+@pytest.fixture
+def cli(folder, capsys):
+    return CommandLine(capsys)
+
+
+@pytest.fixture(scope="session")
+def demo_workspace(tmp_path_factory):
+    """Read-only: a test that writes takes `own_demo`."""
+    scratch = tmp_path_factory.mktemp("demo")
+    demo.run(Workspace(scratch / ".pipewhy"), scratch)
+    return scratch / ".pipewhy"
+
+
+@pytest.fixture
+def own_demo(demo_workspace, tmp_path):
+    shutil.copytree(demo_workspace.parent, tmp_path / "demo")
+    return tmp_path / "demo" / ".pipewhy"

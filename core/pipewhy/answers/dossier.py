@@ -32,6 +32,7 @@ class Dossier(OwnsFrames):
     #: Each with `id`, `label`, `kind`, `owner`, `has_table` and `observed`.
     parents: pl.DataFrame
     exposed: pl.DataFrame
+    unobserved_above: pl.DataFrame
     facts: Mapping[str, list[dict[str, Any]]]
 
 
@@ -43,10 +44,11 @@ def dossier(
 ) -> Dossier:
     divergence = comparison.divergence if comparison else None
     declared = lineage.artifact(artifact_id)
-    parents = exposed = with_observed(pl.DataFrame(schema={"id": TEXT}), divergence)
+    parents = exposed = ancestors = with_observed(pl.DataFrame(schema={"id": TEXT}), divergence)
     if declared:
-        above = LineageTree(lineage.index, artifact_id, "reverse").children(artifact_id)
-        parents = with_observed(above["id", "relation"], divergence)
+        above = LineageTree(lineage.index, artifact_id, "reverse")
+        parents = with_observed(above.children(artifact_id)["id", "relation"], divergence)
+        ancestors = with_observed(above.members().to_series().to_frame(), divergence)
         exposed = impact(lineage.index, [artifact_id], divergence).exposed
     sides = [comparison.old, comparison.new] if comparison else recent[-1:]
     return Dossier(
@@ -59,6 +61,7 @@ def dossier(
         _columns(artifact_id, sides, lineage),
         lineage.described(parents),
         lineage.described(exposed),
+        lineage.described(ancestors.filter(observed="unknown")),
         {kind: lineage.facts(kind).filter(id=artifact_id).to_dicts() for kind in _FACTS},
     )
 

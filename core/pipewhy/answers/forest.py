@@ -26,7 +26,7 @@ def forest(timeline: Timeline) -> pl.DataFrame:
         children[None if ids[number] in faults else position.get(parent)].append(number)
     latest = _latest_below(children, len(ids))
     laid_out: list[tuple[int, int, bool, bool, str | None]] = []
-    tops = sorted(children[None], key=latest.__getitem__, reverse=True)
+    tops = sorted(children[None], key=lambda top: (ids[top] in faults, latest[top]), reverse=True)
     waiting = [(top, 0, True, faults.get(ids[top])) for top in tops]
     while waiting:
         number, depth, starts, fault = waiting.pop()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from pipewhy.capture.table import Rows, Table, quoted
+from pipewhy.capture.table import Rows, Table, quoted, under_schema
 from pipewhy.content.fingerprint import in_batches
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ MAGIC, MAGIC_AT = b"DUCK", 8
 
 #: Types that polars lacks or that Arrow would alter. They come over as DuckDB's own text.
 _AS_TEXT = {"interval", "union", "time with time zone", "bignum", "variant", "bit", "uuid"}
-_WIDE_INTEGERS = {"hugeint": pl.Int128, "uhugeint": pl.UInt128}
+_WIDE_INTEGERS = {"hugeint": pl.Int128(), "uhugeint": pl.UInt128()}
 
 
 @contextmanager
@@ -50,8 +50,8 @@ def _read(database: "DuckDBPyConnection", relation: str) -> Rows:
     )
     stream = pl.scan_arrow_c_stream(database.sql(f"SELECT {selected} FROM {relation}"))
     wide = {name: _WIDE_INTEGERS[t.id] for name, t in columns.items() if t.id in _WIDE_INTEGERS}
-    rows = stream.cast(pl.Schema(wide))
-    return Rows(rows.collect_schema(), in_batches(rows))
+    schema = pl.Schema({**stream.collect_schema(), **wide})
+    return Rows(schema, (under_schema(batch, schema) for batch in in_batches(stream)))
 
 
 def _portable(column: str, dtype: Any) -> str:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from pipewhy.capture import delimited, json_lines
-from pipewhy.capture.table import Rows, Table, UnreadableTable
+from pipewhy.capture.table import Rows, Table, UnreadableTable, under_schema
 from pipewhy.content import SCHEME, TEXT_SCHEME
 from pipewhy.content.fingerprint import in_batches
 from pipewhy.errors import listed
@@ -112,18 +112,14 @@ def _joined(folder: Path, parts: Sequence[Path]) -> Rows:
     ]
     common = _common_schema(schemas, nested=read is not json_lines.read)
     partitions = _partition_values(folder, parts, typed=read is not delimited.read)
-    partitions = partitions.drop(common.names(), strict=False)
-    schema = pl.Schema({**common, **partitions.schema})
+    schema = pl.Schema(
+        {**common, **{k: t for k, t in partitions.schema.items() if k not in common}}
+    )
 
     def batches() -> Iterator[pl.DataFrame]:
         for number, part in enumerate(parts):
-            values = [
-                pl.lit(column[number], column.dtype).alias(column.name) for column in partitions
-            ]
-            for batch in read(part).batches:
-                whole = batch.with_columns(values)
-                missing = [pl.lit(None).alias(name) for name in schema if name not in whole.schema]
-                yield whole.with_columns(missing)[schema.names()].cast(schema)
+            values = partitions.row(number, named=True) if partitions.width else {}
+            yield from (under_schema(batch, schema, values) for batch in read(part).batches)
 
     return Rows(schema, batches())
 

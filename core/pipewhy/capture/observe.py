@@ -46,7 +46,7 @@ def _reason(error: BaseException) -> str:
     text = first_line(error)
     if isinstance(error, UnicodeError) or re.search(r"(?i)utf-?8", text):
         return "it holds text that is not UTF-8"
-    if "more fields than defined" in text:
+    if re.search("more fields than defined|not specified in schema", text):
         return "a row has more cells than the header"
     if text.startswith("could not parse"):
         return "a quote is unclosed or misplaced"

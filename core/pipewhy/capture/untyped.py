@@ -85,7 +85,7 @@ def _column(name: str, cells: Sequence[Any], dtype: pl.DataType) -> pl.Series:
             fields[field][position] = value
     parts = pl.DataFrame(fields, schema=dtype.to_schema())
     filled = pl.any_horizontal(pl.all().is_not_null())
-    return parts.select(pl.when(filled).then(pl.struct(pl.all())).alias(name)).to_series()
+    return parts.select(pl.when(filled).then(pl.struct(pl.all()))).to_series().alias(name)
 
 
 def _as_field(cell: Any) -> tuple[str, Any]:

@@ -29,7 +29,8 @@ def row_hashes(rows: pl.DataFrame) -> Lanes:
 
 
 def _add(lanes: Lanes, place: Place, values: pl.Series) -> None:
-    dtype = values.dtype
+    # polars would take a name such as `^a$` or `*` for a pattern.
+    values, dtype = values.alias("value"), values.dtype
     if values.null_count() == len(values):
         return
     if dtype.is_integer():

@@ -75,6 +75,14 @@ class Timeline(OwnsFrames):
         self._parent(leaf)
         return self.links.path(leaf)
 
+    def fault_of(self, checkpoint_id: str) -> str | None:
+        """Why the checkpoint has no path from a root, if it has none."""
+        try:
+            self.path(checkpoint_id)
+        except PipewhyError as fault:
+            return fault.message
+        return None
+
     def between(self, before: str | None = None, after: str | None = None) -> list[str]:
         """The path from `before`, by default its parent, to `after`, by default the newest."""
         after = self.newest() if after is None else after

@@ -1,0 +1,176 @@
+"""Each answer as lines for a person."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy.answers import Comparison
+from pipewhy.capture import Captured
+from pipewhy.declared import Lineage
+from pipewhy.investigation import Info, Investigation
+from pipewhy.lineage import Impact, Reachability
+from pipewhy.workspace.imports import Imported
+from pipewhy_tui.cli.output import MOST_LINES
+from pipewhy_tui.wording import lines, sentences
+from pipewhy_tui.wording.badges import TIMING, Badge, badges_of
+from pipewhy_tui.wording.text import counted, fitted, line, moment, some
+
+Lines: TypeAlias = Iterator[Text]
+
+
+def capture(captured: Captured, width: int) -> Lines:
+    parent = f"after {captured.parent}" if captured.parent else "the first checkpoint"
+    failed = line(", ", (f"{captured.failed:,} failed", "alarm")) if captured.failed else None
+    yield line(
+        ("✓ ", "good"),
+        "Captured ",
+        (captured.checkpoint, "bold"),
+        f", {parent}: {counted(captured.read, 'table')} read",
+        failed,
+        ".",
+    )
+    unbound = captured.tables.filter(~pl.col("bound"))["table"].to_list()
+    if len(unbound) == captured.tables.height and not captured.not_found:
+        yield note("No lineage names these tables: --lineage PATH says what feeds what.")
+    elif unbound:
+        yield note(f"Not in the graph, and kept under their own names: {some(unbound, most=5)}.")
+    if captured.not_found:
+        yield note(f"No table was found for {some(captured.not_found, most=5)}.")
+    if captured.parent:
+        yield note("`pipewhy diff` lists what changed, and `pipewhy` opens the app.")
+    else:
+        yield note("Capture again after the next run, to have something to compare.")
+
+
+def imported(added: Imported, width: int) -> Lines:
+    counts = {
+        "artifact": added.artifacts,
+        "edge": added.edges,
+        "checkpoint": added.checkpoints,
+        "observation": added.observations,
+    }
+    parts = [counted(number, noun) for noun, number in counts.items() if number]
+    told = f"Imported {some(parts, most=4)}." if parts else "Nothing in it was new."
+    yield line(("✓ ", "good"), told)
+
+
+def info(found: Info, width: int) -> Lines:
+    undeclared = f", {found.undeclared:,} of them not in the graph" if found.undeclared else ""
+    newest = f", the newest {found.newest}" if found.newest else ""
+    for label, value in {
+        "project": "" if found.namespace == "default" else found.namespace,
+        "artifacts": f"{found.artifacts:,}{undeclared}",
+        "edges": f"{found.edges:,}, between {counted(found.pairs, 'distinct pair')}",
+        "coverage": found.coverage,
+        "checkpoints": f"{found.checkpoints:,}{newest}",
+    }.items():
+        if value:
+            yield line(fitted((label, "muted"), 13), value)
+    problems = pl.DataFrame({"text": [*found.failures, *found.checkpoint_faults]})
+    yield from listing(problems, lambda row: line(("! ", "alarm"), row["text"]))
+
+
+def overview(found: Info, width: int) -> Lines:
+    yield from info(found, width)
+    yield note("The app needs a terminal. `pipewhy --help` lists the commands that do not.")
+
+
+def path(investigation: Investigation, steps: list[str], width: int) -> Lines:
+    if len(steps) > MOST_LINES:
+        yield note(f"… {len(steps) - MOST_LINES:,} earlier, from {steps[0]}; --json lists all.")
+    rows = [investigation.timeline.row(step) for step in steps[-MOST_LINES:]]
+    names = max(line(row["checkpoint_id"]).cell_len for row in rows)
+    for row in rows:
+        summary = lines.checkpoint_summary(row)
+        name = fitted(row["checkpoint_id"], names)
+        yield line(("● ", "accent"), name, "  ", (moment(row["time"]), "muted"), "  ", summary)
+
+
+def reach(
+    investigation: Investigation, found: Reachability, relations: tuple[str, ...] | None, width: int
+) -> Lines:
+    outline = investigation.outline(found.start, found.direction, relations=relations)
+    rows = outline.lines(outline.opening(MOST_LINES))
+    yield from listing(rows, lines.declared_tree_line)
+    side = "downstream" if found.direction == "forward" else "upstream"
+    yield line()
+    caveat = sentences.coverage_caveat(found.coverage)
+    yield line(f"{counted(outline.tree.size, 'artifact')} declared {side}. ", (caveat, "doubt"))
+
+
+def diff(comparison: Comparison, width: int) -> Lines:
+    yield title(comparison, sentences.tally(comparison))
+    rows = comparison.rows.filter(pl.col("group") != "unchanged")
+    names = lines.name_width(rows["label"], width - 45)
+    shown: dict[Badge, None] = {}
+
+    def row_line(row: lines.Row) -> Text:
+        shown.update(dict.fromkeys(badges_of(row)))
+        return line("  ", lines.divergence_line(row, names, 1000))
+
+    for (group,), members in rows.group_by("group", maintain_order=True):
+        yield line()
+        yield lines.heading(sentences.GROUP_HEADINGS[str(group)], members.height)
+        yield from listing(members, row_line)
+    if rows["reason"].is_not_null().any():
+        yield line()
+    yield from listing(
+        rows.drop_nulls("reason"),
+        lambda row: line(f"{row['label']} was not read: {row['reason']}."),
+    )
+    yield from legend(list(shown))
+
+
+def rank(comparison: Comparison, width: int) -> Lines:
+    yield title(comparison, sentences.what_was_first(comparison))
+    rows = comparison.lineage.described(comparison.ranking.rows)
+    names = lines.name_width(rows["label"], width - 55)
+    for clock, members, span in lines.clock_domains(rows):
+        yield line()
+        yield lines.axis_line(clock, span, names, width) if span else lines.heading("Unranked")
+        yield from listing(members, partial(lines.window_line, span=span, names=names, width=width))
+    yield from legend([badge for timing, badge in TIMING.items() if timing in rows["timing"]])
+    if rows["timing"].eq("tied").any() and len(comparison.path) == 2:
+        yield note("One step gives every change the same window; --before takes a longer range.")
+
+
+def impact(found: Impact, lineage: Lineage, comparison: Comparison | None, width: int) -> Lines:
+    starts = some([lineage.label(start) for start in found.starts[:3]], len(found.starts))
+    summary = line((starts, "bold"), ": ", sentences.exposure(found.exposed))
+    yield title(comparison, summary) if comparison else summary
+    rows = lineage.described(found.exposed).sort("has_table", "observed", "label")
+    room = min(width, lines.name_width(rows["label"], width) + 16)
+    if rows.height:
+        yield line()
+    yield from listing(
+        rows, lambda row: line(lines.artifact_line(row, room), "  ", (row["owner"] or "", "muted"))
+    )
+    if not comparison and rows.height:
+        yield note("Without two checkpoints to compare, whether they changed is unknown.")
+    if caveat := sentences.coverage_caveat(found.coverage):
+        yield line((caveat, "doubt"))
+
+
+def title(comparison: Comparison, summary: Text) -> Text:
+    return line((f"{comparison.before} → {comparison.after}", "bold"), "   ", summary)
+
+
+def note(text: str) -> Text:
+    return line((text, "muted"))
+
+
+def legend(badges: list[Badge]) -> Lines:
+    if badges:
+        yield line()
+    room = max((len(badge.word) for badge in badges), default=0) + 2
+    for badge in badges:
+        yield line(fitted(badge.text, room), (badge.meaning, "muted"))
+
+
+def listing(rows: pl.DataFrame, row_line: Callable[[lines.Row], Text]) -> Lines:
+    yield from map(row_line, rows.head(MOST_LINES).iter_rows(named=True))
+    if rows.height > MOST_LINES:
+        yield note(f"… and {rows.height - MOST_LINES:,} more; --json lists all.")

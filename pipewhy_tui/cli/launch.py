@@ -1,0 +1,71 @@
+"""The commands that open the app. Without a terminal they print what it would open on."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from pipewhy.errors import PipewhyError, suggestion
+from pipewhy_tui.cli.options import Common, after, before, example, reads, writes
+from pipewhy_tui.cli.output import progress_bar
+
+
+@click.command("open", epilog=example("", "target/manifest.json", "--before day-01"))
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@before
+@after
+@reads
+def open_(common: Common, paths: tuple[str, ...], before: str | None, after: str | None) -> None:
+    """Open the app on exports, or on the workspace. The word "open" can be left out."""
+    root = click.get_current_context().find_root().command
+    commands = root.commands if isinstance(root, click.Group) else {}
+    for path in paths:
+        if path in commands and not Path(path).exists():
+            raise PipewhyError("usage", f"Options go after the command: pipewhy {path} [OPTIONS].")
+        if not Path(path).exists():
+            raise PipewhyError(
+                "unreadable_file",
+                f"There is no file, folder or command {path!r}{suggestion(path, commands)}",
+            )
+    _launch(replace(common, exports=(*paths, *common.exports)), before, after)
+
+
+@click.command(epilog=example("demo", "demo --workspace shop/.pipewhy"))
+@writes
+def demo(common: Common) -> None:
+    """Run a small pipeline with a fault in it, capture it and open the app.
+
+    Nothing is left behind, unless --workspace names a new folder to keep the captures in.
+    """
+    from tempfile import TemporaryDirectory
+
+    from pipewhy_tui import demo as shop
+
+    with TemporaryDirectory(prefix="pipewhy-demo-") as scratch:
+        common = replace(common, workspace_folder=common.workspace_folder or f"{scratch}/.pipewhy")
+        workspace = common.workspace()
+        if workspace.exists():
+            raise PipewhyError(
+                "workspace_exists", f"{workspace.folder} is a workspace already: name a new folder."
+            )
+        with progress_bar("Running the demo shop") as progress:
+            shop.run(workspace, Path(scratch), progress)
+        _launch(common, shop.OPENS_AT, None)
+
+
+def _launch(common: Common, before: str | None, after: str | None) -> None:
+    if common.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        from pipewhy_tui.cli import as_json, as_text
+
+        common.answer(as_json.info, as_text.overview, common.investigation().info())
+        return
+    from pipewhy_tui.app import PipewhyApp
+
+    app = PipewhyApp(common.open, before=before, after=after)
+    app.run()
+    if app.failure:
+        raise app.failure
+
+
+COMMANDS = (open_, demo)

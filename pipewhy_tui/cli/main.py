@@ -1,0 +1,83 @@
+"""The group of commands, and the one place where an error becomes an exit code."""
+
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+import click
+
+from pipewhy import __version__
+from pipewhy.errors import PipewhyError
+from pipewhy_tui.cli import launch, questions, record
+from pipewhy_tui.cli.output import print_error
+
+BAD_INPUT, CRASH, INTERRUPTED = 2, 70, 130
+
+
+class _Commands(click.Group):
+    """Whatever does not start with a command's name is for the app."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*launch.COMMANDS, *record.COMMANDS, *questions.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    subcommand_metavar="[PATH]... | COMMAND [ARGS]...",
+)
+@click.version_option(__version__, prog_name="pipewhy", message="%(prog)s %(version)s")
+def pipewhy() -> None:
+    """Which table went wrong first, since when, and what else is exposed.
+
+    Without a command, opens the app on the exports at PATH, or on the workspace.
+    To look around first: pipewhy demo
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    as_json = "--json" in arguments
+    try:
+        code = pipewhy.main(arguments, "pipewhy", standalone_mode=False)
+        sys.stdout.flush()
+        return code if isinstance(code, int) else 0
+    except PipewhyError as error:
+        print_error(error.code, error.message, as_json)
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        hint = f" See `{context.command_path} --help`." if context else ""
+        print_error("usage", PipewhyError("usage", error.format_message() + hint).message, as_json)
+    except (click.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:
+        if os.environ.get("PIPEWHY_DEBUG"):
+            raise
+        print_error("internal_error", crash_report(error), as_json)
+        return CRASH
+    return BAD_INPUT
+
+
+def crash_report(error: BaseException) -> str:
+    """Where it happened, without the error's own text, which may quote data."""
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if "pipewhy" in frame.filename
+    ]
+    place = f" in {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
+    return (
+        f"This is a bug in pipewhy: {type(error).__name__}{place}. "
+        "PIPEWHY_DEBUG=1 shows the details, which may include your data."
+    )

@@ -1,0 +1,91 @@
+"""The options that commands share, and what they open."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import click
+
+from pipewhy_tui.cli.output import print_json, print_lines, warn
+
+if TYPE_CHECKING:
+    from pipewhy.investigation import Investigation
+    from pipewhy.workspace import Workspace
+
+Command: TypeAlias = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Common:
+    as_json: bool
+    workspace_folder: str | None
+    exports: tuple[str, ...] = ()
+    literal: bool = False
+
+    def workspace(self) -> "Workspace":
+        from pipewhy.workspace import Workspace, find_workspace
+
+        return Workspace(find_workspace(self.workspace_folder))
+
+    def open(self) -> "Investigation":
+        from pipewhy.investigation import Investigation
+
+        if self.exports:
+            return Investigation.from_exports(self.exports)
+        return Investigation.open(self.workspace_folder)
+
+    def investigation(self) -> "Investigation":
+        investigation = self.open()
+        warn(investigation.warnings)
+        return investigation
+
+    def answer(self, as_json: Command, as_lines: Command, *facts: Any) -> None:
+        """Print the facts in the form that was asked for."""
+        if self.as_json:
+            print_json(as_json(*facts))
+        else:
+            print_lines(lambda width: as_lines(*facts, width=width))
+
+
+def writes(command: Command) -> Command:
+    """Adds the options of every command, and hands them over as the first argument."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+    @click.option(
+        "--workspace",
+        metavar="DIR",
+        help="Default: $PIPEWHY_WORKSPACE, else the nearest .pipewhy upward.",
+    )
+    @click.option("--literal", is_flag=True, help="Keep ids and edges exactly as exported.")
+    @wraps(command)
+    def run(
+        as_json: bool,
+        workspace: str | None,
+        literal: bool,
+        exports: tuple[str, ...] = (),
+        **own: Any,
+    ) -> Any:
+        return command(Common(as_json, workspace, exports, literal), **own)
+
+    return run
+
+
+def reads(command: Command) -> Command:
+    """As `writes`, with `--from`."""
+    return click.option(
+        "--from",
+        "exports",
+        metavar="PATH",
+        multiple=True,
+        help="Read these exports in place of the workspace. Repeatable.",
+    )(writes(command))
+
+
+before = click.option("--before", metavar="ID", help="Default: the parent of --after.")
+after = click.option("--after", metavar="ID", help="Default: the newest checkpoint.")
+
+
+def example(*commands: str) -> str:
+    """An epilog that click does not rewrap."""
+    return "\b\nExample:\n" + "\n".join(f"  pipewhy {command}" for command in commands)

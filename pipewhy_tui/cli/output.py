@@ -1,0 +1,98 @@
+"""Where things go: answers to stdout, and progress, warnings and errors to stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+#: Beyond this many rows a person wants the app or the JSON.
+MOST_LINES = 500
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    from pipewhy_tui.wording.palette import terminal_theme
+
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")
+    width = None if stream.isatty() else 120
+    return Console(
+        stderr=stderr,
+        theme=terminal_theme(),
+        markup=False,
+        emoji=False,
+        highlight=False,
+        width=width,
+    )
+
+
+def print_json(answer: Mapping[str, Any]) -> None:
+    from pipewhy.schema_version import ANALYSIS_SCHEMA_VERSION
+
+    whole = {"schema_version": ANALYSIS_SCHEMA_VERSION, **answer}
+    indent = 2 if sys.stdout.isatty() else None
+    print(json.dumps(whole, indent=indent, allow_nan=False, default=_iso))
+
+
+def print_lines(lines: Callable[[int], Iterable["RenderableType"]]) -> None:
+    """`lines` is given the width to fill."""
+    from rich.text import Text
+
+    out = console()
+    with out:
+        for item in lines(min(out.width, 110)):
+            if isinstance(item, Text):
+                item.rstrip()
+            out.print(item, soft_wrap=isinstance(item, Text) and not out.is_terminal)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        _say("warning", "changed", warning)
+
+
+def print_error(code: str, message: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"error": {"code": code, "message": message}})
+    else:
+        _say("error", "alarm.strong", message)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int, str], None]]:
+    """Shown only on a terminal, and gone when the work is done."""
+    if not sys.stderr.isatty():
+        yield lambda done, total, name: None
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
+
+    from pipewhy_tui.wording.text import shortened
+
+    columns = (
+        SpinnerColumn(),
+        TextColumn(title),
+        BarColumn(24),
+        MofNCompleteColumn(),
+        TextColumn("{task.description}", style="muted", markup=False),
+    )
+    with Progress(*columns, console=console(stderr=True), transient=True) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda done, total, name: progress.update(
+            task, completed=done, total=total, description=shortened(name, 32)
+        )
+
+
+def _say(label: str, style: str, message: str) -> None:
+    from pipewhy_tui.wording.text import line
+
+    console(stderr=True).print(line((f"{label}: ", style), message), soft_wrap=True)
+
+
+def _iso(value: Any) -> str:
+    return str(value.isoformat()).replace("+00:00", "Z")

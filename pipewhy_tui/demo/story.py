@@ -1,0 +1,68 @@
+"""What happens to the shop in its two weeks. Only the events are scripted, and no answer is."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from pipewhy.capture import Progress, capture
+from pipewhy.workspace import Workspace
+from pipewhy_tui.demo import models
+from pipewhy_tui.demo.sources import Shop
+
+DAYS = 14
+#: The app compares this checkpoint with the newest, so that the windows differ.
+OPENS_AT = "day-11"
+
+_FIRST_DAY = date(2025, 3, 3)
+_DAYS_BEFORE_THE_FIRST_CAPTURE = 7
+_NEW_PRODUCTS = {3: "Travel mug", 6: "Milk jug", 9: "Scales", 13: "Kettle"}
+_DOLLARS_FROM = 13
+_RERUN_OF = 10
+
+
+def run(workspace: Workspace, scratch: Path, progress: Progress | None = None) -> None:
+    shop = Shop()
+    for days_ago in range(_DAYS_BEFORE_THE_FIRST_CAPTURE, 0, -1):
+        shop.trade(_FIRST_DAY - timedelta(days_ago))
+    lineage = [str(scratch / "edges.csv"), str(scratch / "artifacts.csv")]
+    models.write_lineage(list(shop.tables()), *lineage)
+    folder = scratch / "tables"
+    folder.mkdir()
+
+    def record(name: str, parent: str | None, at: datetime) -> None:
+        declared = [] if parent else lineage
+        capture(workspace, folder, lineage=declared, checkpoint_id=name, parent=parent, at=at)
+
+    for number in range(1, DAYS + 1):
+        name, parent = f"day-{number:02}", f"day-{number - 1:02}" if number > 1 else None
+        if progress:
+            progress(number - 1, DAYS, name)
+        day = _FIRST_DAY + timedelta(number - 1)
+        night = datetime.combine(day + timedelta(1), time(3), UTC)
+        shop.trade(day, pays_in_dollars=number >= _DOLLARS_FROM)
+        if number in _NEW_PRODUCTS:
+            shop.add_product(_NEW_PRODUCTS[number], "gear", 2100)
+        _write(folder, models.build(shop.tables()))
+        if number == DAYS:
+            _cut_short(folder / "raw.shipments.parquet")
+        record(name, parent, night)
+        if number == _RERUN_OF:
+            _write(folder, models.build(_without_vouchers(shop.tables())))
+            record(f"{name}-trial", parent, night + timedelta(hours=8))
+
+
+def _write(folder: Path, tables: dict[str, pl.DataFrame]) -> None:
+    for name, table in tables.items():
+        table.write_parquet(folder / f"{name}.parquet", compression="uncompressed")
+
+
+def _cut_short(path: Path) -> None:
+    """As an upload that was interrupted leaves it."""
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 2])
+
+
+def _without_vouchers(raw: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """Someone reruns a day to see revenue without vouchers, which forks the checkpoints."""
+    return raw | {"raw.payments": raw["raw.payments"].filter(pl.col("method") != "voucher")}

@@ -1,0 +1,120 @@
+"""The state behind the screen: the case, the trail of places and the view of the current one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from rich.text import Text
+
+from pipewhy.errors import PipewhyError
+from pipewhy.investigation import Investigation
+from pipewhy_tui.case import Case
+from pipewhy_tui.panes import first_place, view_of
+from pipewhy_tui.panes.view import View
+from pipewhy_tui.places import Pair, Place, Trail
+from pipewhy_tui.wording import sentences
+from pipewhy_tui.wording.lines import Row
+from pipewhy_tui.wording.text import counted, line
+
+_NOT_FAULTS = ("no_checkpoints", "no_parent", "ambiguous_checkpoint")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Everything to draw, worked out beforehand in a worker."""
+
+    view: View
+    cursor: int | None
+    title: Text
+    headline: Text
+
+
+class Navigator:
+    """Its moves only change the state, and are instant. `scene` then does the work."""
+
+    def __init__(self, investigation: Investigation, pair: Pair) -> None:
+        self.case = Case.of(investigation, *pair)
+        self.trail = Trail(first_place(self.case))
+        self._pair = self._compared = pair
+        #: The artifact that stays selected from pane to pane.
+        self._artifact: str | None = None
+
+    def scene(self) -> Scene:
+        if self._pair != self._compared:
+            self.case = Case.of(self.case.investigation, *self._pair)
+            self._compared = self._pair
+        place = self.trail.here
+        try:
+            view = view_of(self.case, place)
+        except PipewhyError as error:
+            if error.code != "unknown_artifact":
+                raise
+            # The pair has changed, and its graph lacks this artifact.
+            place = self.trail.places[-1] = Place("downstream", pane="downstream")
+            view = view_of(self.case, place)
+        place.crumb = view.crumb
+        return Scene(view, view.start(), _title(self.case), view.headline or _headline(self.case))
+
+    def reload(self, load: Callable[[], Investigation]) -> None:
+        self.case = Case.of(load(), *self._pair)
+        self._compared = self._pair
+
+    def select(self, view: View, position: int) -> None:
+        row = view.row(position)
+        view.place.cursor, view.place.position = row["key"], position
+        self._artifact = view.artifact(row) or self._artifact
+
+    def go(self, place: Place) -> None:
+        self._pair = place.pair or self._pair
+        self.trail.go(replace(place, pair=None))
+
+    def switch(self, pane: str) -> None:
+        if pane != "downstream":
+            self.go(Place(pane, cursor=None if pane == "checkpoints" else self._artifact))
+        elif self.trail.here.view == "downstream":
+            self.go(Place(pane, cursor=self._artifact))
+        else:
+            self.go(Place(pane, self._artifact))
+
+    def turn(self, artifact: str) -> None:
+        here = self.trail.here
+        in_tree = here.view == "downstream" and here.subject is not None
+        self.go(Place("downstream", artifact, upstream=not (in_tree and here.upstream)))
+
+    def choose(self, side: str, row: Row) -> None:
+        """A new `after` keeps the old `before` only if that is still one of its ancestors."""
+        if side == "before":
+            self._pair = (row["key"], self._pair[1])
+            return
+        before = self._pair[0] if self._pair[0] != row["key"] else None
+        try:
+            self.case.investigation.timeline.between(before, row["key"])
+        except PipewhyError:
+            before = None
+        self._pair = (before, row["key"])
+
+
+def _title(case: Case) -> Text:
+    context, count = case.lineage.context, case.lineage.artifacts.height
+    parts = [
+        line(("pipewhy", "accent.strong")),
+        line((context.namespace, "bold")) if context.namespace != "default" else None,
+        line(case.before, (" → ", "muted"), case.after) if case.comparison else None,
+        line(f"{counted(count, 'artifact')}, ", sentences.coverage(context), style="muted")
+        if count
+        else None,
+    ]
+    return Text("   ").join(part for part in parts if part)
+
+
+def _headline(case: Case) -> Text:
+    if case.comparison and (case.comparison.old.rows.height or case.comparison.new.rows.height):
+        return sentences.what_changed(case.comparison)
+    if case.problem and case.problem.code not in _NOT_FAULTS:
+        return line(("! ", "alarm.strong"), case.problem.message)
+    if len(case.investigation.timeline) > 1:
+        return line(
+            ("? ", "doubt"), "No tables are being compared, so whether any changed is unknown."
+        )
+    return line(
+        ("? ", "doubt"), "Nothing has been observed twice, so whether anything changed is unknown."
+    )

@@ -1,0 +1,32 @@
+"""What each place shows. A view is built in a worker, and then only draws."""
+
+from pipewhy_tui.case import Case
+from pipewhy_tui.panes.artifact import ArtifactPage
+from pipewhy_tui.panes.checkpoints import Checkpoints
+from pipewhy_tui.panes.divergence import Divergence
+from pipewhy_tui.panes.downstream import Artifacts, Downstream
+from pipewhy_tui.panes.earliest import Earliest
+from pipewhy_tui.panes.view import View
+from pipewhy_tui.places import Place
+
+_VIEWS: dict[str, type[View]] = {
+    "checkpoints": Checkpoints,
+    "downstream": Downstream,
+    "divergence": Divergence,
+    "earliest": Earliest,
+    "artifact": ArtifactPage,
+}
+
+
+def view_of(case: Case, place: Place) -> View:
+    kind = Artifacts if place == Place("downstream") else _VIEWS[place.view]
+    return kind(case, place)
+
+
+def first_place(case: Case) -> Place:
+    """The pane that has the most to say."""
+    if case.comparison and case.comparison.new.rows.height:
+        return Place("divergence")
+    if len(case.investigation.timeline) > 1 or case.lineage.artifacts.is_empty():
+        return Place("checkpoints")
+    return Place("downstream")

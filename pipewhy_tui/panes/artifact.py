@@ -1,0 +1,80 @@
+"""One artifact's page: where it sits, its recent checkpoints and its columns."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy_tui.panes.view import Entry, Page
+from pipewhy_tui.places import Place
+from pipewhy_tui.wording import details, lines, sentences
+from pipewhy_tui.wording.badges import STATUS
+from pipewhy_tui.wording.lines import Row
+from pipewhy_tui.wording.text import counted, fitted, line, shortened
+
+_MOST_NEIGHBOURS = 50
+
+
+class ArtifactPage(Page):
+    ABOUT = "All that is known about one artifact. Enter follows a row to where it leads."
+
+    def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
+        assert self.place.subject is not None
+        dossier = self.case.investigation.describe(self.place.subject, self.case.comparison)
+        self.crumb, self.title = dossier.label, line((dossier.label, "bold"))
+        exposure = line(("↓ ", "accent"), sentences.exposure(dossier.exposed))
+        tree = Entry("tree", lambda width: exposure, Place("downstream", dossier.id))
+        yield "Exposed", [tree, *_neighbours(sentences.dashboards(dossier.exposed))]
+        yield "Reads from", _neighbours(dossier.parents)
+        steps = dossier.history.reverse() if dossier.history["status"].is_not_null().any() else None
+        yield "Checkpoints, latest first", [] if steps is None else self._steps(steps)
+        names = lines.name_width(dossier.columns["name"], 30)
+        yield (
+            "Columns",
+            [
+                Entry(row["name"], partial(_column, row, names))
+                for row in dossier.columns.to_dicts()
+            ],
+        )
+
+    def _steps(self, steps: pl.DataFrame) -> list[Entry]:
+        names = lines.name_width(steps["checkpoint"], 24)
+        return [
+            Entry(
+                row["checkpoint"],
+                partial(_step, row, names),
+                Place("divergence", cursor=self.place.subject, pair=(None, row["checkpoint"])),
+            )
+            for row in steps.to_dicts()
+        ]
+
+
+def _neighbours(rows: pl.DataFrame) -> list[Entry]:
+    return [
+        Entry(row["id"], partial(lines.artifact_line, row), Place("artifact", row["id"]), row["id"])
+        for row in rows.head(_MOST_NEIGHBOURS).to_dicts()
+    ]
+
+
+def _step(row: Row, names: int, width: int) -> Text:
+    glyph = STATUS[row["change"]].text if row["change"] else line(("◆", "muted"))
+    size = "" if row["rows"] is None else counted(row["rows"], "row")
+    if row["status"] == "read":
+        told = line(fitted(size, 14, right=True), "  ", (row["change"] or "", "muted"))
+    else:
+        status = (row["status"] or "not observed").replace("_", " ")
+        told = line((status, "alarm" if row["reason"] else "doubt"), "  ", row["reason"])
+    return fitted(
+        line(glyph, " ", fitted(shortened(row["checkpoint"], names), names), " ", told), width
+    )
+
+
+def _column(row: Row, names: int, width: int) -> Text:
+    if row["before"] != row["after"]:
+        return fitted(
+            line(STATUS["changed"].text, " ", (details.column_change(row), "changed")), width
+        )
+    return fitted(
+        line("  ", fitted(row["name"], names), "  ", (row["after"] or "", "muted")), width
+    )

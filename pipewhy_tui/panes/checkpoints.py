@@ -1,0 +1,60 @@
+"""The forest of checkpoints, and the path to the selected one."""
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy_tui.panes import advice
+from pipewhy_tui.panes.view import Detail, View
+from pipewhy_tui.places import Place
+from pipewhy_tui.wording import details, lines
+from pipewhy_tui.wording.lines import Row
+from pipewhy_tui.wording.text import counted, fitted, line, moment, shortened
+
+_DEEPEST = 5
+
+
+class Checkpoints(View):
+    ABOUT = (
+        "Each line of checkpoints runs down from its root (◆), and a fork's side branch is "
+        "indented. The pair that is marked drives the other panes. Enter compares a checkpoint "
+        "with its parent."
+    )
+
+    def load(self) -> pl.DataFrame | None:
+        rows = self.case.investigation.forest().with_columns(key="checkpoint_id")
+        broken = int(rows["fault"].is_not_null().sum())
+        self.title = line(
+            counted(rows.height, "checkpoint"),
+            f", {counted(int(rows['is_leaf'].sum()), 'leaf', 'leaves')}" if rows.height else "",
+            (f", {broken:,} without a path", "alarm") if broken else None,
+        )
+        self.empty = advice.no_checkpoints()
+        self._compared = set(self.case.comparison.path if self.case.comparison else ())
+        widths = rows.select(pl.col("key").str.len_chars() + 2 * pl.col("depth").clip(0, _DEEPEST))
+        self._names: int = widths.max().item() or 0
+        self.place.cursor = self.place.cursor or self.case.after
+        return self.matching(rows, "key")
+
+    def row_line(self, row: Row, width: int) -> Text:
+        depth = 0 if self.place.filter else min(row["depth"], _DEEPEST)
+        guide = "│ " * (depth - 1) + ("├─" if row["starts"] else "│ ") if depth else ""
+        compared = row["key"] in self._compared
+        glyph = "✗" if row["fault"] else "◆" if row["starts"] and not row["depth"] else "●"
+        style = "alarm" if row["fault"] else "changed" if compared else "accent"
+        role = {self.case.before: "before", self.case.after: "after"}.get(row["key"], "")
+        room = max(8, min(self._names, width - 28)) - len(guide)
+        name = fitted((shortened(row["key"], room), "bold" if compared else ""), room)
+        summary = line(("no path", "alarm")) if row["fault"] else lines.checkpoint_summary(row)
+        start = line((guide, "muted"), (glyph, style), " ", name, " ")
+        rest = line((moment(row["time"]), "muted"), "  " if row["time"] else "", summary)
+        return fitted(line(start, fitted((role, "changed.strong"), 7), rest), width)
+
+    def detail(self, row: Row) -> Detail:
+        timeline = self.case.investigation.timeline
+        # A duplicated id spoils every path, and not only those that pass through it.
+        row = {**row, "fault": timeline.fault_of(row["key"])}
+        path = [] if row["fault"] else timeline.path(row["key"])
+        return row["key"], details.checkpoint(row, path)
+
+    def open(self, row: Row) -> Place | None:
+        return Place("divergence", pair=(None, row["key"]))

@@ -1,0 +1,54 @@
+"""Where the user is. Navigation is one stack, and the breadcrumbs are only a picture of it."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+PANES = ("checkpoints", "downstream", "divergence", "earliest")
+
+#: The checkpoints before and after. None stands for the default.
+Pair: TypeAlias = tuple[str | None, str | None]
+
+
+@dataclass
+class Place:
+    """Two places are equal if they show the same thing, wherever their cursors are."""
+
+    view: str
+    subject: str | None = None
+    upstream: bool = False
+    #: The pane whose tab is lit. A page that was drilled into keeps that of the place before.
+    pane: str = field(default="", compare=False)
+    #: The key of the selected row, and its position for when no row has that key any more.
+    cursor: str | None = field(default=None, compare=False)
+    position: int | None = field(default=None, compare=False)
+    filter: str = field(default="", compare=False)
+    #: The artifacts of a tree that are unfolded. None until the tree has chosen for itself.
+    opened: frozenset[str] | None = field(default=None, compare=False)
+    #: The pair to compare from here on, if going here changes it.
+    pair: Pair | None = field(default=None, compare=False)
+    crumb: str = field(default="", compare=False)
+
+
+class Trail:
+    def __init__(self, start: Place) -> None:
+        start.pane = start.view
+        self.places = [start]
+
+    @property
+    def here(self) -> Place:
+        return self.places[-1]
+
+    def go(self, place: Place) -> None:
+        """A place is on the trail once, so that switching panes does not make it grow."""
+        place.pane = place.view if place.view in PANES else self.here.pane
+        if place in self.places:
+            earlier = self.places.pop(self.places.index(place))
+            place.cursor = place.cursor or earlier.cursor
+            place.position, place.opened = earlier.position, earlier.opened
+        self.places.append(place)
+
+    def back(self) -> bool:
+        if len(self.places) == 1:
+            return False
+        self.places.pop()
+        return True

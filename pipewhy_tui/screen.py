@@ -1,0 +1,258 @@
+"""The one screen. It turns keys into moves, and draws what a worker made of them."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Input, Static
+from textual.worker import get_current_worker
+
+from pipewhy.errors import PipewhyError
+from pipewhy_tui.keys import KEYS
+from pipewhy_tui.places import Pair, Place
+from pipewhy_tui.widgets.bars import Bar, Tabs, breadcrumbs, key_hints
+from pipewhy_tui.widgets.detail import DetailBox
+from pipewhy_tui.widgets.pane import Pane
+from pipewhy_tui.widgets.virtual_list import VirtualList
+from pipewhy_tui.wording.text import line, literal, shortened
+
+# These load polars, which waits until the first frame is drawn.
+if TYPE_CHECKING:
+    from pipewhy.investigation import Investigation
+    from pipewhy_tui.navigator import Navigator, Scene
+    from pipewhy_tui.panes.view import View
+    from pipewhy_tui.wording.lines import Row
+
+
+def in_turn(action: Callable[..., None]) -> Callable[..., None]:
+    """A key that is typed ahead waits for the view that it was meant for."""
+
+    @wraps(action)
+    def queued(screen: "MainScreen", *arguments: Any) -> None:
+        screen.typed_ahead.append(partial(action, screen, *arguments))
+        screen.catch_up()
+
+    return queued
+
+
+class MainScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding(key.keys, key.action) for key in KEYS]
+
+    navigator: "Navigator"
+
+    def __init__(self, load: "Callable[[], Investigation]", pair: Pair) -> None:
+        super().__init__()
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+        self._load, self._first_pair = load, pair
+        self.view: View | None = None
+        self.failure: PipewhyError | None = None
+        self.busy = False
+        self.typed_ahead: deque[Callable[[], None]] = deque()
+        self._pane, self._detail = Pane(), DetailBox()
+        self._list, self._filter = self._pane.list, self._pane.filter
+
+    def compose(self) -> ComposeResult:
+        yield Bar(id="title")
+        yield Static(id="headline")
+        yield Tabs()
+        with Container(id="body"):
+            yield self._pane
+            yield self._detail
+        yield Bar(id="crumbs")
+        yield Bar(id="keys")
+
+    def on_mount(self) -> None:
+        self.query_one("#title", Bar).show(lambda width: line(("pipewhy", "accent.strong")))
+        self.query_one("#keys", Bar).show(partial(key_hints, ""))
+        self.query_one(Tabs).light("")
+        self._pane.entitle(line(), line(("Loading…", "muted")))
+        self.show_place(self._open)
+
+    def show_place(self, first: Callable[[], None] | None = None) -> None:
+        """Work out the current place's scene in a worker, after `first`, and then draw it."""
+        if self.busy or (self.view is None and first is None):
+            return
+
+        def work() -> None:
+            try:
+                if first:
+                    first()
+                finish = partial(self._draw, self.navigator.scene())
+            except PipewhyError as error:
+                finish = partial(self._fail, error)
+            if not get_current_worker().is_cancelled:
+                self.call_later(self._finish, finish)
+
+        self.busy = True
+        self._pane.set_working(True)
+        self.run_worker(work, thread=True)
+
+    def catch_up(self) -> None:
+        while self.typed_ahead and not self.busy:
+            action = self.typed_ahead.popleft()
+            if self.view is not None:
+                action()
+
+    @in_turn
+    def action_move(self, rows: int) -> None:
+        if self.view and self._list.cursor is not None:
+            self._select(self.view.nearest(self._list.cursor + rows, 1 if rows > 0 else -1))
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(self._list.size.height - 1, 1))
+
+    def action_jump(self, to_end: bool) -> None:
+        self.action_move(2**40 if to_end else -(2**40))
+
+    @in_turn
+    def action_open(self) -> None:
+        if self.view and (row := self._row()) and (place := self.view.open(row)):
+            self.navigator.go(place)
+            self.show_place()
+
+    def action_back(self) -> None:
+        self.set_focus(None)
+        self._back()
+
+    @in_turn
+    def _back(self) -> None:
+        here = self.navigator.trail.here
+        if here.filter or self._filter.display:
+            here.filter = ""
+        elif not self.navigator.trail.back():
+            return
+        self.show_place()
+
+    @in_turn
+    def action_pane(self, pane: str) -> None:
+        self.navigator.switch(pane)
+        self.show_place()
+
+    @in_turn
+    def action_inspect(self) -> None:
+        if artifact := self._artifact():
+            self.navigator.go(Place("artifact", artifact))
+            self.show_place()
+
+    @in_turn
+    def action_turn(self) -> None:
+        if artifact := self._artifact():
+            self.navigator.turn(artifact)
+            self.show_place()
+
+    @in_turn
+    def action_fold(self, unfold: bool) -> None:
+        if self.view and (row := self._row()) and self.view.fold(row, unfold):
+            self.show_place()
+
+    @in_turn
+    def action_choose(self, side: str) -> None:
+        if self.navigator.trail.here.view == "checkpoints" and (row := self._row()):
+            self.navigator.choose(side, row)
+            self.show_place()
+
+    @in_turn
+    def action_copy(self) -> None:
+        if self.view and (row := self._row()):
+            self.app.copy_to_clipboard(copied := self.view.copied(row))
+            self.notify(f"Copied {shortened(copied, 60)}", markup=False, timeout=2)
+
+    def action_filter(self) -> None:
+        if self.view or self.busy:
+            self._filter.display = True
+            self.set_focus(self._filter)
+
+    def action_reload(self) -> None:
+        self.show_place(partial(self.navigator.reload, self._load) if self.view else self._open)
+
+    def action_scroll_detail(self, direction: int) -> None:
+        self._detail.scroll_relative(y=3 * direction, animate=False)
+
+    def action_zoom(self) -> None:
+        detail, rows = self.has_class("-zoom-detail"), self.has_class("-zoom-list")
+        self.set_class(not (detail or rows), "-zoom-detail")
+        self.set_class(detail, "-zoom-list")
+
+    def action_help(self) -> None:
+        from pipewhy_tui.help import HelpScreen
+
+        view = self.view
+        self.app.push_screen(
+            HelpScreen(view.place.view, view.ABOUT) if view else HelpScreen("", "")
+        )
+
+    @in_turn
+    def on_input_changed(self, _: Input.Changed) -> None:
+        here = self.navigator.trail.here
+        if self._filter.display and here.filter != self._filter.value:
+            here.filter, here.position = self._filter.value, 0
+            self.show_place()
+
+    def on_input_submitted(self) -> None:
+        self.set_focus(None)
+        self._filter.display = bool(self._filter.value)
+
+    def on_tabs_chosen(self, event: Tabs.Chosen) -> None:
+        self.action_pane(event.pane)
+
+    def on_virtual_list_clicked(self, event: VirtualList.Clicked) -> None:
+        if self.view and not self.busy and event.position < self.view.count:
+            self._select(self.view.nearest(event.position, 1))
+            if event.twice:
+                self.action_open()
+
+    def _open(self) -> None:
+        from pipewhy_tui.navigator import Navigator
+
+        investigation = self._load()
+        self.navigator = Navigator(investigation, self._first_pair)
+        for warning in investigation.warnings[:3]:
+            self.notify(literal(warning), severity="warning", markup=False, timeout=10)
+
+    def _finish(self, finish: Callable[[], None]) -> None:
+        self.busy = False
+        self._pane.set_working(False)
+        finish()
+        self.catch_up()
+
+    def _draw(self, scene: "Scene") -> None:
+        view, place = scene.view, scene.view.place
+        self.view, self.failure = view, None
+        crumbs = [each.crumb for each in self.navigator.trail.places]
+        self.query_one("#title", Bar).show(lambda width: scene.title)
+        self.query_one("#headline", Static).update(scene.headline)
+        self.query_one(Tabs).light(place.pane)
+        self.query_one("#crumbs", Bar).show(partial(breadcrumbs, crumbs))
+        self.query_one("#keys", Bar).show(partial(key_hints, place.view))
+        self._pane.entitle(view.title, None if view.count else view.empty)
+        self._pane.show_filter(place.filter)
+        self._list.show(view.count, view.line, view.heading_above)
+        self._select(scene.cursor)
+
+    def _fail(self, error: PipewhyError) -> None:
+        from pipewhy_tui.panes import advice
+
+        self.view = None
+        # Having no workspace yet is a beginning, and no failure.
+        self.failure = None if error.code == "no_workspace" else error
+        self._pane.entitle(line(), advice.cannot_open(error))
+
+    def _select(self, position: int | None) -> None:
+        self._list.point_at(position)
+        if self.view is None or position is None:
+            return
+        self.navigator.select(self.view, position)
+        self._detail.describe(partial(self.view.detail, self.view.row(position)))
+
+    def _row(self) -> "Row | None":
+        cursor = self._list.cursor
+        return None if self.view is None or cursor is None else self.view.row(cursor)
+
+    def _artifact(self) -> str | None:
+        row = self._row()
+        return self.view.artifact(row) if self.view and row else None

@@ -1,0 +1,50 @@
+"""The box beside the list, which describes the selected row."""
+
+from collections.abc import Callable
+from functools import partial
+from threading import Lock
+
+from rich.console import RenderableType
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+from textual.worker import get_current_worker
+
+from pipewhy.errors import PipewhyError
+from pipewhy_tui.wording.text import line, literal
+
+
+class DetailBox(VerticalScroll, can_focus=False):
+    def __init__(self) -> None:
+        super().__init__(id="detail")
+        self._body = Static(id="facts")
+        self._one_at_a_time = Lock()
+
+    def compose(self) -> ComposeResult:
+        yield self._body
+
+    def describe(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
+        """`detail` gives the title and the body, and is called in a worker."""
+        self.run_worker(partial(self._work, detail), exclusive=True, thread=True)
+
+    def watch_show_vertical_scrollbar(self, overflows: bool) -> None:
+        self.border_subtitle = "J K scroll · z zoom" if overflows else ""
+
+    def _work(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
+        worker = get_current_worker()
+        # A key that is held down must not pile up work for rows long passed.
+        with self._one_at_a_time:
+            if worker.is_cancelled:
+                return
+            try:
+                title, body = detail()
+            except PipewhyError as error:
+                title, body = "", line((error.message, "alarm"))
+            if not worker.is_cancelled:
+                self.call_later(self._show, title, body)
+
+    def _show(self, title: str, body: RenderableType) -> None:
+        self.border_title = Content(literal(title))
+        self.scroll_home(animate=False)
+        self._body.update(body)

@@ -1,0 +1,109 @@
+"""Every badge and glyph, with what it means. The detail, the help and the docs all read this."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from rich.text import Text
+
+from pipewhy_tui.wording.text import line
+
+
+class Badge(NamedTuple):
+    word: str
+    style: str
+    meaning: str
+
+    @property
+    def text(self) -> Text:
+        return line((self.word, self.style))
+
+
+STATUS = {
+    "changed": Badge("●", "changed", "Read both times, and its content differs."),
+    "appeared": Badge("+", "changed", "It was absent before, and is there now."),
+    "disappeared": Badge("−", "changed", "It was there before, and is absent now."),
+    "unchanged": Badge("○", "good", "The same content both times, or absent both times."),
+    "incomparable": Badge("≠", "doubt", "Its fingerprints are of different schemes."),
+    "unknown": Badge("?", "doubt", "It was not read both times, so it may have changed."),
+    "without_table": Badge("◇", "muted", "It has no table to read, so nothing is known."),
+}
+
+BADGES = {
+    "read_failed": Badge("READ FAILED", "alarm", "Reading it failed, so it may have changed."),
+    "not_observed": Badge(
+        "NOT OBSERVED", "doubt", "One of the two checkpoints has no observation of it."
+    ),
+    "without_table": Badge(
+        "NO TABLE", "muted", "A dashboard or an ephemeral model has nothing to read."
+    ),
+    "schemes_differ": Badge(
+        "OTHER SCHEME",
+        "doubt",
+        "It was fingerprinted in two ways, as CSV and then as Parquet for one, and they "
+        "cannot be compared.",
+    ),
+    "schema_changed": Badge("SCHEMA", "changed", "Its columns or their types differ."),
+    "not_in_graph": Badge(
+        "NOT IN GRAPH", "doubt", "No export declares it, so what it reads and feeds is unknown."
+    ),
+    "ancestor_unobserved": Badge(
+        "BLIND UPSTREAM",
+        "doubt",
+        "Something above it was not observed, and the change may have begun there.",
+    ),
+    "check_inconclusive": Badge(
+        "CHECK ?", "doubt", "A check on one of its edges could neither pass nor fail."
+    ),
+    "no_check": Badge(
+        "NO CHECK", "muted", "No copy or transform check says whether the change is right."
+    ),
+    "coverage_incomplete": Badge(
+        "GRAPH GAPS", "muted", "The graph is not known to be complete, so it may have other inputs."
+    ),
+}
+
+TIMING = {
+    "distinct": Badge("DISTINCT", "good", "Its window meets no other, so its rank is certain."),
+    "tied": Badge("TIED", "changed", "Others have the very same window. Nothing orders them."),
+    "overlapping": Badge(
+        "OVERLAPS", "changed", "Its window meets another, so either may have been first."
+    ),
+    "unknown_clock": Badge(
+        "UNKNOWN CLOCK", "doubt", "Its times have no zone or are on two clocks, so it is unranked."
+    ),
+    "no_window": Badge(
+        "NO WINDOW", "doubt", "Its observations lack times that go forward, so it is unranked."
+    ),
+}
+
+MARKS = {
+    "shared": Badge("↗ shared", "muted", "Also reached another way, and unfolded there."),
+    "cycle": Badge("↺ cycle", "doubt", "This edge closes a cycle."),
+}
+
+LEGEND = {"Glyphs": STATUS, "Badges": BADGES, "Windows": TIMING, "Trees": MARKS}
+
+
+def status_badge(row: Mapping[str, Any]) -> Badge:
+    """The glyph for a row with a `status` or an `observed` label."""
+    status = row.get("status") or row["observed"]
+    return STATUS["without_table" if status == "unknown" and not row["has_table"] else status]
+
+
+def badges_of(row: Mapping[str, Any]) -> list[Badge]:
+    """A comparison row's badges, the gravest first."""
+    codes = {*row["uncertainty"], *(["schema_changed"] if row["schema_changed"] else [])}
+    if row["group"] == "without_table":
+        codes = {"without_table"}
+    return [badge for code, badge in BADGES.items() if code in codes]
+
+
+def badge_strip(badges: list[Badge], width: int) -> Text:
+    """As many as fit, and the number of the rest."""
+    for shown in range(len(badges), -1, -1):
+        words = [badge.text for badge in badges[:shown]]
+        rest = [line((f"+{len(badges) - shown}", "muted"))] if shown < len(badges) else []
+        strip = Text("  ").join([*words, *rest])
+        if strip.cell_len <= width:
+            break
+    return strip

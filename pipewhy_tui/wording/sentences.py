@@ -1,0 +1,130 @@
+"""An answer in a sentence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy.answers import Comparison
+from pipewhy.declared.declaration import DASHBOARD_KINDS
+from pipewhy.lineage import LineageContext
+from pipewhy_tui.wording.text import counted, line, some
+
+GROUP_HEADINGS = {
+    "upstream_most": "Changed, furthest upstream",
+    "below": "Changed, below another change",
+    "unknown": "Unknown",
+    "without_table": "No table to read",
+    "unchanged": "Unchanged",
+}
+
+
+def coverage(context: LineageContext) -> Text:
+    if context.is_complete:
+        return line("graph complete")
+    return line(("graph partial" if context.coverage == "partial" else "coverage unknown", "doubt"))
+
+
+def coverage_caveat(coverage: str) -> str:
+    if coverage == "complete":
+        return ""
+    return f"The graph's coverage is {coverage}, so there may be more."
+
+
+def tally(comparison: Comparison) -> Text:
+    counts = comparison.counts
+    parts = [
+        line((f"{counts[group]:,} {group}", style))
+        for group, style in (("changed", "changed"), ("unknown", "doubt"), ("unchanged", "good"))
+        if counts[group] or group == "changed"
+    ]
+    return Text(", ").join(parts)
+
+
+def what_changed(comparison: Comparison) -> Text:
+    counts = comparison.counts
+    unknown = f" {counts['unknown']:,} could not be compared." if counts["unknown"] else ""
+    if not counts["changed"] and not counts["unchanged"]:
+        return line(("? ", "doubt"), "Nothing was read at both checkpoints, so nothing is known.")
+    if not counts["changed"]:
+        same = counted(counts["unchanged"], "artifact")
+        return line(("○ ", "good"), f"No change in the {same} that could be compared.{unknown}")
+    top = comparison.rows.filter(group="upstream_most")["label"]
+    where = line(" Furthest upstream: ", (some(top.head(3).to_list(), len(top)), "bold"), ".")
+    return line(
+        (f"● {counts['changed']:,} changed.", "changed.strong"),
+        where if len(top) else " They all lie on or below a cycle.",
+        (unknown, "doubt"),
+    )
+
+
+def what_was_first(comparison: Comparison) -> Text:
+    ranking = comparison.ranking
+    if ranking.rows.is_empty():
+        return line("Nothing is known to have changed, so there is nothing to rank.")
+    unranked = f" {len(ranking.unranked):,} could not be ranked." if ranking.unranked else ""
+    if not ranking.domains:
+        return line(("Unresolved: ", "doubt.strong"), "no change has a window on a known clock.")
+    if len(ranking.domains) > 1:
+        clocks = counted(len(ranking.domains), "clock")
+        return line(("Unresolved: ", "doubt.strong"), f"{clocks} cannot be compared.{unranked}")
+    first = ranking.rows.filter("earliest")
+    if first.height == 1:
+        name = (comparison.lineage.label(first["id"][0]), "bold")
+        if ranking.resolved:
+            return line(("First to change: ", "good.strong"), name, ". First is not proven cause.")
+        return line(("Unresolved: ", "doubt.strong"), name, f" is first of the ranked.{unranked}")
+    if first.n_unique(["after", "until"]) == 1:
+        told = f"{first.height:,} share the earliest window, and nothing orders them.{unranked}"
+        return line(("A tie: ", "changed.strong"), told)
+    told = f"{first.height:,} have windows that overlap, and any could be first.{unranked}"
+    return line(("Unresolved: ", "changed.strong"), told)
+
+
+def row_change(row: Mapping[str, Any]) -> Text:
+    """What happened to the number of rows, where that is known."""
+    before, after, status = row["before_rows"], row["after_rows"], row["status"]
+    if status in ("appeared", "disappeared"):
+        return line(status)
+    if status != "changed" or before is None or after is None:
+        return line()
+    if before == after:
+        return line(("same count", "muted"))
+    return line("+" if after > before else "−", counted(abs(after - before), "row"))
+
+
+def rank_range(row: Mapping[str, Any]) -> str:
+    best, worst = row["best_rank"], row["worst_rank"]
+    return "" if best is None else f"{best:,}" if best == worst else f"{best:,}–{worst:,}"
+
+
+def exposure(exposed: pl.DataFrame) -> str:
+    """`11 downstream (9 changed, 2 unknown)`."""
+    if exposed.is_empty():
+        return "nothing is declared downstream"
+    counts = dict(exposed["observed"].value_counts().iter_rows())
+    parts = [
+        f"{counts[key]:,} {key}" for key in ("changed", "unchanged", "unknown") if key in counts
+    ]
+    return f"{exposed.height:,} downstream ({', '.join(parts)})"
+
+
+def dashboards(exposed: pl.DataFrame) -> pl.DataFrame:
+    return exposed.filter(pl.col("kind").str.to_lowercase().is_in(DASHBOARD_KINDS))
+
+
+def what_is_exposed(label: str, exposed: pl.DataFrame, context: LineageContext) -> Text:
+    boards = dashboards(exposed)
+    named = some([with_owner(row) for row in boards.head(2).to_dicts()], boards.height)
+    return line(
+        ("↓ ", "accent"),
+        (label, "bold"),
+        f": {exposure(exposed)}. ",
+        line("Seen in ", (named, "bold"), ". ") if named else None,
+        (coverage_caveat(context.coverage), "doubt"),
+    )
+
+
+def with_owner(row: Mapping[str, Any]) -> str:
+    return f"{row['label']} ({row['owner']})" if row["owner"] else str(row["label"])

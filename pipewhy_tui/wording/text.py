@@ -1,0 +1,86 @@
+"""Small pieces of text. Whatever came from a user passes through `literal` on its way out."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import TypeAlias
+
+from rich.text import Text
+
+Part: TypeAlias = str | Text | tuple[str, str] | None
+
+# Control characters would reach the terminal, and direction marks would reorder a line.
+_VISIBLE = {
+    **{code: 0x2400 + code for code in range(0x20)},
+    **dict.fromkeys([*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)], 0xFFFD),
+    **dict.fromkeys(range(0xD800, 0xE000), 0xFFFD),
+}
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def literal(value: object) -> str:
+    return str(value).translate(_VISIBLE)
+
+
+def line(*parts: Part, style: str = "") -> Text:
+    """Strings, or pairs of a string and its style. Nothing in them is markup."""
+    text = Text(style=style)
+    for part in parts:
+        if isinstance(part, Text):
+            text.append_text(part)
+        elif isinstance(part, tuple):
+            text.append(literal(part[0]), part[1])
+        elif part:
+            text.append(literal(part))
+    return text
+
+
+def fitted(text: Part, width: int, *, right: bool = False) -> Text:
+    """Exactly `width` cells."""
+    result = line(text)
+    result.truncate(max(width, 0), overflow="ellipsis" if width > 0 else "crop")
+    (result.pad_left if right else result.pad_right)(max(0, width - result.cell_len))
+    return result
+
+
+def shortened(name: str, width: int) -> str:
+    """A long id loses its start, since the end is what tells it from its neighbours."""
+    text = Text(literal(name))
+    if text.cell_len <= width:
+        return text.plain
+    kept = text.plain[-max(width - 1, 1) :]
+    while len(kept) > 1 and Text(kept).cell_len > width - 1:
+        kept = kept[1:]
+    return "…" + kept
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: Sequence[str], total: int | None = None, most: int = 3) -> str:
+    """`a, b and 4 more`."""
+    total = len(names) if total is None else total
+    shown = list(names[:most])
+    if total > len(shown):
+        shown.append(f"{total - len(shown):,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def moment(time: datetime | None) -> str:
+    if time is None:
+        return ""
+    time = time.astimezone(UTC)
+    return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+
+
+def sparkline(values: Iterable[float | None]) -> str:
+    """A dot stands for a value that is not known."""
+    points = list(values)
+    known = [value for value in points if value is not None]
+    low, high = min(known, default=0), max(known, default=0)
+    return "".join(
+        "·"
+        if value is None
+        else _BARS[round((value - low) / (high - low) * 7) if high > low else 3]
+        for value in points
+    )

@@ -1,0 +1,155 @@
+import threading
+
+import polars as pl
+import pytest
+
+from harness import app_on, settle, using
+from pipewhy.investigation import Investigation
+from pipewhy_tui.app import PipewhyApp
+
+HOSTILE = "[/x][@click=app.quit]\x1b[2J"
+
+
+@pytest.fixture
+def app(demo_workspace):
+    return app_on(workspace=demo_workspace)
+
+
+async def test_from_a_checkpoint_to_the_exposed_dashboard_and_back(app):
+    async with using(app, (80, 24)) as user:
+        await user.press("1", "k")
+        assert "day-13" in user.selected
+        await user.press("enter", "slash", *"raw.pay", "enter")
+        assert "day-12 → day-13" in user.screen and "raw.payments" in user.selected
+        await user.press("2", "G")
+        assert "revenue_dashboard" in user.selected and "(Finance)" in user.screen
+        await user.press("escape")
+        assert "1 of 26 match" in user.screen
+        await user.press("escape")
+        assert "raw.payments" in user.selected and "match" not in user.screen
+        await user.press("escape")
+        assert "day-13" in user.selected and user.crumbs == "Checkpoints"
+
+
+async def test_b_and_a_choose_the_pair(app):
+    async with using(app) as user:
+        await user.press("1", "g", "b", "j", "j", "a")
+        assert "day-01 → day-03" in user.screen
+        await user.press("4")
+        assert "in 2 steps" in user.screen
+        await user.press("1", "slash", *"trial", "enter", "b")
+        assert "is not an ancestor of 'day-03'" in user.screen
+        await user.press("a")
+        assert "day-09 → day-10-trial" in user.screen
+
+
+async def test_the_selected_artifact_stays_from_pane_to_pane(app):
+    async with using(app) as user:
+        await user.press("slash", *"marts.kpis", "enter", "4")
+        assert "marts.kpis" in user.selected and "TIED" in user.selected
+        await user.press("2", "j")
+        assert "bi.kpis" in user.selected
+        await user.press("3")
+        assert "bi.kpis" in user.selected
+
+
+async def test_a_tree_folds_turns_and_takes_a_new_root(app):
+    async with using(app) as user:
+        await user.press("slash", *"raw.payments", "enter", "2", "j", "left")
+        assert "▸ more" in user.selected and "marts.orders" not in user.screen.split("││")[0]
+        await user.press("right", "j", "enter")
+        assert "8 downstream of marts.orders" in user.screen
+        await user.press("u")
+        assert "6 upstream of marts.orders" in user.screen
+        await user.press("escape", "escape")
+        assert "marts.orders" in user.selected and "downstream of raw.payments" in user.screen
+
+
+async def test_badges_explain_themselves(app):
+    async with using(app, (160, 48)) as user:
+        await user.press("slash", *"raw.shipments", "enter")
+        assert "READ FAILED" in user.selected and "Parquet file" in user.screen
+        await user.press("escape", "slash", *"staging.shipments", "enter")
+        assert "Not observed above it: raw.shipments" in user.screen
+
+
+async def test_the_artifact_page_leads_on(app):
+    async with using(app) as user:
+        await user.press("slash", *"staging.payments", "enter", "enter")
+        assert user.crumbs == "Divergence › staging.payments" and "amount_usd" in user.screen
+        await user.press("slash", *"day-05", "enter", "enter")
+        assert "day-04 → day-05" in user.screen and "staging.payments" in user.selected
+
+
+async def test_copy_help_and_the_mouse(app):
+    async with using(app) as user:
+        await user.pilot.click("#list", offset=(5, 2))
+        await user.press("y")
+        assert f" {app.clipboard} " in user.selected
+        await user.press("question_mark")
+        assert "Switch pane" in user.screen
+        await user.press("escape")
+        await user.pilot.click("Tabs", offset=(4, 0))
+        await settle(user.pilot)
+        assert user.crumbs.endswith("Checkpoints")
+
+
+async def test_keys_work_while_it_loads_and_are_not_lost(demo_workspace):
+    loaded = threading.Event()
+    app = PipewhyApp(lambda: loaded.wait(30) and Investigation.open(demo_workspace))
+    async with app.run_test() as pilot:
+        await pilot.press("1", "k", "question_mark")
+        assert app.screen is not app.main
+        await pilot.press("escape")
+        loaded.set()
+        await settle(pilot)
+        assert app.main.navigator.trail.here.cursor == "day-13"
+
+
+async def test_it_opens_on_one_edge_file_with_hostile_names(folder):
+    edges = folder.write(
+        "e.json", [{"source": HOSTILE, "target": "b"}, {"source": "b", "target": "b"}]
+    )
+    async with using(app_on(edges)) as user:
+        await user.press("enter", "y")
+        assert user.screen.count("[/x][@click=app.quit]␛[2J") >= 4
+        assert "↺ cycle" in user.screen and "\x1b" not in user.screen
+        await user.press("3")
+        assert "pipewhy capture" in user.screen
+
+
+async def test_it_opens_on_checkpoint_records_and_shows_their_faults(folder):
+    links = {"a": None, "b": "a", "c": "gone", "d": "c", "x": "y", "y": "x"}
+    records = [
+        {"checkpoint_id": name, "metadata": {"parent_checkpoint_id": parent}, "global_step": 700}
+        for name, parent in links.items()
+    ]
+    async with using(app_on(folder.write("c.jsonl", records))) as user:
+        assert "4 without a path" in user.screen
+        await user.press("g", "j")
+        assert "a › b" in user.screen and "global_step  700" in user.screen
+        await user.press("j", "j")
+        assert "Checkpoint 'c' names" in user.screen
+        await user.press("G")
+        assert "cycle" in user.screen
+
+
+async def test_a_hub_with_very_many_children(folder):
+    targets = pl.select(pl.format("t{}", pl.int_range(100_000, 200_000))).to_series()
+    edges = folder.write("e.parquet", pl.DataFrame({"source": "hub", "target": targets}))
+    async with using(app_on(edges)) as user:
+        await user.press("enter", "G")
+        assert "t199999" in user.selected
+        await user.press("slash", *"t12345", "enter")
+        assert "10 of 100,000 match" in user.screen
+
+
+async def test_a_bad_export_is_shown_and_can_be_read_again(folder):
+    app = app_on(folder.write("edges.csv", "source,target\na,\n"))
+    async with using(app) as user:
+        await user.press("j", "enter", "3")
+        assert "line 2" in user.screen and app.main.failure.code == "null_endpoint"
+        folder.write("edges.csv", "source,target\na,b\n")
+        await user.press("r")
+        assert "2 artifacts" in user.screen
+    assert app.failure is None

@@ -1,0 +1,78 @@
+"""After `pytest --snapshot-update`, look at each changed SVG before you commit it."""
+
+import pytest
+
+from harness import app_on, settle
+from pipewhy_tui.demo import OPENS_AT
+
+PAYMENTS = ["slash", *"raw.payments", "enter", "escape"]
+
+
+@pytest.fixture
+def shows(snap_compare):
+    def shows(app, keys=(), size=(80, 24)):
+        async def walk(pilot):
+            await settle(pilot)
+            await pilot.press(*keys)
+            await settle(pilot)
+
+        return snap_compare(app, run_before=walk, terminal_size=size)
+
+    return shows
+
+
+STORIES = {
+    "checkpoints": ["1"],
+    "downstream": [*PAYMENTS, "2"],
+    "divergence": [],
+    "earliest": ["4", "G"],
+    "artifact": [*PAYMENTS, "enter"],
+    "help": ["question_mark"],
+}
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_demo(shows, demo_workspace, story):
+    assert shows(app_on(workspace=demo_workspace, before=OPENS_AT), STORIES[story])
+
+
+def test_wide_and_light(shows, demo_workspace):
+    app = app_on(workspace=demo_workspace)
+    app.theme = "pipewhy-light"
+    assert shows(app, size=(130, 36))
+
+
+def test_no_workspace(shows, folder):
+    assert shows(app_on())
+
+
+def test_bad_export(shows, folder):
+    folder.write("edges.csv", "source,target\na,b,c\n")
+    assert shows(app_on("edges.csv"))
+
+
+@pytest.mark.parametrize("pane", "123")
+def test_only_edges(shows, folder, pane):
+    folder.write("edges.csv", "source,target\na,b\nb,c\nc,b\n")
+    assert shows(app_on("edges.csv"), [pane] if pane != "2" else [])
+
+
+def test_broken_checkpoints(shows, folder):
+    folder.write("c.csv", "checkpoint_id,parent_checkpoint_id\nroot,\nmid,root\nc2,c1\nc3,c2\n")
+    assert shows(app_on("c.csv"))
+
+
+def test_clocks_apart_and_the_unranked(shows, folder):
+    times = {
+        "a": ("1Z", "2Z", ""),
+        "b": ("1Z", "4Z", ""),
+        "c": ("1", "3", "erp"),
+        "d": ("1", "2", ""),
+    }
+    rows = [
+        f"{step},{name},{step},2025-01-01T0{hour[0]}:00{hour[1:]},{clock}"
+        for name, (*hours, clock) in times.items()
+        for step, hour in enumerate(hours)
+    ]
+    folder.write("o.csv", "\n".join(["checkpoint,artifact,fingerprint,observed_at,clock", *rows]))
+    assert shows(app_on("o.csv", before="0", after="1"), ["4"])

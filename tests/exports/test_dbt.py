@@ -1,0 +1,167 @@
+import pytest
+
+from harness import manifest, node
+from pipewhy.declared import Lineage
+from pipewhy.errors import PipewhyError
+from pipewhy.exports import read_exports
+
+
+def lineage_of(*paths):
+    return Lineage(read_exports(paths).declarations)
+
+
+def pairs(lineage):
+    return lineage.graph.edges["source", "target"].rows()
+
+
+def results(*entries, kind="run-results", which="build", invocation="first", **more):
+    version = f"https://schemas.getdbt.com/dbt/{kind}/v6.json"
+    metadata = {"dbt_schema_version": version, "invocation_id": invocation}
+    return {"metadata": metadata, "args": {"which": which}, "results": list(entries), **more}
+
+
+def unique_test(subject, column, **config):
+    tested = {"test_metadata": {"name": "unique"}, "column_name": column, "config": config}
+    return node(f"unique_{column}", subject, kind="test", **tested)
+
+
+@pytest.fixture
+def project(folder):
+    nodes = {
+        "seed": {
+            "resource_type": "seed",
+            "name": "s",
+            "schema": "raw",
+            "depends_on": {"macros": []},
+        },
+        "a": node("a", "seed", "seed", "src", raw_sql="select 1", future={"x": float("nan")}),
+        "b": node("b", "a", config={"materialized": "ephemeral"}, relation_name=None),
+        "c": node("c", "b", version=2, config={"unique_key": ["x", "y"], "meta": {"owner": "Ops"}}),
+        "off": node("off", "a", config={"enabled": False}),
+        "test": unique_test("a", "id"),
+        "partial": unique_test("a", "code", where="live"),
+        "hook": {"resource_type": "operation"},
+    }
+    document = manifest(
+        nodes=nodes,
+        sources={"src": {"source_name": "app", "name": "t", "schema": "raw", "identifier": "T1"}},
+        semantic_models={"semantic": {"depends_on": {"nodes": ["c"]}}},
+        metrics={
+            "inner": {"depends_on": {"nodes": ["semantic", "outer"]}},
+            "outer": {"depends_on": {"nodes": ["inner"]}},
+        },
+        exposures={"board": node("board", "outer", kind="exposure", owner={"name": "Finance"})},
+        disabled={"a": [node("a")]},
+        parent_map=None,
+        something_new=[1],
+    )
+    return folder.write("target/manifest.json", document)
+
+
+def test_artifacts_and_bridged_edges(project):
+    lineage = lineage_of(project)
+    assert lineage.graph.artifacts == ["a", "b", "board", "c", "seed", "src"]
+    assert pairs(lineage) == [("a", "b"), ("b", "c"), ("c", "board"), ("seed", "a"), ("src", "a")]
+    assert (lineage.context.namespace, lineage.context.coverage) == ("shop", "complete")
+
+
+def test_names_tables_and_owners(project):
+    assert lineage_of(project).artifacts["label", "table", "has_table", "owner"].rows() == [
+        ("a", "db.main.a", True, None),
+        ("b", None, False, None),
+        ("board", None, False, "Finance"),
+        ("c.v2", "db.main.c", True, "Ops"),
+        ("s", "raw.s", True, None),
+        ("app.t", "raw.T1", True, None),
+    ]
+
+
+def test_keys_come_from_config_and_from_tests_over_all_rows(project):
+    assert lineage_of(project).facts("keys")["id", "columns"].rows() == [
+        ("a", ["id"]),
+        ("c", ["x", "y"]),
+    ]
+
+
+def test_the_project_folder_and_its_target_give_the_same(project):
+    assert pairs(lineage_of(project.parents[1])) == pairs(lineage_of(project.parent)) != []
+
+
+def test_a_dependency_that_is_missing_makes_coverage_partial(folder):
+    lineage = lineage_of(folder.write("m.json.gz", manifest(nodes={"a": node("a", "gone")})))
+    assert lineage.context.coverage == "partial"
+    assert "gone" in lineage.context.failures[0]
+
+
+@pytest.mark.parametrize("place", ["target/run_results.json", "elsewhere/results.json"])
+def test_run_results_beside_the_manifest_or_named(folder, project, place):
+    statuses = {"a": "no-op", "b": "reused", "c": "Invented", "test": "fail", "stranger": "error"}
+    entries = [
+        {"unique_id": k, "status": v, "timing": [], "failures": 3} for k, v in statuses.items()
+    ]
+    path = folder.write(place, results(*entries))
+    lineage = lineage_of(project, *([path] if "elsewhere" in place else []))
+    assert lineage.facts("runs")["id", "status"].rows() == [
+        ("a", "no-op"),
+        ("b", "reused"),
+        ("c", "invented"),
+    ]
+    assert lineage.facts("tests").rows() == [("a", "unique_id", "fail", 3)]
+
+
+def test_docs_generate_is_no_evidence_of_a_run(folder, project):
+    entries = [{"unique_id": name, "status": "success"} for name in ("a", "test")]
+    folder.write("target/run_results.json", results(*entries, which="generate"))
+    lineage = lineage_of(project)
+    assert lineage.facts("runs").is_empty() and lineage.facts("tests").is_empty()
+
+
+def test_catalog_and_freshness(folder, project):
+    columns = {"Y": {"type": "TEXT", "index": 2}, "X": {"type": "INT", "index": 1}}
+    table = {"columns": columns, "stats": {"row_count": {"value": 12.0}}}
+    folder.write("target/catalog.json", results(kind="catalog", nodes={"a": table}))
+    stale = {
+        "unique_id": "src",
+        "status": "warn",
+        "max_loaded_at": "2025-01-01T00:00:00.123456789Z",
+    }
+    folder.write("target/sources.json.gz", results(stale, kind="sources"))
+    lineage = lineage_of(project)
+    assert lineage.facts("columns").rows() == [("a", "X", "INT"), ("a", "Y", "TEXT")]
+    assert lineage.facts("sizes").rows() == [("a", 12)]
+    assert lineage.facts("freshness").select("status", "loaded_at").row(0)[1].microsecond == 123456
+
+
+def test_a_damaged_companion_is_a_warning_unless_it_was_asked_for(folder, project):
+    damaged = folder.write("target/run_results.json", '{"metadata": {')
+    assert "run_results.json" in read_exports([project]).warnings[0]
+    with pytest.raises(PipewhyError, match="cut short"):
+        read_exports([project, damaged])
+
+
+def test_results_alone_ask_for_their_manifest(folder):
+    with pytest.raises(PipewhyError, match="give their manifest.json"):
+        read_exports([folder.write("run_results.json", results())])
+
+
+def test_a_malformed_node_is_named(folder):
+    document = manifest(nodes={"model.a": {"depends_on": {"nodes": [1]}}})
+    with pytest.raises(PipewhyError, match=r"m.json, model.a: expected str, got int at depends_on"):
+        read_exports([folder.write("m.json", document)])
+
+
+def test_the_newer_of_two_manifests_holds_in_either_order(folder):
+    later = {"generated_at": "2025-02-01T00:00:00Z"}
+    new = folder.write("1/manifest.json", manifest(nodes={"new": node("n")}, metadata=later))
+    old = folder.write("2/manifest.json", manifest(nodes={"old": node("o")}))
+    assert lineage_of(new, old).graph.artifacts == lineage_of(old, new).graph.artifacts == ["new"]
+    assert "left out" in read_exports([old, new]).warnings[0]
+
+
+def test_two_projects_join_at_their_shared_models(folder):
+    real = node("a", original_file_path="a.sql", description="real")
+    upstream = folder.write("z/manifest.json", manifest("z", nodes={"a": real}))
+    stub = {"a": node("a", description="stub"), "b": node("b", "a")}
+    lineage = lineage_of(upstream, folder.write("d/manifest.json", manifest("d", nodes=stub)))
+    assert pairs(lineage) == [("a", "b")]
+    assert lineage.artifact("a")["description"] == "real"

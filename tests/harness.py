@@ -1,0 +1,138 @@
+"""Files, commands and the app, as tests drive them."""
+
+import gzip
+import json
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import polars as pl
+from rich.console import Console
+
+from pipewhy.investigation import Investigation
+from pipewhy_tui.app import PipewhyApp
+from pipewhy_tui.cli import main
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+class Folder:
+    def __init__(self, path):
+        self.path = path
+
+    def write(self, name, content):
+        """Text and bytes as they are, a frame as Parquet, and anything else as JSON."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, pl.DataFrame):
+            content.write_parquet(path)
+            return path
+        if ".jsonl" in name and isinstance(content, list):
+            content = "".join(json.dumps(row) + "\n" for row in content)
+        elif not isinstance(content, str | bytes):
+            content = json.dumps(content)
+        data = content.encode() if isinstance(content, str) else content
+        path.write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+        return path
+
+    def tables(self, name, **tables):
+        """A folder of Parquet tables, each given by its columns. `a__b` is the table `a.b`."""
+        for table, columns in tables.items():
+            self.write(f"{name}/{table.replace('__', '.')}.parquet", pl.DataFrame(columns))
+        return self.path / name
+
+
+class CommandLine:
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def run(self, *arguments):
+        self._capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        self.out, self.err = self._capsys.readouterr()
+        return code
+
+    def text(self, *arguments):
+        assert self.run(*arguments) == 0, self.err
+        return self.out
+
+    def json(self, *arguments, code=0):
+        assert self.run(*arguments, "--json") == code, self.out
+        answer = json.loads(self.out)
+        assert answer["schema_version"] == 1
+        return answer
+
+    def error(self, *arguments):
+        """The error's code and message, which must be the same with and without --json."""
+        error = self.json(*arguments, code=2)["error"]
+        assert self.run(*arguments) == 2
+        assert not self.out
+        assert self.err.splitlines()[-1].startswith("error: ")
+        return error["code"], error["message"]
+
+
+def manifest(project="shop", version=12, **sections):
+    metadata = {
+        "dbt_schema_version": f"https://schemas.getdbt.com/dbt/manifest/v{version}.json",
+        "project_name": project,
+        "invocation_id": "first",
+        "generated_at": "2025-01-01T00:00:00Z",
+    }
+    return {"metadata": metadata | sections.pop("metadata", {}), "nodes": {}, **sections}
+
+
+def node(name, *parents, kind="model", schema="main", **more):
+    return {
+        "resource_type": kind,
+        "name": name,
+        "relation_name": f'"db"."{schema}"."{name}"',
+        "depends_on": {"nodes": list(parents)},
+        **more,
+    }
+
+
+def app_on(*exports, workspace=None, **pair):
+    if exports:
+        return PipewhyApp(lambda: Investigation.from_exports(exports), **pair)
+    return PipewhyApp(lambda: Investigation.open(workspace), **pair)
+
+
+async def settle(pilot):
+    app = pilot.app
+    await pilot.pause()
+    while app.main.busy or app.main.typed_ahead or any(not w.is_finished for w in app.workers):
+        await pilot.pause(0.01)
+    await pilot.pause()
+    await pilot.pause()
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        await settle(self.pilot)
+
+    @property
+    def screen(self):
+        """All the text that a person sees."""
+        console = Console(width=self.app.size.width, color_system=None)
+        update = self.app.screen._compositor.render_update(full=True)
+        return "".join(part.text for part in console.render(update) if not part.control)
+
+    @property
+    def selected(self):
+        """The line that has the cursor."""
+        (line,) = (line for line in self.screen.splitlines() if "│▌" in line)
+        return line.split("││")[0]
+
+    @property
+    def crumbs(self):
+        return self.screen.splitlines()[-2].strip()
+
+
+@asynccontextmanager
+async def using(app, size=(120, 40)):
+    async with app.run_test(size=size) as pilot:
+        await settle(pilot)
+        yield User(pilot)
