@@ -161,6 +161,9 @@ def test_a_type_that_first_occurs_late_is_kept(folder, read):
         ("t.csv", 'id,note\r007,"a,b"\r1.10,\r'),
         ("t.csv", "sep=;\nid ; note\n007;a,b\n1.10;\n"),
         ("t.csv", 'Monthly export,\n\nid,note\n007,"a,b"\n1.10,\n'),
+        ("t.csv", '"id","note"\n"007","a,b"\n"1.10",""\n'),
+        ("t.csv", 'id, note\n007, "a,b"\n  \n1.10, \n'),
+        ("t.csv", 'id,note,\n007,"a,b",\n  \n1.10,,\n'),
         ("t.tsv", "Monthly export\nid\tnote\n007\ta,b\n1.10\t\n"),
     ],
 )
@@ -172,9 +175,13 @@ def test_a_csv_table_is_its_text_however_it_was_saved(folder, read, name, text):
 
 @pytest.mark.parametrize(
     ("text", "cells"),
-    [("a,b\n", {"a": [], "b": []}), ("a\nx\n\ny;z\n", {"a": ["x", None, "y;z"]})],
+    [
+        ("a,b\n", {"a": [], "b": []}),
+        ('a,b\n1,""\n', {"a": ["1"], "b": [""]}),
+        ("a\nx\n\ny;z\n", {"a": ["x", None, "y;z"]}),
+    ],
 )
-def test_csv_without_rows_or_with_one_column(folder, read, text, cells):
+def test_csv_without_rows_with_empty_text_or_with_one_column(folder, read, text, cells):
     seen = read(folder.write("t/t.csv", text).parent)["t"]
     assert seen["fingerprint"] == fingerprint(pl.DataFrame(cells))
 
@@ -187,6 +194,7 @@ def test_csv_without_rows_or_with_one_column(folder, read, text, cells):
         ({"t.csv": ""}, "empty"),
         ({"t.csv": "a,b\n1,2\n1,2,3\n1,2\n"}, "more cells"),
         ({"t.csv": "a,b\n1,2,3\n1,2,3\n"}, "more cells"),
+        ({"t.csv": "a,b,\n1,2,3\n"}, "more cells"),
         ({"t.csv": "a,a\n1,2\n"}, "'a' twice"),
         ({"t.csv": b"a,b\n1,caf\xe9\n"}, "not UTF-8"),
         ({"t.csv": 'a,b\n1,"secret\n2,x\n'}, "quote"),

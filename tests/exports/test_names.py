@@ -30,6 +30,11 @@ def test_a_table_binds_by_id_or_by_the_end_of_a_relation(lineage):
     ]
 
 
+def test_a_file_name_from_macos_binds_despite_its_split_accents(folder):
+    edges = folder.write("e.csv", "source,target\ncaf\u00e9,b\n")
+    assert bound(Lineage(read_exports([edges]).declarations), "cafe\u0301") == ["caf\u00e9"]
+
+
 def test_no_guess_is_made(lineage):
     assert bound(lineage, "orders", "ments", "gone", "other.payments") == [None] * 4
     assert lineage.bind(pl.Series(["orders"]))["fits"][0].len() == 2

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from pipewhy.capture.delimited import TOO_MANY_CELLS
 from pipewhy.capture.table import Table
 from pipewhy.content import Fingerprinter
 from pipewhy.content.mixed import type_name
@@ -47,7 +48,7 @@ def _reason(error: BaseException) -> str:
     if isinstance(error, UnicodeError) or re.search(r"(?i)utf-?8", text):
         return "it holds text that is not UTF-8"
     if re.search("more fields than defined|not specified in schema", text):
-        return "a row has more cells than the header"
+        return TOO_MANY_CELLS
     if text.startswith("could not parse"):
         return "a quote is unclosed or misplaced"
     if "must end with PAR1" in text or "at least 12 bytes" in text:

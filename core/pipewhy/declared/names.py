@@ -8,7 +8,12 @@ from pipewhy.lineage.ids import UnknownArtifactError, near_matches
 
 def folded(name: pl.Expr) -> pl.Expr:
     """Without case and without the quotes of any SQL dialect."""
-    return name.str.to_lowercase().str.replace_all(r'["`\[\]]', "").str.strip_chars()
+    return (
+        name.str.normalize("NFC")
+        .str.to_lowercase()
+        .str.replace_all(r'["`\[\]]', "")
+        .str.strip_chars()
+    )
 
 
 def _ends_in(name: pl.Expr, ending: pl.Expr) -> pl.Expr:

@@ -1,0 +1,43 @@
+"""Draws the real app on the demo's captures into this folder: `make screenshots`."""
+
+import asyncio
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pipewhy.investigation import Investigation
+from pipewhy.workspace import Workspace
+from pipewhy_tui import demo
+from pipewhy_tui.app import PipewhyApp
+
+SIZE = (124, 34)
+PAYMENTS = ["slash", *"raw.payments", "enter", "escape"]
+SHOTS = {
+    "divergence": PAYMENTS,
+    "checkpoints": ["1"],
+    "downstream": [*PAYMENTS, "2"],
+    "earliest": ["4"],
+    "artifact": [*PAYMENTS, "enter"],
+}
+
+
+async def draw(workspace: Path, keys: list[str]) -> str:
+    app = PipewhyApp(lambda: Investigation.open(workspace), before=demo.OPENS_AT)
+    async with app.run_test(size=SIZE) as pilot:
+        await pilot.press(*keys)
+        while app.main.busy or not all(worker.is_finished for worker in app.workers):
+            await pilot.pause(0.05)
+        await pilot.pause(0.2)
+        return app.export_screenshot(simplify=True)
+
+
+def main() -> None:
+    with TemporaryDirectory() as scratch:
+        workspace = Path(scratch) / ".pipewhy"
+        demo.run(Workspace(workspace), Path(scratch))
+        for name, keys in SHOTS.items():
+            picture = asyncio.run(draw(workspace, keys))
+            Path(__file__).with_name(f"{name}.svg").write_text(picture, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
