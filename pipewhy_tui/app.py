@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
@@ -45,6 +46,19 @@ class PipewhyApp(App[None]):
     def on_mount(self) -> None:
         self._recolour(self.current_theme)
         self.theme_changed_signal.subscribe(self, self._recolour)
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys go straight to the screen, so that they keep their order however fast they come."""
+        if isinstance(event, events.Key | events.Paste) and self.screen is self.main:
+            if isinstance(event, events.Paste):
+                return self.main.press("paste", " ".join(event.text.split()))
+            if event.key.startswith("alt+"):
+                # A terminal sends Esc and a quick next key just as it sends Alt with that key.
+                self.main.press("escape", None)
+                return self.main.press(event.key.removeprefix("alt+"), None)
+            if event.key not in ("ctrl+c", "ctrl+p", "ctrl+q"):
+                return self.main.press(event.key, event.character if event.is_printable else None)
+        return await super().on_event(event)
 
     def on_unmount(self) -> None:
         self.failure = self.failure or self.main.failure

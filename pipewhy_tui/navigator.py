@@ -36,7 +36,7 @@ class Navigator:
         self.trail = Trail(first_place(self.case))
         self._pair = self._compared = pair
         #: The artifact that stays selected from pane to pane.
-        self._artifact: str | None = None
+        self.artifact: str | None = None
 
     def scene(self) -> Scene:
         if self._pair != self._compared:
@@ -61,7 +61,7 @@ class Navigator:
     def select(self, view: View, position: int) -> None:
         row = view.row(position)
         view.place.cursor, view.place.position = row["key"], position
-        self._artifact = view.artifact(row) or self._artifact
+        self.artifact = view.artifact(row) or self.artifact
 
     def go(self, place: Place) -> None:
         self._pair = place.pair or self._pair
@@ -69,11 +69,11 @@ class Navigator:
 
     def switch(self, pane: str) -> None:
         if pane != "downstream":
-            self.go(Place(pane, cursor=None if pane == "checkpoints" else self._artifact))
+            self.go(Place(pane, cursor=None if pane == "checkpoints" else self.artifact))
         elif self.trail.here.view == "downstream":
-            self.go(Place(pane, cursor=self._artifact))
+            self.go(Place(pane, cursor=self.artifact))
         else:
-            self.go(Place(pane, self._artifact))
+            self.go(Place(pane, self.artifact))
 
     def turn(self, artifact: str) -> None:
         here = self.trail.here

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-PANES = ("checkpoints", "downstream", "divergence", "earliest")
+PANES = ("checkpoints", "downstream", "divergence", "earliest", "incidents")
 
 #: The checkpoints before and after. None stands for the default.
 Pair: TypeAlias = tuple[str | None, str | None]

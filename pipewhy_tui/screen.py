@@ -2,21 +2,21 @@
 
 from collections import deque
 from collections.abc import Callable
-from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import partial
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.screen import Screen
-from textual.widgets import Input, Static
+from textual.widgets import Static
 from textual.worker import get_current_worker
 
 from pipewhy.errors import PipewhyError
-from pipewhy_tui.keys import KEYS
-from pipewhy_tui.places import Pair, Place
+from pipewhy_tui.keys import BY_NAME
+from pipewhy_tui.places import PANES, Pair, Place
 from pipewhy_tui.widgets.bars import Bar, Tabs, breadcrumbs, key_hints
 from pipewhy_tui.widgets.detail import DetailBox
+from pipewhy_tui.widgets.line_editor import LineEditor
 from pipewhy_tui.widgets.pane import Pane
 from pipewhy_tui.widgets.virtual_list import VirtualList
 from pipewhy_tui.wording.text import line, literal, shortened
@@ -26,23 +26,14 @@ if TYPE_CHECKING:
     from pipewhy.investigation import Investigation
     from pipewhy_tui.navigator import Navigator, Scene
     from pipewhy_tui.panes.view import View
+    from pipewhy_tui.tasks import Task
     from pipewhy_tui.wording.lines import Row
 
-
-def in_turn(action: Callable[..., None]) -> Callable[..., None]:
-    """A key that is typed ahead waits for the view that it was meant for."""
-
-    @wraps(action)
-    def queued(screen: "MainScreen", *arguments: Any) -> None:
-        screen.typed_ahead.append(partial(action, screen, *arguments))
-        screen.catch_up()
-
-    return queued
+_NEED_NO_VIEW = ("q", "question_mark", "r")
+_OPEN_AN_EDITOR = ("slash", "o", "m")
 
 
 class MainScreen(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding(key.keys, key.action) for key in KEYS]
-
     navigator: "Navigator"
 
     def __init__(self, load: "Callable[[], Investigation]", pair: Pair) -> None:
@@ -52,9 +43,10 @@ class MainScreen(Screen[None]):
         self.view: View | None = None
         self.failure: PipewhyError | None = None
         self.busy = False
-        self.typed_ahead: deque[Callable[[], None]] = deque()
+        self.typed_ahead: deque[tuple[str, str | None]] = deque()
+        self._editor: LineEditor | None = None
         self._pane, self._detail = Pane(), DetailBox()
-        self._list, self._filter = self._pane.list, self._pane.filter
+        self._list = self._pane.list
 
     def compose(self) -> ComposeResult:
         yield Bar(id="title")
@@ -92,13 +84,47 @@ class MainScreen(Screen[None]):
         self._pane.set_working(True)
         self.run_worker(work, thread=True)
 
-    def catch_up(self) -> None:
-        while self.typed_ahead and not self.busy:
-            action = self.typed_ahead.popleft()
-            if self.view is not None:
-                action()
+    def press(self, key: str, typed: str | None) -> None:
+        """A key that is typed ahead waits for the view that it was meant for."""
+        typing = self._editor or any(name in _OPEN_AN_EDITOR for name, _ in self.typed_ahead)
+        if key in _NEED_NO_VIEW and not typing and (self.view is None or not self.typed_ahead):
+            self._act(key)
+            return
+        self.typed_ahead.append((key, typed))
+        self._catch_up()
 
-    @in_turn
+    def _catch_up(self) -> None:
+        while self.typed_ahead and not self.busy:
+            key, typed = self.typed_ahead.popleft()
+            if self._editor and key not in ("up", "down"):
+                self._edit(self._editor, key, typed)
+            elif self.view:
+                self._act(key)
+
+    def _act(self, key: str) -> None:
+        if key in BY_NAME:
+            action = BY_NAME[key].action
+            name, *arguments = (action,) if isinstance(action, str) else action
+            getattr(self, f"action_{name}")(*arguments)
+
+    def _edit(self, editor: LineEditor, key: str, typed: str | None) -> None:
+        if key in ("enter", "escape"):
+            self._editor = None
+        editor.press(key, typed)
+        here = self.navigator.trail.here
+        wanted = "" if key == "escape" else editor.text
+        more_follows = self._editor and self.typed_ahead and self.typed_ahead[0][1]
+        if editor.submit and key == "enter":
+            editor.submit(editor.text)
+        elif not editor.submit and here.filter != wanted and not more_follows:
+            here.filter, here.position = wanted, 0
+            self.show_place()
+        self._pane.show_input(self._editor, here.filter)
+
+    def _ask(self, editor: LineEditor) -> None:
+        self._editor = editor
+        self._pane.show_input(editor, "")
+
     def action_move(self, rows: int) -> None:
         if self.view and self._list.cursor is not None:
             self._select(self.view.nearest(self._list.cursor + rows, 1 if rows > 0 else -1))
@@ -109,63 +135,72 @@ class MainScreen(Screen[None]):
     def action_jump(self, to_end: bool) -> None:
         self.action_move(2**40 if to_end else -(2**40))
 
-    @in_turn
     def action_open(self) -> None:
         if self.view and (row := self._row()) and (place := self.view.open(row)):
             self.navigator.go(place)
             self.show_place()
 
     def action_back(self) -> None:
-        self.set_focus(None)
-        self._back()
-
-    @in_turn
-    def _back(self) -> None:
         here = self.navigator.trail.here
-        if here.filter or self._filter.display:
+        if here.filter or self.navigator.trail.back():
             here.filter = ""
-        elif not self.navigator.trail.back():
-            return
-        self.show_place()
+            self.show_place()
 
-    @in_turn
     def action_pane(self, pane: str) -> None:
         self.navigator.switch(pane)
         self.show_place()
 
-    @in_turn
-    def action_inspect(self) -> None:
+    def action_inspect(self, page: str) -> None:
         if artifact := self._artifact():
-            self.navigator.go(Place("artifact", artifact))
+            self.navigator.go(Place(page, artifact))
             self.show_place()
 
-    @in_turn
     def action_turn(self) -> None:
         if artifact := self._artifact():
             self.navigator.turn(artifact)
             self.show_place()
 
-    @in_turn
     def action_fold(self, unfold: bool) -> None:
         if self.view and (row := self._row()) and self.view.fold(row, unfold):
             self.show_place()
 
-    @in_turn
     def action_choose(self, side: str) -> None:
         if self.navigator.trail.here.view == "checkpoints" and (row := self._row()):
             self.navigator.choose(side, row)
             self.show_place()
 
-    @in_turn
+    def action_task(self, name: str) -> None:
+        from pipewhy_tui.tasks import task_for
+
+        row = self._row()
+        task = task_for(
+            name, self.navigator, self.view.incident(row) if self.view and row else None
+        )
+        if task and task.question:
+            self._ask(LineEditor(task.question, task.suggested, partial(self._perform, task), True))
+        elif task:
+            self._perform(task, "")
+
+    def _perform(self, task: "Task", answer: str) -> None:
+        def perform() -> None:
+            try:
+                self.notify(literal(task.run(answer)), markup=False)
+            except PipewhyError as error:
+                self.notify(literal(error.message), severity="error", markup=False)
+
+        self.app.clear_notifications()
+        self.show_place(perform)
+
     def action_copy(self) -> None:
         if self.view and (row := self._row()):
             self.app.copy_to_clipboard(copied := self.view.copied(row))
             self.notify(f"Copied {shortened(copied, 60)}", markup=False, timeout=2)
 
     def action_filter(self) -> None:
-        if self.view or self.busy:
-            self._filter.display = True
-            self.set_focus(self._filter)
+        self._ask(LineEditor("/", self.navigator.trail.here.filter))
+
+    def action_quit(self) -> None:
+        self.app.exit()
 
     def action_reload(self) -> None:
         self.show_place(partial(self.navigator.reload, self._load) if self.view else self._open)
@@ -186,19 +221,9 @@ class MainScreen(Screen[None]):
             HelpScreen(view.place.view, view.ABOUT) if view else HelpScreen("", "")
         )
 
-    @in_turn
-    def on_input_changed(self, _: Input.Changed) -> None:
-        here = self.navigator.trail.here
-        if self._filter.display and here.filter != self._filter.value:
-            here.filter, here.position = self._filter.value, 0
-            self.show_place()
-
-    def on_input_submitted(self) -> None:
-        self.set_focus(None)
-        self._filter.display = bool(self._filter.value)
-
     def on_tabs_chosen(self, event: Tabs.Chosen) -> None:
-        self.action_pane(event.pane)
+        if self._editor is None:
+            self.press(str(PANES.index(event.pane) + 1), None)
 
     def on_virtual_list_clicked(self, event: VirtualList.Clicked) -> None:
         if self.view and not self.busy and event.position < self.view.count:
@@ -218,7 +243,7 @@ class MainScreen(Screen[None]):
         self.busy = False
         self._pane.set_working(False)
         finish()
-        self.catch_up()
+        self._catch_up()
 
     def _draw(self, scene: "Scene") -> None:
         view, place = scene.view, scene.view.place
@@ -230,7 +255,7 @@ class MainScreen(Screen[None]):
         self.query_one("#crumbs", Bar).show(partial(breadcrumbs, crumbs))
         self.query_one("#keys", Bar).show(partial(key_hints, place.view))
         self._pane.entitle(view.title, None if view.count else view.empty)
-        self._pane.show_filter(place.filter)
+        self._pane.show_input(self._editor, place.filter)
         self._list.show(view.count, view.line, view.heading_above)
         self._select(scene.cursor)
 

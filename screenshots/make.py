@@ -16,6 +16,9 @@ SHOTS = {
     "checkpoints": ["1"],
     "downstream": [*PAYMENTS, "2"],
     "earliest": ["4"],
+    "checks": ["slash", *"raw.products", "enter", "escape", "c"],
+    "rows": ["slash", *"customer_value", "enter", "escape", "d", "j"],
+    "incidents": ["5"],
     "artifact": [*PAYMENTS, "enter"],
 }
 

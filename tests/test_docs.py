@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from pipewhy.exports import read_config
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -17,3 +19,17 @@ def test_the_key_sheet_is_current():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+
+
+def test_the_python_examples_run(folder):
+    first, second = blocks("docs/python.md", "python")
+    exec(first + second, {})
+
+
+def test_the_example_config_is_valid(folder):
+    (example,) = blocks("docs/checks.md", "toml")
+    assert len(read_config(folder.write("pipewhy.toml", example)).edges) == 2

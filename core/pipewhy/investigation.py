@@ -5,28 +5,32 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import Self, TypeAlias
 
 import polars as pl
 
-from pipewhy.answers import Comparison, Dossier, Source
+from pipewhy.answers import Checks, Comparison, Dossier, RowChanges, Source
 from pipewhy.answers.aligned import Aligned
 from pipewhy.answers.dossier import dossier
 from pipewhy.answers.forest import forest
 from pipewhy.answers.outline import Outline
-from pipewhy.declared import Declaration, Lineage
+from pipewhy.answers.row_changes import row_changes
+from pipewhy.declared import Config, Lineage
+from pipewhy.declared.rules import Rules
 from pipewhy.errors import PipewhyError
-from pipewhy.exports import read_exports
+from pipewhy.exports import config_for, read_config, read_exports
 from pipewhy.exports.timeline import Timeline
 from pipewhy.lineage import (
     IdArray,
     Impact,
+    IncidentObservation,
     LineageContext,
     LineageGraph,
     LineageIndex,
     LineageTree,
     Reachability,
     impact,
+    incident_observations,
     reachable,
 )
 from pipewhy.lineage.exposure import with_observed
@@ -34,6 +38,9 @@ from pipewhy.lineage.graph import Coverage
 from pipewhy.lineage.ids import text_series
 from pipewhy.lineage.index import Direction
 from pipewhy.workspace import Workspace, find_workspace
+from pipewhy.workspace.incidents import Incidents
+
+Location: TypeAlias = str | os.PathLike[str]
 
 _RECENT_STEPS = 14
 
@@ -60,28 +67,45 @@ class Investigation:
     Wherever an artifact is asked for, its id, its table's name or its short name will do.
     """
 
-    def __init__(self, source: Source, warnings: Sequence[str] = ()) -> None:
+    def __init__(
+        self, source: Source, warnings: Sequence[str] = (), config: Config | None = None
+    ) -> None:
         self.source = source
-        self.warnings = tuple(warnings)
+        self.config = config or Config()
         self.timeline = Timeline(source.checkpoints(), source.observed())
+        self._warnings = tuple(warnings)
         self._merged = lru_cache(maxsize=4)(Lineage)
+        self._rules = lru_cache(maxsize=4)(self._rules_at)
         self._compared = lru_cache(maxsize=8)(self._compare)
 
     @classmethod
-    def open(cls, workspace: str | os.PathLike[str] | None = None) -> Self:
+    def open(cls, workspace: Location | None = None, *, config: Location | None = None) -> Self:
         """The given workspace, else the one in `PIPEWHY_WORKSPACE`, else the nearest."""
-        return cls(Workspace(find_workspace(workspace)))
+        folder = find_workspace(workspace)
+        return cls(Workspace(folder), config=config_for(folder, config))
 
     @classmethod
-    def from_exports(cls, paths: Iterable[str | os.PathLike[str]]) -> Self:
+    def from_exports(cls, paths: Iterable[Location], *, config: Location | None = None) -> Self:
         """Exports read in place. Nothing is written."""
         exports = read_exports(paths)
-        return cls(exports, exports.warnings)
+        return cls(exports, exports.warnings, read_config(config) if config else None)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What was left out of the exports or of the config, and why."""
+        return (*self._warnings, *(problem.message for problem in self._rules(None).problems))
+
+    @property
+    def incidents(self) -> Incidents:
+        if not isinstance(self.source, Workspace):
+            raise PipewhyError(
+                "no_workspace", "Incidents live in a workspace: `pipewhy import` the exports first."
+            )
+        return self.source.incidents
 
     def lineage(self, checkpoint_id: str | None = None) -> Lineage:
         """The graph as it stood at a checkpoint, by default as it stands now."""
-        declarations: tuple[Declaration, ...] = tuple(self.source.declarations_at(checkpoint_id))
-        return self._merged(declarations)
+        return self._rules(checkpoint_id).lineage
 
     def info(self) -> Info:
         lineage = self.lineage()
@@ -119,11 +143,11 @@ class Investigation:
     def compare_if_possible(
         self, before: str | None = None, after: str | None = None
     ) -> Comparison | None:
-        """As `compare`, but None where no checkpoint was named and there is no default pair."""
+        """As `compare`, but None where there is no default pair, or `after` has no parent."""
         try:
             path = self.timeline.between(before, after)
-        except PipewhyError:
-            if before is None and after is None:
+        except PipewhyError as error:
+            if before is None and (after is None or error.code == "no_parent"):
                 return None
             raise
         return self._compared(tuple(path))
@@ -195,11 +219,59 @@ class Investigation:
             recent = [self._latest.at(self.newest)] if self._latest and self.newest else []
         return dossier(artifact_id, self._lineage_of(comparison), comparison, recent)
 
+    def checks(self, after: str | None = None) -> Checks:
+        """The checks at a checkpoint, by default the newest. A misspelt declaration is an error."""
+        after = self.timeline.row(after or self.timeline.newest())["checkpoint_id"]
+        rules = self._rules(after)
+        checks = Checks(self.source, rules, Aligned(self.source, rules.lineage, after).at(after))
+        # What only an older checkpoint lacks is not misspelt.
+        if after == self.newest:
+            for problem in (*rules.problems, *checks.misspellings()):
+                raise problem
+        return checks
+
+    def rows(self, artifact: str, comparison: Comparison, key: Sequence[str] = ()) -> RowChanges:
+        """Added, removed and changed rows. The key defaults to the config's, then to dbt's."""
+        return row_changes(self.source, comparison, self.resolve(artifact, comparison), key)
+
+    def sightings(
+        self, comparison: Comparison, artifacts: Iterable[str] = ()
+    ) -> list[IncidentObservation]:
+        """What `incidents.register` takes: these artifacts' changes, by default all changes."""
+        wanted = {self.resolve(name, comparison) for name in text_series(artifacts)}
+        found = incident_observations(comparison.ranking, self.config.policy)
+        for artifact_id in sorted(wanted - {each.group.artifact for each in found}):
+            raise PipewhyError(
+                "not_a_candidate",
+                f"{comparison.lineage.label(artifact_id)} is not known to have changed from "
+                f"{comparison.before!r} to {comparison.after!r}, so there is nothing to register.",
+            )
+        return [each for each in found if not wanted or each.group.artifact in wanted]
+
+    def evidence_of(self, seen: IncidentObservation) -> Comparison | None:
+        """The comparison that an incident's observation came from; None where that is gone."""
+        with suppress(PipewhyError):
+            comparison = self.compare(seen.before, seen.after)
+            row = comparison.divergence.rows.filter(id=seen.group.artifact)
+            found = row["before_fingerprint", "after_fingerprint"].rows()
+            if found == [(seen.before_fingerprint, seen.after_fingerprint)]:
+                return comparison
+        return None
+
+    def _rules_at(self, checkpoint_id: str | None) -> Rules:
+        lineage = self._merged(tuple(self.source.declarations_at(checkpoint_id)))
+        observed_at = checkpoint_id or self.newest
+        undeclared = text_series([])
+        if observed_at and (self.config.edges or self.config.tables):
+            seen = Aligned(self.source, lineage, observed_at).at(observed_at).rows["artifact"]
+            undeclared = seen.filter(lineage.graph.artifacts.encode(seen).is_null())
+        return Rules(lineage, self.config, undeclared)
+
     def _lineage_of(self, comparison: Comparison | None) -> Lineage:
         return comparison.lineage if comparison else self.lineage()
 
     def _compare(self, path: tuple[str, ...]) -> Comparison:
-        return Comparison(self.source, self.lineage(path[-1]), path)
+        return Comparison(self.source, self._rules(path[-1]), path)
 
     @cached_property
     def _latest(self) -> Aligned | None:

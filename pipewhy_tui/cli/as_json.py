@@ -1,16 +1,18 @@
 """Each answer as JSON. Scripts rely on these keys: add freely, and rename nothing."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from pipewhy.answers import Comparison
+from pipewhy.answers import Checks, Comparison, RowChanges
 from pipewhy.capture import Captured
 from pipewhy.declared import Lineage
 from pipewhy.investigation import Info, Investigation
-from pipewhy.lineage import Impact, Reachability
+from pipewhy.lineage import Assignment, CheckResult, Impact, Reachability
 from pipewhy.workspace.imports import Imported
+from pipewhy.workspace.incidents import TrackedIncident
 
 Json: TypeAlias = dict[str, Any]
 
@@ -24,6 +26,7 @@ def capture(captured: Captured) -> Json:
         "failed": captured.failed,
         "at": captured.at,
         "tables": tables["table", "artifact", "bound", "status", "rows", "reason"].to_dicts(),
+        "retained": tables.drop_nulls("retained")["table"].to_list(),
         "not_found": captured.not_found,
         "warnings": captured.warnings,
     }
@@ -64,6 +67,7 @@ def diff(comparison: Comparison) -> Json:
         "candidates": entries(divergence.candidates),
         "uncertain": entries(divergence.uncertain),
         "unchanged": divergence.unchanged,
+        "checks": divergence.checks.to_dicts(),
         "coverage": divergence.context.coverage,
     }
 
@@ -78,6 +82,8 @@ def rank(comparison: Comparison) -> Json:
             for each in ranking.domains
         ],
         "unranked": ranking.unranked.to_list(),
+        "uncertain": ranking.divergence.uncertain["id"].to_list(),
+        "reverted": comparison.reverted.to_list(),
         "windows": ranking.rows.to_dicts(),
     }
 
@@ -90,6 +96,88 @@ def impact(found: Impact, _: Lineage, comparison: Comparison | None) -> Json:
         "unobserved": found.unobserved,
         "coverage": found.coverage,
         "failures": found.failures,
+    }
+
+
+def check(checks: Checks) -> Json:
+    def entry(result: CheckResult) -> Json:
+        reasons = [
+            asdict(reason) | {"examples": [_cells(cells) for cells in reason.examples]}
+            for reason in result.reasons
+        ]
+        return asdict(result) | {"reasons": reasons}
+
+    return {"after": checks.checkpoint_id, "checks": [entry(result) for result in checks.results]}
+
+
+def _cells(cells: Sequence[tuple[str, str | None]]) -> Json:
+    """The cents and the dollars may have one name, and an object cannot."""
+    named: Json = {}
+    for name, value in cells:
+        named[f"{name} (target)" if name in named else name] = value
+    return named
+
+
+def rows(changes: RowChanges) -> Json:
+    diff = changes.diff
+    return {
+        "artifact": changes.artifact,
+        "before": changes.before,
+        "after": changes.after,
+        **vars(diff),
+        "columns": dict(diff.columns),
+        "key_from": changes.key_from,
+        "ignored": changes.ignored,
+        "examples": [
+            vars(each)
+            | {
+                side: row and dict(row)
+                for side, row in (("before", each.before), ("after", each.after))
+            }
+            for each in diff.examples
+        ],
+    }
+
+
+def register(
+    assignments: Sequence[Assignment], found: Sequence[TrackedIncident], lineage: Lineage
+) -> Json:
+    return {"assignments": [_assignment(each) for each in assignments], **incidents(found, lineage)}
+
+
+def incidents(found: Sequence[TrackedIncident], _: object) -> Json:
+    return {"incidents": [_incident(each) for each in found]}
+
+
+def incident(found: TrackedIncident, _: Investigation) -> Json:
+    return {
+        "incidents": [_incident(found)],
+        "assignments": [_assignment(each) for each in found.assignments],
+        "events": [asdict(event) for event in found.events],
+    }
+
+
+def _incident(found: TrackedIncident) -> Json:
+    return {
+        "id": found.id,
+        "artifact": found.artifact,
+        "owner": found.owner,
+        "state": found.state,
+        "kind": found.group.kind,
+        "anchor": found.anchor,
+        "observations": len(found.assignments),
+    }
+
+
+def _assignment(assignment: Assignment) -> Json:
+    seen = assignment.observation
+    return {
+        "artifact": seen.group.artifact,
+        "incident": assignment.incident,
+        "outcome": assignment.outcome,
+        "before": seen.before,
+        "after": seen.after,
+        "ineligible": seen.ineligible,
     }
 
 

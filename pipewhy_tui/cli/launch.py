@@ -1,5 +1,6 @@
 """The commands that open the app. Without a terminal they print what it would open on."""
 
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -51,15 +52,19 @@ def demo(common: Common) -> None:
             )
         with progress_bar("Running the demo shop") as progress:
             shop.run(workspace, Path(scratch), progress)
+        common = replace(common, config_file=str(workspace.folder / "pipewhy.toml"))
         _launch(common, shop.OPENS_AT, None)
 
 
 def _launch(common: Common, before: str | None, after: str | None) -> None:
     if common.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-        from pipewhy_tui.cli import as_json, as_text
+        from pipewhy_tui.cli import as_json
+        from pipewhy_tui.cli.text import answers as as_text
 
         common.answer(as_json.info, as_text.overview, common.investigation().info())
         return
+    # With Textual's own 100 ms, Esc and a quick next key would be taken for one.
+    os.environ.setdefault("ESCDELAY", "25")
     from pipewhy_tui.app import PipewhyApp
 
     app = PipewhyApp(common.open, before=before, after=after)

@@ -9,7 +9,7 @@ import click
 
 from pipewhy import __version__
 from pipewhy.errors import PipewhyError
-from pipewhy_tui.cli import launch, questions, record
+from pipewhy_tui.cli import evidence, incidents, launch, questions, record
 from pipewhy_tui.cli.output import print_error
 
 BAD_INPUT, CRASH, INTERRUPTED = 2, 70, 130
@@ -29,7 +29,11 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*launch.COMMANDS, *record.COMMANDS, *questions.COMMANDS],
+    commands=[
+        command
+        for module in (launch, record, questions, evidence, incidents)
+        for command in module.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     subcommand_metavar="[PATH]... | COMMAND [ARGS]...",
 )

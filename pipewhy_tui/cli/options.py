@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Command: TypeAlias = Callable[..., Any]
 
+GATE_TRIPPED = 1
+
 
 @dataclass(frozen=True)
 class Common:
@@ -22,6 +24,7 @@ class Common:
     workspace_folder: str | None
     exports: tuple[str, ...] = ()
     literal: bool = False
+    config_file: str | None = None
 
     def workspace(self) -> "Workspace":
         from pipewhy.workspace import Workspace, find_workspace
@@ -29,11 +32,13 @@ class Common:
         return Workspace(find_workspace(self.workspace_folder))
 
     def open(self) -> "Investigation":
+        from pipewhy.exports.config_file import config_path
         from pipewhy.investigation import Investigation
 
         if self.exports:
-            return Investigation.from_exports(self.exports)
-        return Investigation.open(self.workspace_folder)
+            config = config_path(self.workspace().folder, self.config_file)
+            return Investigation.from_exports(self.exports, config=config)
+        return Investigation.open(self.workspace_folder, config=self.config_file)
 
     def investigation(self) -> "Investigation":
         investigation = self.open()
@@ -58,15 +63,17 @@ def writes(command: Command) -> Command:
         help="Default: $PIPEWHY_WORKSPACE, else the nearest .pipewhy upward.",
     )
     @click.option("--literal", is_flag=True, help="Keep ids and edges exactly as exported.")
+    @click.option("--config", metavar="FILE", help="Default: pipewhy.toml beside the workspace.")
     @wraps(command)
     def run(
         as_json: bool,
         workspace: str | None,
         literal: bool,
+        config: str | None,
         exports: tuple[str, ...] = (),
         **own: Any,
     ) -> Any:
-        return command(Common(as_json, workspace, exports, literal), **own)
+        return command(Common(as_json, workspace, exports, literal, config), **own)
 
     return run
 

@@ -9,7 +9,8 @@ from pipewhy_tui.cli.options import Common, after, before, example, reads
 @reads
 def info(common: Common) -> None:
     """What is loaded."""
-    from pipewhy_tui.cli import as_json, as_text
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import answers as as_text
 
     common.answer(as_json.info, as_text.info, common.investigation().info())
 
@@ -19,7 +20,8 @@ def info(common: Common) -> None:
 @reads
 def path(common: Common, leaf: str | None) -> None:
     """The checkpoints from the root to LEAF, by default the newest."""
-    from pipewhy_tui.cli import as_json, as_text
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import answers as as_text
 
     investigation = common.investigation()
     common.answer(as_json.path, as_text.path, investigation, investigation.path(leaf))
@@ -44,7 +46,8 @@ def reach(
 
     ARTIFACT is an id, or a table name or short name that fits one artifact.
     """
-    from pipewhy_tui.cli import as_json, as_text
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import answers as as_text
 
     investigation = common.investigation()
     found = investigation.reach(
@@ -62,7 +65,8 @@ def reach(
 @reads
 def diff(common: Common, before: str | None, after: str | None) -> None:
     """What changed between two checkpoints, and what cannot be known."""
-    from pipewhy_tui.cli import as_json, as_text
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import answers as as_text
 
     common.answer(as_json.diff, as_text.diff, common.investigation().compare(before, after))
 
@@ -73,7 +77,8 @@ def diff(common: Common, before: str | None, after: str | None) -> None:
 @reads
 def rank(common: Common, before: str | None, after: str | None) -> None:
     """What changed first, as far as the checkpoints can tell."""
-    from pipewhy_tui.cli import as_json, as_text
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import answers as as_text
 
     common.answer(as_json.rank, as_text.rank, common.investigation().compare(before, after))
 
@@ -87,7 +92,8 @@ def impact(
     common: Common, artifacts: tuple[str, ...], before: str | None, after: str | None
 ) -> None:
     """What is exposed to some artifacts, and whether it changed."""
-    from pipewhy_tui.cli import as_json, as_text
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import answers as as_text
 
     investigation = common.investigation()
     comparison = investigation.compare_if_possible(before, after)

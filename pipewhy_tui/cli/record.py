@@ -17,6 +17,12 @@ from pipewhy_tui.cli.output import progress_bar, warn
 @click.option("--id", "checkpoint_id", metavar="ID", help="Default: made from its time.")
 @click.option("--parent", metavar="ID", help="Default: the last capture.")
 @click.option("--at", metavar="TIME", help="In UTC unless it has a zone. Default: now.")
+@click.option(
+    "--retain",
+    metavar="GLOB",
+    multiple=True,
+    help="Keep the rows of tables that fit, for checks and row diffs. Repeatable.",
+)
 @writes
 def capture(
     common: Common,
@@ -25,6 +31,7 @@ def capture(
     checkpoint_id: str | None,
     parent: str | None,
     at: str | None,
+    retain: tuple[str, ...],
 ) -> None:
     """Record a checkpoint: a fingerprint of each table, and the lineage.
 
@@ -32,8 +39,10 @@ def capture(
     only read. Capture when the pipeline is at rest.
     """
     from pipewhy import capture as library
+    from pipewhy.exports import config_for
     from pipewhy.exports.times import parse_time
-    from pipewhy_tui.cli import as_json, as_text
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import answers as as_text
 
     workspace = common.workspace()
     with progress_bar("Capturing") as progress:
@@ -44,6 +53,8 @@ def capture(
             checkpoint_id=checkpoint_id,
             parent=parent,
             at=None if at is None else parse_time(at),
+            retain=retain,
+            config=config_for(workspace.folder, common.config_file),
             progress=progress,
         )
     failures = captured.tables.filter(status="failed")["table", "reason"].iter_rows()
@@ -57,7 +68,8 @@ def capture(
 def import_(common: Common, paths: tuple[str, ...]) -> None:
     """Add exports to the workspace. Twice is the same as once."""
     from pipewhy.exports import read_exports
-    from pipewhy_tui.cli import as_json, as_text
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import answers as as_text
 
     exports = read_exports(paths)
     warn(exports.warnings)

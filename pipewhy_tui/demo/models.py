@@ -22,6 +22,12 @@ def _payments(payments: DataFrame) -> DataFrame:
     return payments.with_columns(amount_usd=dollars.cast(pl.Decimal(12, 2))).drop("amount_cents")
 
 
+def _products(products: DataFrame) -> DataFrame:
+    """An old bug that does no harm so far: prices lose their last digit."""
+    dimes = (pl.col("price_cents") // 10).cast(pl.Decimal(12, 2))
+    return products.with_columns(price_usd=dimes / Decimal(10)).drop("price_cents")
+
+
 def _orders(orders: DataFrame) -> DataFrame:
     return orders.with_columns(ordered_on=pl.col("ordered_at").dt.date())
 
@@ -64,7 +70,7 @@ def _kpis(revenue: DataFrame, delivery: DataFrame) -> DataFrame:
 MODELS = {
     "staging.customers": Model(("raw.customers",), _copy),
     "staging.stores": Model(("raw.stores",), _copy),
-    "staging.products": Model(("raw.products",), _copy),
+    "staging.products": Model(("raw.products",), _products),
     "staging.order_items": Model(("raw.order_items",), _copy),
     "staging.shipments": Model(("raw.shipments",), _copy),
     "staging.orders": Model(("raw.orders",), _orders),

@@ -8,10 +8,10 @@ import polars as pl
 
 _PRODUCTS = {
     "House blend": ("beans", 1150),
-    "Single origin": ("beans", 1690),
+    "Single origin": ("beans", 1695),
     "Decaf": ("beans", 1240),
     "Espresso roast": ("beans", 1320),
-    "Paper filters": ("supplies", 480),
+    "Paper filters": ("supplies", 485),
     "Descaler": ("supplies", 890),
     "Pour-over cone": ("gear", 2400),
     "Hand grinder": ("gear", 4900),

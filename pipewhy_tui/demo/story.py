@@ -1,12 +1,16 @@
 """What happens to the shop in its two weeks. Only the events are scripted, and no answer is."""
 
+import shutil
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import polars as pl
 
 from pipewhy.capture import Progress, capture
+from pipewhy.exports.config_file import FILE, read_config
+from pipewhy.investigation import Investigation
 from pipewhy.workspace import Workspace
+from pipewhy.workspace.catalogue import create_folder
 from pipewhy_tui.demo import models
 from pipewhy_tui.demo.sources import Shop
 
@@ -29,10 +33,21 @@ def run(workspace: Workspace, scratch: Path, progress: Progress | None = None) -
     models.write_lineage(list(shop.tables()), *lineage)
     folder = scratch / "tables"
     folder.mkdir()
+    create_folder(workspace.folder)
+    shutil.copyfile(Path(__file__).with_name(FILE), workspace.folder / FILE)
+    config = read_config(workspace.folder / FILE)
 
     def record(name: str, parent: str | None, at: datetime) -> None:
         declared = [] if parent else lineage
-        capture(workspace, folder, lineage=declared, checkpoint_id=name, parent=parent, at=at)
+        capture(
+            workspace,
+            folder,
+            lineage=declared,
+            checkpoint_id=name,
+            parent=parent,
+            at=at,
+            config=config,
+        )
 
     for number in range(1, DAYS + 1):
         name, parent = f"day-{number:02}", f"day-{number - 1:02}" if number > 1 else None
@@ -50,6 +65,24 @@ def run(workspace: Workspace, scratch: Path, progress: Progress | None = None) -
         if number == _RERUN_OF:
             _write(folder, models.build(_without_vouchers(shop.tables())))
             record(f"{name}-trial", parent, night + timedelta(hours=8))
+    _work_the_incidents(Investigation(workspace, config=config))
+
+
+def _work_the_incidents(investigation: Investigation) -> None:
+    """What the people on call did, an hour after each capture."""
+    incidents = investigation.incidents
+
+    def register(artifact: str, checkpoint: str) -> tuple[str, datetime]:
+        at = investigation.timeline.row(checkpoint)["time"] + timedelta(hours=1)
+        sightings = investigation.sightings(investigation.compare(after=checkpoint), [artifact])
+        return incidents.register(sightings, who="on-call", at=at)[0].incident, at
+
+    products, at = register("raw.products", "day-03")
+    incidents.record(products, "resolved", "A new product, as planned.", who="on-call", at=at)
+    payments, at = register("raw.payments", f"day-{_DOLLARS_FROM}")
+    incidents.record(payments, "assigned", "Data platform", who="on-call", at=at)
+    incidents.record(payments, "resolved", "Reloaded the feed.", who="Data platform", at=at)
+    register("raw.payments", f"day-{DAYS}")
 
 
 def _write(folder: Path, tables: dict[str, pl.DataFrame]) -> None:

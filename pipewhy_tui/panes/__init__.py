@@ -6,6 +6,8 @@ from pipewhy_tui.panes.checkpoints import Checkpoints
 from pipewhy_tui.panes.divergence import Divergence
 from pipewhy_tui.panes.downstream import Artifacts, Downstream
 from pipewhy_tui.panes.earliest import Earliest
+from pipewhy_tui.panes.evidence import ChecksPage, RowsPage
+from pipewhy_tui.panes.incidents import IncidentPage, Incidents
 from pipewhy_tui.panes.view import View
 from pipewhy_tui.places import Place
 
@@ -14,7 +16,11 @@ _VIEWS: dict[str, type[View]] = {
     "downstream": Downstream,
     "divergence": Divergence,
     "earliest": Earliest,
+    "incidents": Incidents,
     "artifact": ArtifactPage,
+    "checks": ChecksPage,
+    "rows": RowsPage,
+    "incident": IncidentPage,
 }
 
 

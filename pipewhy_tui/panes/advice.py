@@ -45,6 +45,24 @@ def no_lineage() -> RenderableType:
     )
 
 
+def no_checks() -> RenderableType:
+    return advice(
+        "No check is declared on this artifact's edges.",
+        "Declare a copy or a transform in pipewhy.toml:",
+        "[[copy]]",
+        'source = "raw.stations"',
+        'target = "staging.stations"',
+    )
+
+
+def no_incidents() -> RenderableType:
+    return advice(
+        "No incident is registered.",
+        "Select a change in pane 3 and press n, or run:",
+        "pipewhy incidents register ARTIFACT",
+    )
+
+
 def no_comparison(case: Case) -> RenderableType:
     if case.problem is None:
         return advice(

@@ -1,4 +1,4 @@
-"""One artifact's page: where it sits, its recent checkpoints and its columns."""
+"""One artifact's page: its checks, where it sits, its recent checkpoints and its columns."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,9 +6,9 @@ from functools import partial
 import polars as pl
 from rich.text import Text
 
-from pipewhy_tui.panes.view import Entry, Page
+from pipewhy_tui.panes.view import Entry, Page, fixed
 from pipewhy_tui.places import Place
-from pipewhy_tui.wording import details, lines, sentences
+from pipewhy_tui.wording import details, evidence, lines, sentences
 from pipewhy_tui.wording.badges import STATUS
 from pipewhy_tui.wording.lines import Row
 from pipewhy_tui.wording.text import counted, fitted, line, shortened
@@ -20,11 +20,16 @@ class ArtifactPage(Page):
     ABOUT = "All that is known about one artifact. Enter follows a row to where it leads."
 
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
-        assert self.place.subject is not None
-        dossier = self.case.investigation.describe(self.place.subject, self.case.comparison)
+        dossier = self.case.investigation.describe(self.subject, self.case.comparison)
         self.crumb, self.title = dossier.label, line((dossier.label, "bold"))
+        lineage, to_checks = self.case.lineage, Place("checks", dossier.id)
+        checks = [fixed(evidence.check_line(check, lineage)) for check in dossier.checks]
+        yield "Checks", [Entry(str(number), text, to_checks) for number, text in enumerate(checks)]
+        if dossier.change and dossier.change["group"] in ("upstream_most", "below"):
+            told = line(("~ ", "accent"), "Which rows differ")
+            yield "Rows", [Entry("rows", fixed(told), Place("rows", dossier.id))]
         exposure = line(("↓ ", "accent"), sentences.exposure(dossier.exposed))
-        tree = Entry("tree", lambda width: exposure, Place("downstream", dossier.id))
+        tree = Entry("tree", fixed(exposure), Place("downstream", dossier.id))
         yield "Exposed", [tree, *_neighbours(sentences.dashboards(dossier.exposed))]
         yield "Reads from", _neighbours(dossier.parents)
         steps = dossier.history.reverse() if dossier.history["status"].is_not_null().any() else None

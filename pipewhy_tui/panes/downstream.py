@@ -22,13 +22,12 @@ class Downstream(View):
 
     def load(self) -> pl.DataFrame | None:
         case, place = self.case, self.place
-        assert place.subject is not None
         outline = case.investigation.outline(
-            place.subject, "reverse" if place.upstream else "forward", case.comparison
+            self.subject, "reverse" if place.upstream else "forward", case.comparison
         )
         side, label = (
             "upstream" if place.upstream else "downstream",
-            case.lineage.label(place.subject),
+            case.lineage.label(self.subject),
         )
         self.crumb = f"{label} {'↑' if place.upstream else '↓'}"
         self.title = line(f"{outline.tree.size:,} {side} of ", (label, "bold"))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, ClassVar, TypeAlias
 
 import polars as pl
@@ -14,7 +14,7 @@ from pipewhy_tui.case import Case
 from pipewhy_tui.places import Place
 from pipewhy_tui.wording import details
 from pipewhy_tui.wording.lines import Row, heading
-from pipewhy_tui.wording.text import line
+from pipewhy_tui.wording.text import fitted, line
 
 #: A title, and what stands under it.
 Detail: TypeAlias = tuple[str, RenderableType]
@@ -45,6 +45,11 @@ class View(ABC):
         self._headings = self.rows["key"].is_null().arg_true()
         self._page = lru_cache(maxsize=4)(lambda n: self.rows.slice(n * _PAGE, _PAGE).to_dicts())
 
+    @property
+    def subject(self) -> str:
+        assert self.place.subject is not None
+        return self.place.subject
+
     @abstractmethod
     def load(self) -> pl.DataFrame | None:
         """Set the title, and give the rows."""
@@ -71,8 +76,11 @@ class View(ABC):
         """Fold or unfold a row, and say whether that changed the place."""
         return False
 
+    def incident(self, row: Row) -> str | None:
+        return None
+
     def copied(self, row: Row) -> str:
-        return str(self.artifact(row) or row["key"])
+        return str(self.incident(row) or self.artifact(row) or row["key"])
 
     def start(self) -> int | None:
         """Where the cursor goes: to the row it was on, or else to its old position."""
@@ -135,6 +143,11 @@ class Entry:
     leads_to: Place | None = None
     artifact: str | None = None
     detail: Callable[[], Detail] | None = None
+
+
+def fixed(text: Text) -> Callable[[int], Text]:
+    """For an entry that reads the same at any width, and is only cut."""
+    return partial(fitted, text)
 
 
 class Page(View):

@@ -8,17 +8,19 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
+from pipewhy_tui.widgets.bars import Bar
+from pipewhy_tui.widgets.line_editor import LineEditor
 from pipewhy_tui.widgets.virtual_list import VirtualList
+from pipewhy_tui.wording.text import line
 
 
 class Pane(Vertical):
     def __init__(self) -> None:
         super().__init__(id="pane")
         self.list = VirtualList("list")
-        self.filter = Input(id="filter", placeholder="Type to filter", compact=True)
-        self.filter.cursor_blink = False
+        self._input = Bar(id="input")
         self._notice = Static(id="notice")
         self._frames = cycle("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
         self._working_since: float | None = None
@@ -26,7 +28,7 @@ class Pane(Vertical):
     def compose(self) -> ComposeResult:
         yield self.list
         yield self._notice
-        yield self.filter
+        yield self._input
 
     def on_mount(self) -> None:
         self.set_interval(0.15, self._spin)
@@ -37,10 +39,10 @@ class Pane(Vertical):
         self.screen.set_class(notice is not None, "-empty")
         self._notice.update(notice or "")
 
-    def show_filter(self, text: str) -> None:
-        """What is being typed is never overwritten."""
-        if self.screen.focused is not self.filter:
-            self.filter.display, self.filter.value = bool(text), text
+    def show_input(self, editor: LineEditor | None, filter_text: str) -> None:
+        """What is being typed, or else the filter that holds."""
+        self._input.display = bool(editor or filter_text)
+        self._input.show(editor.words if editor else lambda _: line(("/ ", "muted"), filter_text))
 
     def set_working(self, working: bool) -> None:
         self._working_since = monotonic() if working else None

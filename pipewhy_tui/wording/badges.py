@@ -36,6 +36,7 @@ BADGES = {
     "without_table": Badge(
         "NO TABLE", "muted", "A dashboard or an ephemeral model has nothing to read."
     ),
+    "check_failed": Badge("CHECK ✗", "alarm", "A check on one of its edges failed: c shows why."),
     "schemes_differ": Badge(
         "OTHER SCHEME",
         "doubt",
@@ -51,8 +52,14 @@ BADGES = {
         "doubt",
         "Something above it was not observed, and the change may have begun there.",
     ),
+    "ancestor_without_table": Badge(
+        "VIA EPHEMERAL", "muted", "All above it was read, except a model that has no table."
+    ),
     "check_inconclusive": Badge(
         "CHECK ?", "doubt", "A check on one of its edges could neither pass nor fail."
+    ),
+    "check_passed": Badge(
+        "CHECK ✓", "good", "Its checked edges are faithful, which says nothing of their source."
     ),
     "no_check": Badge(
         "NO CHECK", "muted", "No copy or transform check says whether the change is right."
@@ -63,7 +70,9 @@ BADGES = {
 }
 
 TIMING = {
-    "distinct": Badge("DISTINCT", "good", "Its window meets no other, so its rank is certain."),
+    "distinct": Badge(
+        "DISTINCT", "good", "Its window meets no other, so it has one rank among the known changes."
+    ),
     "tied": Badge("TIED", "changed", "Others have the very same window. Nothing orders them."),
     "overlapping": Badge(
         "OVERLAPS", "changed", "Its window meets another, so either may have been first."
@@ -81,7 +90,32 @@ MARKS = {
     "cycle": Badge("↺ cycle", "doubt", "This edge closes a cycle."),
 }
 
-LEGEND = {"Glyphs": STATUS, "Badges": BADGES, "Windows": TIMING, "Trees": MARKS}
+OUTCOMES = {
+    "pass": Badge("✓ pass", "good", "The evidence shows that the edge does what it declares."),
+    "fail": Badge(
+        "✗ fail", "alarm", "The evidence shows that the edge does not do what it declares."
+    ),
+    "unknown": Badge("? unknown", "doubt", "The evidence is too weak to say."),
+    "unavailable": Badge("? unavailable", "doubt", "What the check needs was not kept."),
+    "unsupported": Badge("? unsupported", "doubt", "The check cannot judge such values exactly."),
+}
+
+ASSIGNMENTS = {
+    "new": Badge("NEW", "alarm", "It opened an incident, anchored at the start of its window."),
+    "recurrence": Badge("RECURRENCE", "changed", "It lies within the policy's span of the anchor."),
+    "repeat": Badge("REPEAT", "muted", "It was registered already, and nothing was added."),
+    "late": Badge("LATE", "doubt", "It starts before the anchor, so it is an incident of its own."),
+    "untimed": Badge("UNTIMED", "doubt", "It has no window on a known clock, and stands alone."),
+}
+
+LEGEND = {
+    "Glyphs": STATUS,
+    "Badges": BADGES,
+    "Windows": TIMING,
+    "Trees": MARKS,
+    "Checks": OUTCOMES,
+    "Incidents": ASSIGNMENTS,
+}
 
 
 def status_badge(row: Mapping[str, Any]) -> Badge:
@@ -93,6 +127,13 @@ def status_badge(row: Mapping[str, Any]) -> Badge:
 def badges_of(row: Mapping[str, Any]) -> list[Badge]:
     """A comparison row's badges, the gravest first."""
     codes = {*row["uncertainty"], *(["schema_changed"] if row["schema_changed"] else [])}
+    if "ancestor_unobserved" in codes and not row["below_unread"]:
+        codes ^= {"ancestor_unobserved", "ancestor_without_table"}
+    outcomes = set(row["checks"] or ())
+    if "fail" in outcomes:
+        codes.add("check_failed")
+    elif outcomes == {"pass"}:
+        codes.add("check_passed")
     if row["group"] == "without_table":
         codes = {"without_table"}
     return [badge for code, badge in BADGES.items() if code in codes]

@@ -57,7 +57,7 @@ def artifact(dossier: Dossier, *, timing_first: bool = False) -> RenderableType:
 def _particular(badge: Badge, dossier: Dossier) -> Badge:
     """The badge's meaning, with the names and the reason that it has for this artifact."""
     if badge == BADGES["ancestor_unobserved"]:
-        unseen = dossier.unobserved_above
+        unseen = dossier.unobserved_above.filter("has_table")
         names = some(unseen["label"].head(2).to_list(), unseen.height)
         return badge._replace(meaning=f"Not observed above it: {names}. It may have begun there.")
     if badge == BADGES["read_failed"] and dossier.change and dossier.change["reason"]:

@@ -60,6 +60,16 @@ def what_changed(comparison: Comparison) -> Text:
 
 
 def what_was_first(comparison: Comparison) -> Text:
+    unknown, back = comparison.counts["unknown"], comparison.reverted
+    names = some([comparison.lineage.label(name) for name in back.head(2)], len(back))
+    return line(
+        _first_of_the_known(comparison),
+        (f" {unknown:,} could not be compared, and may be earlier.", "doubt") if unknown else None,
+        (f" {names} changed and changed back.", "doubt") if names else None,
+    )
+
+
+def _first_of_the_known(comparison: Comparison) -> Text:
     ranking = comparison.ranking
     if ranking.rows.is_empty():
         return line("Nothing is known to have changed, so there is nothing to rank.")

@@ -53,6 +53,10 @@ def shortened(name: str, width: int) -> str:
     return "…" + kept
 
 
+def when_any(names: Sequence[str], ending: str) -> str:
+    return some(names, most=9) + ending if names else ""
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

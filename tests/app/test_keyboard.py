@@ -2,6 +2,7 @@ import threading
 
 import polars as pl
 import pytest
+from textual import events
 
 from harness import app_on, settle, using
 from pipewhy.investigation import Investigation
@@ -81,6 +82,38 @@ async def test_the_artifact_page_leads_on(app):
         assert "day-04 → day-05" in user.screen and "staging.payments" in user.selected
 
 
+async def test_a_check_badge_leads_to_the_failing_keys(app):
+    async with using(app) as user:
+        await user.press("slash", *"raw.products", "enter")
+        assert "CHECK ✗" in user.selected
+        await user.press("enter", "enter")
+        assert "product_id 2  price_cents 1695  price_usd 16.90" in user.screen
+
+
+async def test_rows_are_shown_or_the_flag_that_would_have_kept_them(app):
+    async with using(app) as user:
+        await user.press("slash", *"raw.payments", "enter", "d")
+        assert "0 removed, 0 changed" in user.screen
+        await user.press("escape", "escape", "slash", *"raw.orders", "enter", "d")
+        assert "--retain raw.orders" in user.screen
+
+
+async def test_an_incident_from_registration_to_its_evidence(own_demo):
+    async with using(app_on(workspace=own_demo)) as user:
+        await user.press("slash", *"raw.orders", "enter", "n")
+        assert "INC-3" in user.selected and "no owner" in user.selected
+        await user.press("o", *"[ops]", "enter", "m", *"quiet", "enter", "x")
+        assert "✓ INC-3" in user.selected and "[ops]" in user.selected
+        await user.press("n")
+        await user.press("1", "g", "j", "enter", "5", "G", "k", "enter")
+        assert "NEW" in user.selected and "noted: quiet" in user.screen
+        await user.press("enter")
+        assert "day-13 → day-14" in user.screen.splitlines()[0]
+        assert user.crumbs.endswith("INC-3 › raw.orders")
+    incidents = Investigation.open(own_demo).incidents.all()
+    assert [(each.id, each.state) for each in incidents[2:]] == [("INC-3", "resolved")]
+
+
 async def test_copy_help_and_the_mouse(app):
     async with using(app) as user:
         await user.pilot.click("#list", offset=(5, 2))
@@ -92,6 +125,14 @@ async def test_copy_help_and_the_mouse(app):
         await user.pilot.click("Tabs", offset=(4, 0))
         await settle(user.pilot)
         assert user.crumbs.endswith("Checkpoints")
+
+
+async def test_a_burst_of_keys_keeps_its_order(app):
+    async with using(app) as user:
+        for key in ["slash", *"bi.kq", "backspace", *"pi", "enter", "enter"]:
+            app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await user.press()
+        assert user.crumbs == "Divergence › bi.kpis"
 
 
 async def test_keys_work_while_it_loads_and_are_not_lost(demo_workspace):

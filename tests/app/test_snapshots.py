@@ -27,6 +27,10 @@ STORIES = {
     "divergence": [],
     "earliest": ["4", "G"],
     "artifact": [*PAYMENTS, "enter"],
+    "checks": ["slash", *"raw.products", "enter", "c"],
+    "rows": ["slash", *"customer_value", "enter", "d", "j"],
+    "incidents": ["5"],
+    "incident": ["5", "enter"],
     "help": ["question_mark"],
 }
 
@@ -51,7 +55,7 @@ def test_bad_export(shows, folder):
     assert shows(app_on("edges.csv"))
 
 
-@pytest.mark.parametrize("pane", "123")
+@pytest.mark.parametrize("pane", "1235")
 def test_only_edges(shows, folder, pane):
     folder.write("edges.csv", "source,target\na,b\nb,c\nc,b\n")
     assert shows(app_on("edges.csv"), [pane] if pane != "2" else [])

@@ -95,6 +95,7 @@ def test_a_broken_view_fails_alone(folder, read, create):
         ),
         ("1::VARIANT", "'1'::VARIANT"),
         ("repeat('9', 50)::BIGNUM", "repeat('9', 51)::BIGNUM"),
+        ("TIME '24:00'", "NULL::TIME"),
         ("'0101'::BIT", "'101'::BIT"),
         ("uuid()", "uuid()"),
         ("MAP {'a': 1}", "MAP {'a': 2}"),
@@ -177,11 +178,18 @@ def test_a_csv_table_is_its_text_however_it_was_saved(folder, read, name, text):
     ("text", "cells"),
     [
         ("a,b\n", {"a": [], "b": []}),
+        ("tags\nred\na;b\nc;d\n", {"tags": ["red", "a;b", "c;d"]}),
+        ("id,\n1,a\n2,b\n", {"id": ["1", "2"], "column 2": ["a", "b"]}),
+        ('"a","b"\n1,""\n', {"a": ["1"], "b": [""]}),
+        (
+            "Made on Monday, by us\na,b,c\n1,2,3\n4,5,6",
+            {"a": ["1", "4"], "b": ["2", "5"], "c": ["3", "6"]},
+        ),
         ('a,b\n1,""\n', {"a": ["1"], "b": [""]}),
         ("a\nx\n\ny;z\n", {"a": ["x", None, "y;z"]}),
     ],
 )
-def test_csv_without_rows_with_empty_text_or_with_one_column(folder, read, text, cells):
+def test_csv_whose_layout_could_be_mistaken(folder, read, text, cells):
     seen = read(folder.write("t/t.csv", text).parent)["t"]
     assert seen["fingerprint"] == fingerprint(pl.DataFrame(cells))
 
@@ -194,7 +202,22 @@ def test_csv_without_rows_with_empty_text_or_with_one_column(folder, read, text,
         ({"t.csv": ""}, "empty"),
         ({"t.csv": "a,b\n1,2\n1,2,3\n1,2\n"}, "more cells"),
         ({"t.csv": "a,b\n1,2,3\n1,2,3\n"}, "more cells"),
-        ({"t.csv": "a,b,\n1,2,3\n"}, "more cells"),
+        ({"t.csv": "a,b,\n" + "1,2,\n" * 300 + "1,2,3\n"}, "more cells"),
+        ({"t.csv": 'a,b\n1,5" nail\n2,x\n3,6" nail'}, "quote"),
+        (
+            {
+                "t/0.parquet": pl.DataFrame({"x": [2**53 + 1]}),
+                "t/1.parquet": pl.DataFrame({"x": [1.0]}),
+            },
+            "types",
+        ),
+        (
+            {
+                "t/0.parquet": pl.DataFrame({"x": [[1]]}),
+                "t/1.parquet": pl.DataFrame({"x": [["1"]]}),
+            },
+            "types",
+        ),
         ({"t.csv": "a,a\n1,2\n"}, "'a' twice"),
         ({"t.csv": b"a,b\n1,caf\xe9\n"}, "not UTF-8"),
         ({"t.csv": 'a,b\n1,"secret\n2,x\n'}, "quote"),
@@ -241,3 +264,27 @@ def test_a_column_name_is_never_a_pattern(folder, read):
     folder.write("t/lines.jsonl", table.to_dicts())
     folder.write("t/text.csv", "^a$,*,a\n^a$,*,a\n")
     assert {row["fingerprint"] for row in read(folder.path / "t").values()} == {fingerprint(table)}
+
+
+def test_parts_keep_the_finer_unit_of_time(folder, read):
+    whole = pl.Series("at", [1001, 2000]).cast(pl.Datetime("us")).to_frame()
+    folder.write("t/t/0.parquet", whole[1:].cast(pl.Datetime("ms")))
+    folder.write("t/t/1.parquet", whole[:1])
+    assert read(folder.path / "t")["t"]["fingerprint"] == fingerprint(whole)
+
+
+def test_what_was_skipped_or_blended_is_said(folder):
+    folder.write("t/a.csv", "Our export\nx,y\n1,2\n,\n")
+    folder.tables("t/raw", orders={"id": [1]}, users={"id": [2]})
+    said = " ".join(capture(Workspace(".pipewhy"), "t").warnings)
+    assert "1 title row" in said and "1 row(s) without any value" in said and "as its parts" in said
+
+
+def test_a_table_in_duckdbs_main_schema_binds_only_there(folder):
+    path = duckdb_file(
+        folder.path / "w.duckdb",
+        "CREATE TABLE a (x INT); CREATE TABLE b (x INT); CREATE TABLE c (x INT)",
+    )
+    edges = folder.write("e.csv", "source,target\nw.raw.a,w.main.a\nw.raw.b,c\n")
+    tables = capture(Workspace(".pipewhy"), path, lineage=[edges]).tables
+    assert tables["artifact", "bound"].rows() == [("w.main.a", True), ("b", False), ("c", True)]

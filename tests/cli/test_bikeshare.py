@@ -1,5 +1,9 @@
 """A real dbt project over eight days, with DuckDB as the judge of what changed."""
 
+import json
+import shutil
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import duckdb
@@ -19,6 +23,7 @@ def bikeshare(shared, tmp_path_factory):
             days / day / "tables",
             lineage=[days / day / "manifest.json.gz"],
             checkpoint_id=day,
+            retain=["*payments*"] if day >= "07" else [],
             parent=f"{int(day[:2]) - 1:02}" if day != "01" else None,
             at=datetime(2025, 6, 2 + int(day[:2]), tzinfo=UTC),
         )
@@ -54,3 +59,63 @@ def test_one_step_is_a_tie(cli, bikeshare):
 def test_the_dashboard_is_exposed_and_unobserved(cli, bikeshare):
     exposed = cli.json("impact", "raw.payments", *bikeshare[0])["exposed"]
     assert {"id": "exposure.bikeshare.revenue_dashboard", "observed": "unknown"} in exposed
+
+
+CHECKS = """
+[[copy]]
+source = "kpi_daily"
+target = "bi_kpi_daily"
+
+[[transform]]
+source = "stg_payments"
+target = "int_payments_dollars"
+rule = "cents_to_dollars"
+key = "payment_id"
+source_column = "amount_cents"
+target_column = "amount_usd"
+"""
+
+
+def test_the_copy_passes_and_float_dollars_are_unsupported(cli, folder, bikeshare):
+    copy, conversion = cli.json("check", "--config", folder.write("c.toml", CHECKS), *bikeshare[0])[
+        "checks"
+    ]
+    assert (copy["content"], copy["outcome"]) == ("same", "pass")
+    assert conversion["outcome"] == "unsupported"
+    assert "are floats" in conversion["reasons"][0]["message"]
+
+
+def test_the_conversion_in_decimals_passes_since_the_fault_lies_upstream(cli, folder, bikeshare):
+    day = bikeshare[1] / "08"
+    source = f"'{day}/tables/staging.stg_payments.parquet'"
+    shutil.copytree(day / "tables", folder.path / "tables", copy_function=shutil.copyfile)
+    duckdb.sql(
+        f"""COPY (SELECT payment_id, amount_cents::DECIMAL(16, 0) * 0.01 AS amount_usd
+                  FROM {source})
+            TO 'tables/intermediate.int_payments_dollars.parquet' (USE_TMP_FILE false)"""
+    )
+    folder.write("pipewhy.toml", CHECKS)
+    cli.json("capture", "tables", "--lineage", day, "--retain", "*payments*")
+    conversion = cli.json("check", "--fail-on-fail")["checks"][1]
+    assert (conversion["content"], conversion["outcome"]) == ("different", "pass")
+
+
+@pytest.mark.parametrize("table", ["raw.payments", "marts.fct_payments"])
+def test_rows_agree_with_sql(cli, bikeshare, table):
+    old, new = (f"'{bikeshare[1] / day / 'tables' / table}.parquet'" for day in ("07", "08"))
+    expected = duckdb.sql(
+        f"""SELECT count(*) FILTER (a.payment_id IS NULL), count(*) FILTER (b.payment_id IS NULL),
+                   count(*) FILTER (a.payment_id = b.payment_id AND a IS DISTINCT FROM b)
+            FROM {old} a FULL JOIN {new} b ON a.payment_id = b.payment_id"""
+    ).fetchall()
+    answer = cli.json("rows", table, "--key", "payment_id", *bikeshare[0])
+    assert [(answer["added"], answer["removed"], answer["changed"])] == expected
+
+
+def test_registering_twice_in_separate_processes_adds_nothing(bikeshare):
+    script = "import sys; from pipewhy_tui.cli import main; sys.exit(main())"
+    command = [sys.executable, "-c", script, "incidents", "register", "--json", *bikeshare[0]]
+    first, second = (json.loads(subprocess.check_output(command)) for _ in range(2))
+    assert {each["outcome"] for each in first["assignments"]} == {"new"}
+    assert {each["outcome"] for each in second["assignments"]} == {"repeat"}
+    assert first["incidents"] == second["incidents"]

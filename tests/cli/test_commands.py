@@ -166,3 +166,20 @@ def test_help_loads_no_heavy_library():
         "sys.exit(bool({'polars', 'numpy', 'textual', 'duckdb', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_rank_says_what_it_could_not_see(cli, folder):
+    histories = {"back": "xyx", "first": "xxy", "unread": "xx "}
+    rows = [
+        f"{n},{name},{seen},2025-01-0{n}T00:00Z"
+        for name, each in histories.items()
+        for n, seen in enumerate(each, 1)
+    ]
+    folder.write(
+        "x/observations.csv", "\n".join(["checkpoint,artifact,fingerprint,observed_at", *rows])
+    )
+    folder.write("x/checkpoints.json", [record("1"), record("2", "1"), record("3", "2")])
+    answer = cli.json("rank", "--before", "1", "--from", "x")
+    assert (answer["uncertain"], answer["reverted"]) == (["unread"], ["back"])
+    said = cli.text("rank", "--before", "1", "--from", "x")
+    assert "1 could not be compared" in said and "back changed and changed back" in said

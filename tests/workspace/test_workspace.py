@@ -165,3 +165,24 @@ def test_damage_is_named(folder, cli, day):
     assert cli.error("diff")[0] == "damaged_workspace"
     folder.write(".pipewhy/catalogue.sqlite", "not a database" * 99)
     assert cli.error("info")[0] == "workspace_error"
+
+
+def test_an_edge_file_replaces_itself_also_after_the_project_moved(folder, cli, monkeypatch):
+    files = [folder.write(f"old/{name}.csv", f"source,target\na,{name}\n") for name in "bc"]
+    cli.json("import", *files, "--workspace", "old/.pipewhy")
+    (folder.path / "old").rename("new")
+    monkeypatch.chdir(folder.path / "new")
+    cli.json("import", folder.write("new/b.csv", "source,target\na,d\n"))
+    assert cli.json("reach", "a")["ids"] == ["c", "d"]
+
+
+def test_capturing_one_file_says_nothing_of_the_others(cli, day):
+    day("a", t=1, u=1)
+    cli.json("capture", "a/t.parquet")
+    assert statuses(cli.json("diff")) == {"u": "unknown"}
+
+
+def test_a_new_type_is_a_change_of_schema_and_a_column_of_nulls_is_not(cli, day):
+    day("a", t=1, u=1)
+    day("b", t=1.5, u=None)
+    assert [row["schema_changed"] for row in cli.json("diff")["candidates"]] == [True, False]

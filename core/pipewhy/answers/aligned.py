@@ -27,7 +27,7 @@ class Aligned:
     def at(self, checkpoint_id: str, expected: pl.Series | None = None) -> Observations:
         """A capture lists every table there is, so an `expected` one that it lacks is absent."""
         rows = self._rows(checkpoint_id)
-        if expected is not None and rows["table"].is_not_null().any():
+        if expected is not None and "lists_all" in rows.columns and rows["lists_all"].any():
             missing = expected.filter(~expected.is_in(rows["artifact"].implode()))
             absent = missing.to_frame("artifact").with_columns(
                 *(rows[name].head(1).new_from_index(0, len(missing)) for name in _STAMP),
@@ -47,8 +47,8 @@ class Aligned:
         if "bound" not in rows.columns:
             return rows
         rows = rows.join(self._names, on="table", how="left")
-        unbound = rows.filter(~pl.col("bound"), pl.col("known_as").is_null())["table"]
-        late = self._lineage.bind(unbound).select("table", late="artifact")
+        unbound = rows.filter(~pl.col("bound"), pl.col("known_as").is_null())
+        late = unbound.select("table", late=self._lineage.bind(unbound["full_name"])["artifact"])
         rows = rows.join(late, on="table", how="left").with_columns(
             artifact=pl.coalesce("known_as", "late", "artifact")
         )

@@ -7,8 +7,9 @@ from types import MappingProxyType
 import polars as pl
 
 from pipewhy.answers.aligned import Aligned
+from pipewhy.answers.checks import Checks
 from pipewhy.answers.source import Source
-from pipewhy.declared import Lineage
+from pipewhy.declared.rules import Rules
 from pipewhy.lineage import (
     Observations,
     Ranking,
@@ -17,7 +18,7 @@ from pipewhy.lineage import (
     observed_windows,
     rank_earliest,
 )
-from pipewhy.lineage.divergence import CANDIDATE_STATUSES
+from pipewhy.lineage.divergence import CANDIDATE_STATUSES, change_status
 from pipewhy.lineage.frames import OwnsFrames
 
 #: Candidates below no other candidate come first. That is a place in the graph, and no cause.
@@ -27,14 +28,17 @@ GROUPS = ("upstream_most", "below", "unknown", "without_table", "unchanged")
 class Comparison(OwnsFrames):
     """The graph is the one that stood at `after`."""
 
-    def __init__(self, source: Source, lineage: Lineage, path: Sequence[str]) -> None:
+    def __init__(self, source: Source, rules: Rules, path: Sequence[str]) -> None:
         self.path = tuple(path)
         self.before, self.after = path[0], path[-1]
-        self.lineage = lineage
-        self._aligned = Aligned(source, lineage, self.after)
+        self.rules, self.lineage = rules, rules.lineage
+        self._aligned = Aligned(source, self.lineage, self.after)
         self._captured = self._aligned.captured(self.before, self.after)
         self.old, self.new = self.observations(self.before), self.observations(self.after)
-        self.divergence = divergence_candidates(lineage.index, self.old, self.new)
+        self.checks = Checks(source, rules, self.new)
+        self.divergence = divergence_candidates(
+            self.lineage.index, self.old, self.new, self.checks.results
+        )
 
     def observations(self, checkpoint_id: str) -> Observations:
         """What any checkpoint saw, under this comparison's ids."""
@@ -42,8 +46,24 @@ class Comparison(OwnsFrames):
 
     @cached_property
     def ranking(self) -> Ranking:
-        steps = [self.observations(step) for step in self.path]
-        return rank_earliest(self.divergence, observed_windows(self.divergence, steps))
+        return rank_earliest(self.divergence, observed_windows(self.divergence, self._steps))
+
+    @cached_property
+    def reverted(self) -> pl.Series:
+        """What changed within the range and then changed back, which no window shows."""
+        sides = ("status", "fingerprint", "scheme")
+        old = self.old.rows.select("artifact", pl.col(sides).name.prefix("before_"))
+        seen = pl.concat(step.rows["artifact", *sides] for step in self._steps)
+        change = change_status(after="")
+        back = (change == "unchanged") & (
+            change.is_in(CANDIDATE_STATUSES).cum_max().over("artifact")
+        )
+        found = seen.join(old, on="artifact", maintain_order="left").filter(back)
+        return found["artifact"].unique().sort()
+
+    @cached_property
+    def _steps(self) -> list[Observations]:
+        return [self.observations(step) for step in self.path]
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -58,6 +78,7 @@ class Comparison(OwnsFrames):
                 pl.col("rows", "columns", "reason").name.prefix(f"{side}_"),
             )
             rows = rows.join(seen, on="id", how="left")
+        rows = rows.join(self._check_outcomes(), on="id", how="left")
         status = pl.col("status")
         group = (
             pl.when(status.is_in(CANDIDATE_STATUSES))
@@ -68,19 +89,42 @@ class Comparison(OwnsFrames):
             .then(pl.lit("unknown"))
             .otherwise(pl.lit("without_table"))
         )
-        was, now = (pl.col(f"{side}_columns").list.sort() for side in ("before", "after"))
+        unread = rows.filter(group == "unknown")["id"]
+        artifacts, index = self.lineage.graph.artifacts, self.lineage.index
+        blind = artifacts.where(index.forward.reached_from(artifacts.codes_of(unread))).to_series()
         return (
             rows.with_columns(
                 group=group.cast(pl.Enum(GROUPS)),
-                schema_changed=((was != now) & (status != "incomparable")).fill_null(False),
+                below_unread=pl.col("id").is_in(blind.implode()),
+                schema_changed=pl.col("id").is_in(_other_schema(rows).implode()),
                 reason=pl.coalesce("after_reason", "before_reason"),
             )
             .sort("group", pl.col("reason").is_null(), "label")
             .drop("before_columns", "after_columns", "before_reason", "after_reason")
         )
 
+    def _check_outcomes(self) -> pl.DataFrame:
+        """For each artifact, the outcomes of the `checks` at its edges."""
+        found = [(end, c.outcome) for c in self.checks.results for end in (c.source, c.target)]
+        outcomes = pl.DataFrame(found, schema={"id": pl.String, "checks": pl.String}, orient="row")
+        return outcomes.group_by("id").agg(pl.col("checks").unique().sort())
+
     @cached_property
     def counts(self) -> Mapping[str, int]:
         """How many artifacts each group has, and how many `changed` in any way."""
         counts = dict.fromkeys(GROUPS, 0) | dict(self.rows["group"].value_counts().iter_rows())
         return MappingProxyType({**counts, "changed": counts["upstream_most"] + counts["below"]})
+
+
+def _other_schema(rows: pl.DataFrame) -> pl.Series:
+    """The ids whose columns differ. A column of nothing but nulls may have no type to differ in."""
+    both = rows.drop_nulls(["before_columns", "after_columns"]).filter(
+        pl.col("status") != "incomparable", pl.col("before_columns") != pl.col("after_columns")
+    )
+    was, now = (
+        both.select("id", column=f"{side}_columns").explode("column").unnest("column")
+        for side in ("before", "after")
+    )
+    old, new = pl.col("type"), pl.col("type_right")
+    paired = was.join(now, on=["id", "name"], how="full", coalesce=True)
+    return paired.filter(((old != new) & (old != "Null") & (new != "Null")).fill_null(True))["id"]

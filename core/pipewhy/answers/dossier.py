@@ -8,7 +8,7 @@ import polars as pl
 
 from pipewhy.answers.comparison import Comparison
 from pipewhy.declared import Lineage
-from pipewhy.lineage import LineageTree, Observations, impact
+from pipewhy.lineage import CheckResult, LineageTree, Observations, impact
 from pipewhy.lineage.divergence import change_status
 from pipewhy.lineage.exposure import with_observed
 from pipewhy.lineage.frames import TEXT, OwnsFrames
@@ -33,6 +33,7 @@ class Dossier(OwnsFrames):
     parents: pl.DataFrame
     exposed: pl.DataFrame
     unobserved_above: pl.DataFrame
+    checks: tuple[CheckResult, ...]
     facts: Mapping[str, list[dict[str, Any]]]
 
 
@@ -62,6 +63,7 @@ def dossier(
         lineage.described(parents),
         lineage.described(exposed),
         lineage.described(ancestors.filter(observed="unknown")),
+        tuple(comparison.checks.at(artifact_id)) if comparison else (),
         {kind: lineage.facts(kind).filter(id=artifact_id).to_dicts() for kind in _FACTS},
     )
 

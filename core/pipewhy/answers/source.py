@@ -20,3 +20,6 @@ class Source(Protocol):
 
     def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
         """The lineage as it stood at a checkpoint, or with None as it stands now."""
+
+    def retained_rows(self, name: str) -> pl.DataFrame | None:
+        """The rows that an observation's `retained` names, unverified; None if they are gone."""

@@ -37,6 +37,7 @@ def tables(path: Path) -> Iterator[list[Table]]:
             Table(
                 name if schema == "main" else f"{schema}.{name}",
                 partial(_read, database, quoted(catalog, schema, name)),
+                full_name=f"{schema}.{name}",
             )
             for catalog, schema, name in found
         ]
@@ -57,6 +58,9 @@ def _read(database: "DuckDBPyConnection", relation: str) -> Rows:
 def _portable(column: str, dtype: Any) -> str:
     if str(dtype) == "JSON" or dtype.id == "variant":
         return f"json_normalize({column}::JSON)::VARCHAR"
+    if dtype.id == "time":
+        # polars has no 24:00, and would make it a null.
+        return f"CASE WHEN {column} = TIME '24:00' THEN TIME '23:59:59.999999' ELSE {column} END"
     if dtype.id == "union":
         return f"union_tag({column})::VARCHAR || ':' || {column}::VARCHAR"
     portable = _portable_type(dtype)

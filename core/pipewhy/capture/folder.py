@@ -94,7 +94,7 @@ def _read(entries: Sequence[Path]) -> Rows:
         if _state(_parts(entry)) != state:
             raise UnreadableTable("it changed while it was read")
 
-    return Rows(rows.schema, batches())
+    return Rows(rows.schema, batches(), rows.notes)
 
 
 def _state(parts: Sequence[Path]) -> list[tuple[Path, int, int, int]]:
@@ -121,7 +121,9 @@ def _joined(folder: Path, parts: Sequence[Path]) -> Rows:
             values = partitions.row(number, named=True) if partitions.width else {}
             yield from (under_schema(batch, schema, values) for batch in read(part).batches)
 
-    return Rows(schema, batches())
+    named = [part.name for part in parts if not re.search(r"(?i)\d|part|data", part.name)]
+    notes = [f"{listed(named)} were read as its parts, not as tables"] if len(named) > 1 else []
+    return Rows(schema, batches(), notes)
 
 
 def _common_schema(schemas: Sequence[pl.Schema], *, nested: bool) -> pl.Schema:
@@ -135,6 +137,10 @@ def _common_schema(schemas: Sequence[pl.Schema], *, nested: bool) -> pl.Schema:
     common = pl.concat(empties, how="diagonal_relaxed").schema
     for name, dtype in (column for schema in schemas for column in schema.items()):
         wide = common[name]
+        # polars would choose the coarser unit of time.
+        units = [getattr(each, "time_unit", None) for each in (wide, dtype)]
+        if units in (["ms", "us"], ["ms", "ns"], ["us", "ns"]):
+            common[name] = dtype
         alike = dtype.base_type() == wide.base_type() or (dtype.is_numeric() and wide.is_numeric())
         if not alike and dtype != pl.Null:
             raise UnreadableTable(f"its parts hold different types in the column {name!r}")

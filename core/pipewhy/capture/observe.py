@@ -1,46 +1,64 @@
 """Reads one table, once, into what is kept about it."""
 
 import re
+from contextlib import nullcontext
 from typing import Any
 
 import polars as pl
 
 from pipewhy.capture.delimited import TOO_MANY_CELLS
-from pipewhy.capture.table import Table
+from pipewhy.capture.table import Rows, Table
 from pipewhy.content import Fingerprinter
 from pipewhy.content.mixed import type_name
-from pipewhy.errors import first_line, without_credentials
+from pipewhy.errors import PipewhyError, first_line, without_credentials
 from pipewhy.lineage.frames import TEXT, Columns
+from pipewhy.workspace.retained import Retained
 
 #: What a capture knows of a table before it is bound to an artifact.
 READING_COLUMNS: Columns = {
     "table": TEXT,
+    # The name to bind it by, with its schema where the engine knows that.
+    "full_name": TEXT,
     "status": TEXT,
     "fingerprint": TEXT,
     "scheme": TEXT,
     "rows": pl.Int64(),
     "columns": pl.List(pl.Struct({"name": TEXT, "type": TEXT})),
     "reason": TEXT,
+    # The name of its retained rows.
+    "retained": TEXT,
 }
 
 
-def observe(table: Table) -> dict[str, Any]:
+def observe(table: Table, retained: Retained | None, warnings: list[str]) -> dict[str, Any]:
     """A row of `READING_COLUMNS`. Whatever goes wrong with the table is its `reason`."""
+    named = {"table": table.name, "full_name": table.full_name or table.name}
     try:
         rows = table.read()
-        state = Fingerprinter(rows.schema.names())
+        reading = named | _read(rows, retained) | {"scheme": table.scheme}
+        warnings += [f"In {table.name}, {note}." for note in rows.notes]
+        return reading
+    except (Exception, pl.exceptions.PanicException) as error:
+        # A full disk is no fault of the table's, and ends the capture.
+        if isinstance(error, PipewhyError) and error.code == "workspace_error":
+            raise
+        return named | {"status": "failed", "reason": _reason(error)}
+
+
+def _read(rows: Rows, retained: Retained | None) -> dict[str, Any]:
+    state = Fingerprinter(rows.schema.names())
+    with retained.draft(rows.schema) if retained else nullcontext() as draft:
         for batch in rows.batches:
             state.update(batch)
-    except (Exception, pl.exceptions.PanicException) as error:
-        return {"table": table.name, "status": "failed", "reason": _reason(error)}
-    return {
-        "table": table.name,
-        "status": "read",
-        "fingerprint": state.hexdigest(),
-        "scheme": table.scheme,
-        "rows": state.rows,
-        "columns": [{"name": name, "type": type_name(t)} for name, t in rows.schema.items()],
-    }
+            if draft:
+                draft.update(batch)
+        return {
+            "status": "read",
+            "fingerprint": state.hexdigest(),
+            "rows": state.rows,
+            "columns": [{"name": name, "type": type_name(t)} for name, t in rows.schema.items()],
+            "retained": draft.keep(state.hexdigest()) if draft else None,
+        }
 
 
 def _reason(error: BaseException) -> str:
@@ -49,7 +67,7 @@ def _reason(error: BaseException) -> str:
         return "it holds text that is not UTF-8"
     if re.search("more fields than defined|not specified in schema", text):
         return TOO_MANY_CELLS
-    if text.startswith("could not parse"):
+    if re.search(r"^could not parse|expected \d+ rows, actual", text):
         return "a quote is unclosed or misplaced"
     if "must end with PAR1" in text or "at least 12 bytes" in text:
         return "the Parquet file is cut short, or is not Parquet"

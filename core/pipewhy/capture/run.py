@@ -9,12 +9,15 @@ from typing import TypeAlias
 import polars as pl
 
 from pipewhy.capture.observe import READING_COLUMNS, observe
-from pipewhy.capture.sources import open_tables
-from pipewhy.declared import Declaration, Lineage
+from pipewhy.capture.retention import tables_to_retain
+from pipewhy.capture.sources import is_one_table, open_tables
+from pipewhy.declared import Config, Declaration, Lineage
+from pipewhy.declared.rules import Rules
 from pipewhy.errors import PipewhyError, listed
-from pipewhy.exports import read_exports
+from pipewhy.exports import config_for, read_exports
 from pipewhy.exports.times import instant
 from pipewhy.lineage.frames import INSTANT, TEXT, OwnsFrames
+from pipewhy.lineage.ids import text_series
 from pipewhy.workspace import Workspace
 
 #: Called with the number of tables that are done, their total and the name of the next.
@@ -50,11 +53,15 @@ def capture(
     checkpoint_id: str | None = None,
     parent: str | None = None,
     at: datetime | None = None,
+    retain: Iterable[str] = (),
+    config: Config | None = None,
     progress: Progress | None = None,
 ) -> Captured:
     """Record the tables as they are now. Without `lineage` the parent's is kept.
 
-    Every observation gets the time `at`, by default now, which is in UTC if it has no zone.
+    Every observation gets the time `at`, by default now, which is in UTC if it has no zone. The
+    rows of tables that fit a pattern in `retain` or in the config are kept. `config` defaults to
+    the workspace's own.
     """
     if checkpoint_id is not None and (not checkpoint_id or checkpoint_id != checkpoint_id.strip()):
         raise PipewhyError(
@@ -63,13 +70,23 @@ def capture(
     workspace.check_capture(checkpoint_id, parent)
     warnings: list[str] = []
     declared = _declarations(list(lineage), warnings)
+    config = config or config_for(workspace.folder)
+    patterns = [*text_series(retain), *config.retain]
     with open_tables(os.fspath(tables), warnings) as found:
+        names = pl.DataFrame([{"table": t.name, "full_name": t.full_name or t.name} for t in found])
+        expected, rules = _rules(workspace, parent, declared, config, names)
+        warnings += [problem.message for problem in rules.problems]
+        kept = tables_to_retain(expected, rules, patterns, warnings)
         readings = []
         for done, table in enumerate(found):
             if progress:
                 progress(done, len(found), table.name)
-            readings.append(observe(table))
-    binding = _Binding(pl.DataFrame(readings, schema=READING_COLUMNS))
+            readings.append(
+                observe(table, workspace.retained if table.name in kept else None, warnings)
+            )
+    binding = _Binding(
+        pl.DataFrame(readings, schema=READING_COLUMNS), lists_all=not is_one_table(tables)
+    )
     checkpoint_id, parent, at = workspace.commit(
         binding.observations, declared, at and instant(at), checkpoint_id, parent
     )
@@ -90,6 +107,23 @@ def _declarations(
     return exports.declarations
 
 
+def _rules(
+    workspace: Workspace,
+    parent: str | None,
+    declared: Sequence[Declaration],
+    config: Config,
+    tables: pl.DataFrame,
+) -> tuple[pl.DataFrame, Rules]:
+    """Each `table` with the `artifact` that it is expected to be, and the settings for those."""
+    if not declared and workspace.exists():
+        declared = workspace.declarations_at(parent)
+    lineage = Lineage(declared)
+    binding = lineage.bind(tables["full_name"]).with_columns(tables["table"])
+    unbound = binding.filter(pl.col("artifact").is_null())["table"]
+    named = binding.select("table", artifact=pl.coalesce("artifact", "table"))
+    return named, Rules(lineage, config, unbound)
+
+
 def _time_warning(workspace: Workspace, parent: str, at: datetime) -> str | None:
     then = workspace.checkpoints().filter(checkpoint_id=parent)["created_at"][0]
     if then is None or then < at:
@@ -101,7 +135,8 @@ def _time_warning(workspace: Workspace, parent: str, at: datetime) -> str | None
 
 
 class _Binding:
-    def __init__(self, readings: pl.DataFrame) -> None:
+    def __init__(self, readings: pl.DataFrame, *, lists_all: bool) -> None:
+        self._lists_all = lists_all
         self.tables = readings
         self.not_found: tuple[str, ...] = ()
 
@@ -109,7 +144,7 @@ class _Binding:
         self, checkpoint_id: str, at: datetime, declarations: Sequence[Declaration]
     ) -> pl.DataFrame:
         lineage = Lineage(declarations)
-        self.tables = self.tables.hstack(lineage.bind(self.tables["table"]).drop("table"))
+        self.tables = self.tables.hstack(lineage.bind(self.tables["full_name"]).drop("table"))
         self.tables = self.tables.with_columns(
             bound=pl.col("artifact").is_not_null(), artifact=pl.coalesce("artifact", "table")
         )
@@ -119,6 +154,7 @@ class _Binding:
             checkpoint=pl.lit(checkpoint_id, TEXT),
             observed_at=pl.lit(at, INSTANT),
             clock=pl.lit("utc"),
+            lists_all=pl.lit(self._lists_all),
             evidence_id=pl.lit(f"capture:{checkpoint_id}", TEXT),
         )
 

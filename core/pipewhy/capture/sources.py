@@ -1,5 +1,6 @@
 """Chooses the engine for what the user pointed at."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -33,6 +34,11 @@ def open_tables(location: str, warnings: list[str]) -> Iterator[list[Table]]:
         if not tables:
             raise PipewhyError("no_tables", f"{path} holds no tables: give {_SUPPORTED}.")
         yield tables
+
+
+def is_one_table(location: str | os.PathLike[str]) -> bool:
+    """Such a capture says nothing of any other table, not even that it is absent."""
+    return Path(location).is_file() and folder.is_table_file(Path(location))
 
 
 def _tables(path: Path, opened: ExitStack, warnings: list[str]) -> list[Table]:

@@ -1,13 +1,13 @@
 """What an engine gives for each of its tables."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
 import polars as pl
 
-from pipewhy.content import SCHEME
+from pipewhy.content import SCHEME, fingerprint
 
 
 class UnreadableTable(Exception):
@@ -20,6 +20,8 @@ class Rows:
 
     schema: pl.Schema
     batches: Iterable[pl.DataFrame]
+    #: What the user should know about how it was read. Complete once the batches are taken.
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Table:
     name: str
     read: Callable[[], Rows]
     scheme: str = SCHEME
+    #: With its schema, where `name` leaves that out.
+    full_name: str | None = None
 
 
 def under_schema(
@@ -39,12 +43,21 @@ def under_schema(
     own = {column.name: column for column in batch}
     return pl.DataFrame(
         [
-            own[name].cast(dtype)
+            _widened(own[name], dtype)
             if name in own
             else pl.repeat(constants.get(name), batch.height, dtype=dtype, eager=True).alias(name)
             for name, dtype in schema.items()
         ]
     )
+
+
+def _widened(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    wide = column.cast(dtype)
+    if column.dtype not in (dtype, pl.String) and fingerprint(wide.to_frame()) != fingerprint(
+        column.to_frame()
+    ):
+        raise UnreadableTable(f"its parts hold different types in the column {column.name!r}")
+    return wide
 
 
 def quoted(*parts: str) -> str:

@@ -45,7 +45,8 @@ def typed_rows(batches: Callable[[], Iterator[Cells]]) -> Rows:
                 [
                     _column(name, columns.get(name, [None] * height), dtype)
                     for name, dtype in schema.items()
-                ],
+                ]
+                or None,
                 height=height,
             )
 

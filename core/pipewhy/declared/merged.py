@@ -55,6 +55,10 @@ class Lineage(OwnsFrames):
             pl.col("label").fill_null(pl.col("id")), pl.col("has_table").fill_null(True)
         )
 
+    def checkable_edges(self) -> pl.DataFrame:
+        """The copy and transform edges, with their `edge_id`."""
+        return self.graph.edges_at((self.graph.relations != "derived").arg_true().to_numpy())
+
     def degrees(self) -> pl.DataFrame:
         """Each `id` with its number of edges in (`inputs`) and out (`outputs`)."""
         graph, count = self.graph, len(self.graph.artifacts)

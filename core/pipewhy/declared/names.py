@@ -56,8 +56,10 @@ def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
     by_id = named.join(known.with_columns(key=folded(pl.col("id"))), on="key").select(
         "table", "id", distance=(pl.col("table") != pl.col("id")).cast(pl.Int8)
     )
-    # A file may name the database where the export does not.
-    longer_than_declared = relation.str.contains(".", literal=True) & _ends_in(key, relation)
+    # A table may name its database, or the default schema, where the export does not.
+    longer_than_declared = (relation.str.contains(".", literal=True) & _ends_in(key, relation)) | (
+        key == "main." + relation
+    )
     by_relation = (
         named.with_columns(last_part(key))
         .join(known.with_columns(last_part(relation)), on="last")

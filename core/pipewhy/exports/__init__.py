@@ -1,6 +1,7 @@
 """Readers for what other tools write. Each gives the same tables, and ignores unknown fields."""
 
 from pipewhy.exports.bundle import Exports
+from pipewhy.exports.config_file import config_for, read_config
 from pipewhy.exports.discover import read_exports
 
-__all__ = ["Exports", "read_exports"]
+__all__ = ["Exports", "config_for", "read_config", "read_exports"]

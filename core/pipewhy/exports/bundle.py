@@ -60,6 +60,9 @@ class Exports(OwnsFrames):
     def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
         return self.declarations
 
+    def retained_rows(self, name: str) -> pl.DataFrame | None:
+        return None
+
     @cached_property
     def _observed(self) -> pl.DataFrame:
         return summarise(self.observations)

@@ -110,8 +110,11 @@ class _Reading:
         declarations = dbt.declarations(self._dbt, self._warnings)
         if self._events:
             declarations.append(openlineage.declaration(self._events))
-        if self._sheets["edges"] or self._sheets["artifacts"]:
+        if self._sheets["artifacts"]:
             declarations.append(plain.declaration(self._sheets["edges"], self._sheets["artifacts"]))
+        else:
+            # Each file is an origin of its own, so that importing it again replaces only it.
+            declarations += [plain.declaration([sheet], []) for sheet in self._sheets["edges"]]
         observations = plain.observations(self._sheets["observations"])
         return Exports(declarations, pl.concat(self._records), observations, self._warnings)
 

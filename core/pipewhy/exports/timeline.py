@@ -132,5 +132,6 @@ class Timeline(OwnsFrames):
         if self.row(after)["record"] is None:
             advice = "no checkpoint record names its parent, so choose one with --before"
         else:
-            advice = "it is a first checkpoint, so capture again after the next run"
+            advice = "it has no parent"
+            advice += ", so capture again after the next run" if len(self) == 1 else ""
         raise PipewhyError("no_parent", f"There is nothing to compare {after!r} with: {advice}.")

@@ -15,21 +15,46 @@ from pipewhy.lineage.checkpoints import (
     resolve_checkpoint_lineage_path,
     validate_checkpoint_lineage,
 )
+from pipewhy.lineage.checks import (
+    RetainedRecords,
+    TransformRule,
+    check_cents_to_dollars,
+    check_copy,
+    check_retained_records,
+    check_transform,
+)
 from pipewhy.lineage.divergence import Divergence, divergence_candidates
 from pipewhy.lineage.exposure import Impact, impact
 from pipewhy.lineage.graph import Edge, LineageContext, LineageGraph, LineageGraphError
 from pipewhy.lineage.ids import IdArray, UnknownArtifactError
+from pipewhy.lineage.incidents import (
+    Assignment,
+    Incident,
+    IncidentGroup,
+    IncidentObservation,
+    IncidentPolicy,
+    IncidentRegistry,
+    RegistryError,
+    incident_observations,
+)
 from pipewhy.lineage.index import LineageIndex
 from pipewhy.lineage.observations import Evidence, Observations, Snapshot
-from pipewhy.lineage.outcomes import CheckResult, Reason
+from pipewhy.lineage.outcomes import Checked, CheckResult, Reason
 from pipewhy.lineage.ranking import ClockDomain, Ranking, rank_earliest
 from pipewhy.lineage.reach import Reachability, reachable
+from pipewhy.lineage.schema import STATUS_FAMILIES, UNCERTAINTY
 from pipewhy.lineage.tree import LineageTree
 from pipewhy.lineage.windows import ObservationWindows, observed_windows
+from pipewhy.schema_version import ANALYSIS_SCHEMA_VERSION
 
 __all__ = [
+    "ANALYSIS_SCHEMA_VERSION",
     "SCHEME",
+    "STATUS_FAMILIES",
+    "UNCERTAINTY",
+    "Assignment",
     "CheckResult",
+    "Checked",
     "CheckpointCycleError",
     "CheckpointLineageError",
     "CheckpointRecord",
@@ -41,6 +66,11 @@ __all__ = [
     "Fingerprinter",
     "IdArray",
     "Impact",
+    "Incident",
+    "IncidentGroup",
+    "IncidentObservation",
+    "IncidentPolicy",
+    "IncidentRegistry",
     "InvalidParentError",
     "LineageContext",
     "LineageGraph",
@@ -53,12 +83,20 @@ __all__ = [
     "Ranking",
     "Reachability",
     "Reason",
+    "RegistryError",
+    "RetainedRecords",
     "Snapshot",
+    "TransformRule",
     "UnknownArtifactError",
     "UnknownLeafError",
+    "check_cents_to_dollars",
+    "check_copy",
+    "check_retained_records",
+    "check_transform",
     "divergence_candidates",
     "fingerprint",
     "impact",
+    "incident_observations",
     "observed_windows",
     "rank_earliest",
     "reachable",

@@ -117,13 +117,16 @@ def _link_checks(
     graph: LineageGraph, checks: Iterable[CheckResult], candidates: pl.Series
 ) -> pl.DataFrame:
     selected = sorted({(c.edge_id, c.source, c.target, c.content, c.outcome) for c in checks})
-    for edge_id, source, target, *_ in selected:
-        edge = graph.edge(edge_id)
-        if (edge.source, edge.target) != (source, target):
-            raise PipewhyError(
-                "foreign_check",
-                f"The check of {source!r} to {target!r} is not of this graph's edge {edge_id}.",
-            )
+    frame = pl.DataFrame(selected, schema=_CHECK_COLUMNS, orient="row")
+    known = frame["edge_id"].filter(frame["edge_id"].is_between(0, graph.edge_count - 1))
+    edge = ["edge_id", "source", "target"]
+    foreign = frame.join(graph.edges_at(known.to_numpy()), on=edge, how="anti").sort(edge)
+    if foreign.height:
+        edge_id, source, target = foreign[edge].row(0)
+        raise PipewhyError(
+            "foreign_check",
+            f"The check of {source!r} to {target!r} is not of this graph's edge {edge_id}.",
+        )
     changed = candidates.implode()
     at_source, at_target = pl.col("source").is_in(changed), pl.col("target").is_in(changed)
     role = (
@@ -133,7 +136,7 @@ def _link_checks(
         .then(pl.lit("source"))
         .otherwise(pl.lit("target"))
     )
-    frame = pl.DataFrame(selected, schema=_CHECK_COLUMNS, orient="row").with_columns(role=role)
+    frame = frame.with_columns(role=role)
     ends = [frame.select(pl.col(end).alias("id"), pl.all()) for end in ("source", "target")]
     linked = pl.concat(ends).filter(pl.col("id").is_in(changed)).unique()
     return linked.sort("id", "source", "target", "edge_id", "outcome")

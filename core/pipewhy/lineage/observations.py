@@ -34,7 +34,8 @@ class Snapshot:
 class Evidence:
     """Who says that `target` was made from `source`, and how they know.
 
-    Evidence for an observation alone has only a `target`.
+    It speaks for the edges that name its `evidence_id`, and for the edge `edge_id`. Evidence for
+    an observation alone has only a `target`.
     """
 
     evidence_id: str
@@ -42,6 +43,7 @@ class Evidence:
     method: str
     source: Snapshot | None = None
     target: Snapshot | None = None
+    edge_id: int | None = None
 
 
 @dataclass(frozen=True)

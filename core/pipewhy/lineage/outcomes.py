@@ -9,12 +9,24 @@ Outcome: TypeAlias = Literal["pass", "fail", "unknown", "unavailable", "unsuppor
 
 @dataclass(frozen=True)
 class Reason:
-    """Why a check came out as it did. `count` is of rows; `examples` holds only the first few."""
+    """Why a check came out as it did. `count` is of rows.
+
+    `examples` holds only the first few, each as pairs of a column and its value in text.
+    """
 
     code: str
     message: str
     count: int | None = None
     examples: tuple[tuple[tuple[str, str | None], ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What a check of some values or rows found, where no edge is involved."""
+
+    content: Content
+    outcome: Outcome
+    reasons: tuple[Reason, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,35 @@ CREATE TABLE observations (
     failed INTEGER NOT NULL,
     observed_at INTEGER,
     object TEXT NOT NULL
+);
+CREATE TABLE registry (version INTEGER NOT NULL, digest TEXT NOT NULL);
+CREATE TABLE registrations (
+    number INTEGER PRIMARY KEY,
+    batch INTEGER NOT NULL,
+    incident TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    anchor INTEGER,
+    window_start INTEGER,
+    window_end INTEGER,
+    namespace TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    artifact TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    clock TEXT,
+    policy_version INTEGER NOT NULL,
+    policy_window INTEGER NOT NULL,
+    before_checkpoint TEXT NOT NULL,
+    after_checkpoint TEXT NOT NULL,
+    before_fingerprint TEXT,
+    after_fingerprint TEXT
+);
+CREATE TABLE incident_events (
+    number INTEGER PRIMARY KEY,
+    incident TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    who TEXT NOT NULL,
+    action TEXT NOT NULL,
+    text TEXT
 )
 """
 
@@ -84,7 +113,7 @@ def exists(folder: Path) -> bool:
 def _transaction(folder: Path, mode: str, begin: str) -> Iterator[sqlite3.Connection]:
     try:
         if mode == "rwc":
-            _create(folder)
+            create_folder(folder)
         address = f"{(folder / FILE).resolve().as_uri()}?mode={mode}"
         connection = sqlite3.connect(address, _WAIT_SECONDS, uri=True, isolation_level=None)
         with closing(connection) as database:
@@ -98,7 +127,7 @@ def _transaction(folder: Path, mode: str, begin: str) -> Iterator[sqlite3.Connec
         ) from None
 
 
-def _create(folder: Path) -> None:
+def create_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # A workspace may hold data values. A folder with other things in it is not ours to hide.
     if not any(folder.iterdir()):

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import count
@@ -24,7 +25,9 @@ from pipewhy.exports.timeline import Timeline
 from pipewhy.lineage.checkpoints import PARENT_KEY
 from pipewhy.lineage.frames import INSTANT
 from pipewhy.workspace import catalogue, declarations, imports, rows
+from pipewhy.workspace.incidents import Incidents
 from pipewhy.workspace.objects import Objects
+from pipewhy.workspace.retained import Retained
 
 
 class Workspace:
@@ -33,6 +36,8 @@ class Workspace:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
         self.objects = Objects(self.folder / "objects")
+        self.retained = Retained(self.folder)
+        self.incidents = Incidents(self.folder)
         self._object = lru_cache(maxsize=64)(self.objects.get)
         self._declarations: dict[int, Declaration] = {}
 
@@ -64,11 +69,15 @@ class Workspace:
                 standing = declarations.standing_at(database, checkpoint_id)
             return self._load(database, standing)
 
+    def retained_rows(self, name: str) -> pl.DataFrame | None:
+        return self.retained.get(name)
+
     def add(self, exports: Exports) -> imports.Imported:
         """Add exports, whole or not at all. Twice is the same as once."""
         imports.check(exports)
         with catalogue.writing(self.folder) as database:
-            return imports.add(database, self.objects, exports)
+            portable = replace(exports, declarations=self._portable(exports.declarations))
+            return imports.add(database, self.objects, portable)
 
     def check_capture(self, checkpoint_id: str | None, parent: str | None) -> None:
         """Refuse now what `commit` would refuse after all the reading."""
@@ -91,6 +100,7 @@ class Workspace:
         The parent and the time are taken under the lock, so simultaneous captures form one chain.
         `observations` is asked for its rows once the id, the time and the lineage are known.
         """
+        lineage = self._portable(lineage)
         with catalogue.writing(self.folder) as database:
             parent = _place(database, checkpoint_id, parent)
             at = at or datetime.now(UTC)
@@ -127,6 +137,11 @@ class Workspace:
             observed = observations(checkpoint_id, at, declared)
             rows.put_observations(database, self.objects, observed)
         return checkpoint_id, parent, at
+
+    def _portable(self, declared: Sequence[Declaration]) -> list[Declaration]:
+        """A file in the project is the same origin wherever the project is checked out."""
+        project = f"{self.folder.resolve().parent}{os.sep}"
+        return [replace(each, origin=each.origin.replace(project, "")) for each in declared]
 
     def _load(
         self, database: sqlite3.Connection, standing: declarations.Standing

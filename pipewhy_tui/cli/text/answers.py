@@ -1,8 +1,6 @@
-"""Each answer as lines for a person."""
+"""What was recorded, and the answers about lineage and change, as lines."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeAlias
 
 import polars as pl
 from rich.text import Text
@@ -14,11 +12,10 @@ from pipewhy.investigation import Info, Investigation
 from pipewhy.lineage import Impact, Reachability
 from pipewhy.workspace.imports import Imported
 from pipewhy_tui.cli.output import MOST_LINES
+from pipewhy_tui.cli.text.layout import Lines, legend, listing, note, title
 from pipewhy_tui.wording import lines, sentences
 from pipewhy_tui.wording.badges import TIMING, Badge, badges_of
 from pipewhy_tui.wording.text import counted, fitted, line, moment, some
-
-Lines: TypeAlias = Iterator[Text]
 
 
 def capture(captured: Captured, width: int) -> Lines:
@@ -37,6 +34,8 @@ def capture(captured: Captured, width: int) -> Lines:
         yield note("No lineage names these tables: --lineage PATH says what feeds what.")
     elif unbound:
         yield note(f"Not in the graph, and kept under their own names: {some(unbound, most=5)}.")
+    if kept := captured.tables.drop_nulls("retained")["table"].to_list():
+        yield note(f"Retained the rows of {some(kept, most=5)}.")
     if captured.not_found:
         yield note(f"No table was found for {some(captured.not_found, most=5)}.")
     if captured.parent:
@@ -102,7 +101,8 @@ def reach(
 
 
 def diff(comparison: Comparison, width: int) -> Lines:
-    yield title(comparison, sentences.tally(comparison))
+    known = comparison.counts["changed"] or comparison.counts["unchanged"]
+    yield title(comparison, (sentences.tally if known else sentences.what_changed)(comparison))
     rows = comparison.rows.filter(pl.col("group") != "unchanged")
     names = lines.name_width(rows["label"], width - 45)
     shown: dict[Badge, None] = {}
@@ -152,25 +152,3 @@ def impact(found: Impact, lineage: Lineage, comparison: Comparison | None, width
         yield note("Without two checkpoints to compare, whether they changed is unknown.")
     if caveat := sentences.coverage_caveat(found.coverage):
         yield line((caveat, "doubt"))
-
-
-def title(comparison: Comparison, summary: Text) -> Text:
-    return line((f"{comparison.before} → {comparison.after}", "bold"), "   ", summary)
-
-
-def note(text: str) -> Text:
-    return line((text, "muted"))
-
-
-def legend(badges: list[Badge]) -> Lines:
-    if badges:
-        yield line()
-    room = max((len(badge.word) for badge in badges), default=0) + 2
-    for badge in badges:
-        yield line(fitted(badge.text, room), (badge.meaning, "muted"))
-
-
-def listing(rows: pl.DataFrame, row_line: Callable[[lines.Row], Text]) -> Lines:
-    yield from map(row_line, rows.head(MOST_LINES).iter_rows(named=True))
-    if rows.height > MOST_LINES:
-        yield note(f"… and {rows.height - MOST_LINES:,} more; --json lists all.")

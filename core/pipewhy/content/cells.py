@@ -1,0 +1,42 @@
+"""Cells as text, for showing examples. Nothing is compared in this form."""
+
+import json
+
+import polars as pl
+
+from pipewhy.content import mixed
+
+_LONGEST = 200
+
+
+def cell_texts(values: pl.Series) -> list[str | None]:
+    """Null stays None, so that it never looks like the text `null`."""
+    values = values.alias("value")
+    if mixed.is_mixed(values.dtype):
+        fields = values.struct.unnest()
+        texts = [
+            _quoted(field) if field.name == mixed.TEXT else cell_texts(field) for field in fields
+        ]
+        return [next(filter(None, cell), None) for cell in zip(*texts, strict=True)]
+    dtype = values.dtype
+    if (
+        dtype.is_nested()
+        or dtype in (pl.Binary, pl.Duration)
+        or isinstance(dtype, pl.BaseExtension)
+    ):
+        spelled = [None if value is None else str(value) for value in values.to_list()]
+    else:
+        spelled = values.cast(pl.String).to_list()
+    if isinstance(dtype, pl.Datetime):
+        spelled = [
+            text and text.replace(".000000000", "").replace(".000000", "") for text in spelled
+        ]
+    return [
+        text if text is None or len(text) <= _LONGEST else text[:_LONGEST] + "…" for text in spelled
+    ]
+
+
+def _quoted(texts: pl.Series) -> list[str | None]:
+    return [
+        None if text is None else json.dumps(text, ensure_ascii=False) for text in cell_texts(texts)
+    ]

@@ -1,0 +1,177 @@
+"""Which rows differ between two tables. Cells are equal exactly when a fingerprint finds so."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Literal
+
+import polars as pl
+
+from pipewhy.content.canonical import row_hashes
+from pipewhy.content.cells import cell_texts
+from pipewhy.errors import PipewhyError, suggestion
+
+MOST_EXAMPLES = 20
+
+_HASH = ["low", "high"]
+
+
+@dataclass(frozen=True)
+class RowExample:
+    """One row as text. `differing` names the columns in which a changed row's sides differ."""
+
+    change: Literal["added", "removed", "changed"]
+    before: Mapping[str, str | None] | None
+    after: Mapping[str, str | None] | None
+    differing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RowDiff:
+    """Rows are compared on the columns that both tables have."""
+
+    key: tuple[str, ...]
+    added: int
+    removed: int
+    changed: int
+    unchanged: int
+    #: For each column that differs in a changed row, in how many.
+    columns: Mapping[str, int]
+    columns_added: tuple[str, ...]
+    columns_removed: tuple[str, ...]
+    #: How many rows, before and after, have a null in their key, or share their key.
+    null_keys: tuple[int, int]
+    duplicate_keys: tuple[int, int]
+    examples: tuple[RowExample, ...]
+
+
+def diff_rows(
+    before: pl.DataFrame,
+    after: pl.DataFrame,
+    key: Sequence[str] = (),
+    *,
+    ignore: Collection[str] = (),
+    examples: int = MOST_EXAMPLES,
+) -> RowDiff:
+    """Equal rows cancel out, one for one. Of the rest, two that alone share a key are `changed`.
+
+    A null in a key matches a null. Where more than two rows are left under one key, pairing them
+    would be a guess, so they are removed and added. Without a key nothing is `changed`.
+    """
+    key = tuple(dict.fromkeys([key] if isinstance(key, str) else key))
+    shared = [name for name in after.columns if name in before.columns]
+    for name in key:
+        if name not in shared:
+            raise PipewhyError(
+                "missing_column",
+                f"The key column {name!r} is not in both versions of the table"
+                f"{suggestion(name, shared)}",
+            )
+    compared = [name for name in shared if name in key or name not in ignore]
+    gone, come = _unmatched(before, after, compared)
+    old_keys, new_keys = (_hashes(_taken(table, key)) for table in (before, after))
+    pairs = _pairs(old_keys[gone], new_keys[come]) if key else _pairs(old_keys[:0], new_keys[:0])
+    removed, added = (
+        rows.filter(~rows.is_in(pairs[side].implode()))
+        for rows, side in ((gone, "old"), (come, "new"))
+    )
+    old, new = _taken(before, compared)[pairs["old"]], _taken(after, compared)[pairs["new"]]
+    differs = {name: _differs(old.get_column(name), new.get_column(name)) for name in compared}
+    shown = _first(new, key, examples)
+    changes = [
+        RowExample("changed", was, now, tuple(name for name in compared if differs[name][position]))
+        for position, was, now in zip(
+            shown,
+            _texts(before[pairs["old"][shown]]),
+            _texts(after[pairs["new"][shown]]),
+            strict=True,
+        )
+    ]
+    return RowDiff(
+        key,
+        len(added),
+        len(removed),
+        pairs.height,
+        after.height - len(come),
+        MappingProxyType({name: int(each.sum()) for name, each in differs.items() if each.any()}),
+        tuple(name for name in after.columns if name not in shared),
+        tuple(name for name in before.columns if name not in shared),
+        (_null_keys(before, key), _null_keys(after, key)),
+        (_repeats(old_keys, key), _repeats(new_keys, key)),
+        (
+            *changes,
+            *(RowExample("removed", row, None) for row in _sample(before[removed], key, examples)),
+            *(RowExample("added", None, row) for row in _sample(after[added], key, examples)),
+        ),
+    )
+
+
+def _taken(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    columns = [table.get_column(name) for name in names]
+    return pl.DataFrame(columns or None, height=table.height)
+
+
+def _hashes(table: pl.DataFrame) -> pl.DataFrame:
+    lanes = row_hashes(table)
+    return pl.DataFrame({"low": lanes.low, "high": lanes.high}).with_row_index("row")
+
+
+def _unmatched(
+    before: pl.DataFrame, after: pl.DataFrame, columns: Sequence[str]
+) -> tuple[pl.Series, pl.Series]:
+    """The positions, on each side, of the rows that the other side has fewer of."""
+    sides = [
+        _hashes(_taken(table, columns)).with_columns(sign=pl.lit(sign, pl.Int32))
+        for table, sign in ((before, -1), (after, 1))
+    ]
+    if not columns:
+        return sides[0]["row"], sides[1]["row"]
+    surplus = pl.concat(sides).group_by(_HASH).agg(net=pl.sum("sign")).filter(pl.col("net") != 0)
+    wanted = pl.col("net") * pl.col("sign")
+
+    def left_over(side: pl.DataFrame) -> pl.Series:
+        rows = side.join(surplus, on=_HASH).filter(wanted > 0)
+        if rows["low"].n_unique() < rows.height:
+            rows = rows.filter(pl.int_range(pl.len()).over(_HASH) < wanted)
+        return rows["row"].sort()
+
+    return left_over(sides[0]), left_over(sides[1])
+
+
+def _pairs(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    old, new = (side.unique(_HASH, keep="none") for side in (old, new))
+    return old.rename({"row": "old"}).join(new.rename({"row": "new"}), on=_HASH)
+
+
+def _differs(old: pl.Series, new: pl.Series) -> pl.Series:
+    was, now = (row_hashes(values.alias("value").to_frame()) for values in (old, new))
+    return pl.Series((was.low != now.low) | (was.high != now.high))
+
+
+def _null_keys(table: pl.DataFrame, key: Sequence[str]) -> int:
+    nulls = [table.get_column(name).alias(str(n)).is_null() for n, name in enumerate(key)]
+    return int(pl.select(pl.any_horizontal(nulls).sum()).item()) if key else 0
+
+
+def _repeats(hashes: pl.DataFrame, key: Sequence[str]) -> int:
+    if not key or hashes["low"].n_unique() == hashes.height:
+        return 0
+    return hashes.height - hashes.unique(_HASH, keep="none").height
+
+
+def _first(rows: pl.DataFrame, key: Sequence[str], count: int) -> list[int]:
+    """The positions of the least rows, so that examples do not depend on the order of rows."""
+    leading = [rows.get_column(name) for name in key or rows.columns[:3]]
+    order = {f"by{n}": each for n, each in enumerate(leading) if not each.dtype.is_nested()}
+    by = [*order, *_HASH]
+    ranked = _hashes(rows).with_columns(column.alias(name) for name, column in order.items())
+    return ranked.bottom_k(count, by=by).sort(by, nulls_last=True)["row"].to_list()
+
+
+def _sample(rows: pl.DataFrame, key: Sequence[str], count: int) -> list[Mapping[str, str | None]]:
+    return _texts(rows[_first(rows, key, count)]) if rows.height and count else []
+
+
+def _texts(rows: pl.DataFrame) -> list[Mapping[str, str | None]]:
+    cells = zip(*map(cell_texts, rows.get_columns()), strict=True)
+    return [MappingProxyType(dict(zip(rows.columns, row, strict=True))) for row in cells]

@@ -1,0 +1,171 @@
+"""What `pipewhy.toml` and a dbt model's `meta.pipewhy` declare. A misspelt key is never ignored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import msgspec
+
+from pipewhy.errors import PipewhyError, suggestion
+from pipewhy.lineage import IncidentPolicy, TransformRule
+
+_Shape = TypeVar("_Shape", bound=msgspec.Struct)
+
+
+class _Copy(msgspec.Struct):
+    source: str
+    target: str
+
+
+class _Transform(_Copy):
+    rule: str
+    key: str
+    source_column: str
+    target_column: str
+    version: int = 1
+
+
+class _Table(msgspec.Struct):
+    key: str | list[str] = []
+    ignore: str | list[str] = []
+    retain: bool = False
+
+
+class _Incidents(msgspec.Struct):
+    window_days: float = 7
+    version: int = 1
+
+
+class _Edges(msgspec.Struct):
+    copy: str | dict[str, Any] | list[dict[str, Any]] = []
+    transform: dict[str, Any] | list[dict[str, Any]] = []
+
+
+class _File(_Edges):
+    retain: str | list[str] = []
+    tables: dict[str, Any] = {}
+    incidents: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class DeclaredEdge:
+    """A copy, or with a `rule` a transform. Its ends are names as they were written."""
+
+    where: str
+    source: str
+    target: str
+    rule: TransformRule | None = None
+
+
+@dataclass(frozen=True)
+class TableSettings:
+    where: str = ""
+    key: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    retain: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that these settings name."""
+        return (*self.key, *self.ignore)
+
+
+@dataclass(frozen=True, eq=False)
+class Config:
+    edges: tuple[DeclaredEdge, ...] = ()
+    tables: Mapping[str, TableSettings] = field(default_factory=dict)
+    retain: tuple[str, ...] = ()
+    policy: IncidentPolicy = field(default_factory=IncidentPolicy)
+
+
+def parse_config(document: Mapping[str, Any], where: str) -> Config:
+    file = _section(document, _File, where)
+    incidents = _section(file.incidents, _Incidents, f"{where}, [incidents]")
+    try:
+        policy = IncidentPolicy(incidents.version, timedelta(days=incidents.window_days))
+    except (ValueError, OverflowError):
+        cause = "window_days must be above 0 and up to 36500, and the version 1 or more"
+        raise config_error(f"{where}, [incidents]", cause) from None
+    tables = {
+        name: _table(value, f"{where}, [tables.{name!r}]") for name, value in _named(file.tables)
+    }
+    return Config(_edges(file, where, {}), tables, _many(file.retain), policy)
+
+
+def parse_meta(meta: Any, artifact_id: str) -> Config:
+    """The same keys as in the file, with the model itself as the target and the table."""
+    where = f"{artifact_id}, meta.pipewhy"
+    _refuse_unknown(meta, (*_Edges.__struct_fields__, *_Table.__struct_fields__), where)
+    edges, table = (
+        {k: v for k, v in meta.items() if k in s.__struct_fields__} for s in (_Edges, _Table)
+    )
+    declared = _edges(_section(edges, _Edges, where), where, {"target": artifact_id})
+    return Config(declared, {artifact_id: _table(table, where)})
+
+
+def config_error(where: str, cause: str) -> PipewhyError:
+    return PipewhyError("invalid_config", f"{where}: {cause}{'' if cause[-1] in '.?' else '.'}")
+
+
+def _edges(found: _Edges, where: str, defaults: dict[str, str]) -> tuple[DeclaredEdge, ...]:
+    edges = []
+    for relation, entries in (("copy", found.copy), ("transform", found.transform)):
+        for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
+            place = f"{where}, {relation} {number}"
+            values = defaults | ({"source": entry} if isinstance(entry, str) else entry)
+            edge = _section(values, _Copy if relation == "copy" else _Transform, place)
+            edges.append(DeclaredEdge(place, edge.source, edge.target, _rule(edge)))
+    return tuple(edges)
+
+
+def _rule(edge: _Copy) -> TransformRule | None:
+    if not isinstance(edge, _Transform):
+        return None
+    return TransformRule(
+        kind=edge.rule,
+        version=edge.version,
+        key=edge.key,
+        source_column=edge.source_column,
+        target_column=edge.target_column,
+    )
+
+
+def _table(value: Any, where: str) -> TableSettings:
+    table = _section(value, _Table, where)
+    return TableSettings(where, _many(table.key), _many(table.ignore), table.retain)
+
+
+def _named(tables: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
+    """To TOML, `[tables.raw.payments]` without quotes is a table within a table."""
+    found = []
+    for name, value in tables.items():
+        nested = (
+            isinstance(value, dict) and value and all(isinstance(v, dict) for v in value.values())
+        )
+        found += _named(value, f"{prefix}{name}.") if nested else [(prefix + name, value)]
+    return found
+
+
+def _many(value: str | list[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _section(value: Any, shape: type[_Shape], where: str) -> _Shape:
+    _refuse_unknown(value, shape.__struct_fields__, where)
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("Object missing required field", "it lacks the key")
+        cause = cause.replace(" - at `$.", " for `").replace("`", "'")
+        raise config_error(where, cause[0].lower() + cause[1:]) from None
+
+
+def _refuse_unknown(value: Any, known: tuple[str, ...], where: str) -> None:
+    if not isinstance(value, Mapping):
+        raise config_error(where, "this must hold keys and values")
+    for key in value:
+        if key not in known:
+            ending = suggestion(key, known)
+            ending = f", only {', '.join(known)}." if ending == "." else ending
+            raise config_error(where, f"there is no key {key!r}{ending}")

@@ -1,0 +1,94 @@
+"""The config and the models' own settings, tied to the artifacts of one graph."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from pipewhy.declared.config import Config, DeclaredEdge, TableSettings, config_error, parse_meta
+from pipewhy.declared.declaration import Declaration
+from pipewhy.declared.merged import Lineage
+from pipewhy.errors import PipewhyError
+from pipewhy.lineage import LineageContext, TransformRule
+from pipewhy.lineage.graph import EDGE_COLUMNS
+
+
+class Rules:
+    """`lineage` is the given one with the declared edges added.
+
+    A name that fits no artifact is one of the `problems`, and costs only its own declaration.
+    """
+
+    def __init__(self, lineage: Lineage, config: Config, undeclared: Iterable[str] = ()) -> None:
+        self._base, self._undeclared = lineage, list(undeclared)
+        self.problems: list[PipewhyError] = []
+        self.tables: dict[str, TableSettings] = {}
+        self.edges: list[DeclaredEdge] = []
+        for each in (*self._from_models(), config):
+            for name, settings in each.tables.items():
+                if artifact := self._resolve(name, settings.where):
+                    self.tables[artifact] = _over(self.tables.get(artifact), settings)
+            for edge in each.edges:
+                source, target = (
+                    self._resolve(end, edge.where) for end in (edge.source, edge.target)
+                )
+                if source and target:
+                    self.edges.append(replace(edge, source=source, target=target))
+        self.lineage = self._with_edges()
+
+    def settings(self, artifact_id: str) -> TableSettings:
+        return self.tables.get(artifact_id, TableSettings())
+
+    def transforms(self, source: str, target: str) -> list[TransformRule]:
+        pair = (edge.rule for edge in self.edges if (edge.source, edge.target) == (source, target))
+        return list(dict.fromkeys(filter(None, pair)))
+
+    def _from_models(self) -> list[Config]:
+        configs = []
+        for artifact_id, meta in self._base.facts("settings")["id", "json"].iter_rows():
+            try:
+                configs.append(parse_meta(json.loads(meta), artifact_id))
+            except PipewhyError as problem:
+                self.problems.append(problem)
+        return configs
+
+    def _resolve(self, name: str, where: str) -> str | None:
+        try:
+            return self._base.resolve(name, self._undeclared)
+        except PipewhyError as error:
+            self.problems.append(config_error(where, error.message[0].lower() + error.message[1:]))
+            return None
+
+    def _with_edges(self) -> Lineage:
+        if not self.edges:
+            return self._base
+        rows = [
+            (
+                edge.source,
+                edge.target,
+                "transform" if edge.rule else "copy",
+                None,
+                edge.rule and edge.rule.kind,
+            )
+            for edge in self.edges
+        ]
+        kind = ["source", "target", "relation"]
+        edges = pl.DataFrame(rows, schema=EDGE_COLUMNS, orient="row").unique(kind).sort(kind)
+        edges = edges.join(self._base.checkable_edges(), on=kind, how="anti", maintain_order="left")
+        ends = pl.concat([edges["source"], edges["target"]]).unique().to_frame("id")
+        # Declaring an edge says nothing of how much else the exports cover.
+        context = LineageContext(coverage=self._base.context.coverage)
+        return Lineage([*self._base.declarations, Declaration.of("~config", context, ends, edges)])
+
+
+def _over(model: TableSettings | None, file: TableSettings) -> TableSettings:
+    """The file has the last word on the key, and the lists add up."""
+    if model is None:
+        return file
+    return replace(
+        file,
+        key=file.key or model.key,
+        ignore=(*model.ignore, *file.ignore),
+        retain=model.retain or file.retain,
+    )

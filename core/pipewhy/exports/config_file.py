@@ -1,0 +1,29 @@
+"""Finds and reads `pipewhy.toml`."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from pipewhy.declared.config import Config, parse_config
+from pipewhy.exports.files import ExportError, as_text, read_bytes
+
+FILE = "pipewhy.toml"
+
+
+def read_config(path: str | os.PathLike[str]) -> Config:
+    path = Path(path)
+    try:
+        return parse_config(tomllib.loads(as_text(path, read_bytes(path))), str(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ExportError("invalid_config", path, f"this is not valid TOML: {error}") from None
+
+
+def config_path(workspace: Path, given: str | os.PathLike[str] | None = None) -> Path | None:
+    """The given file, else the one beside the workspace, else the one in it. None is needed."""
+    usual = [folder / FILE for folder in (workspace.absolute().parent, workspace)]
+    return Path(given) if given else next((path for path in usual if path.is_file()), None)
+
+
+def config_for(workspace: Path, given: str | os.PathLike[str] | None = None) -> Config:
+    path = config_path(workspace, given)
+    return read_config(path) if path else Config()

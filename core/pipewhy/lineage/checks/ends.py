@@ -1,0 +1,43 @@
+"""The two ends of an edge, as one checkpoint saw them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pipewhy.lineage.graph import Edge, LineageGraph
+from pipewhy.lineage.observations import Observations, Snapshot
+from pipewhy.lineage.outcomes import CheckResult, Content, Outcome, Reason
+
+
+@dataclass(frozen=True)
+class Ends:
+    """A snapshot is None unless that end was read."""
+
+    edge: Edge
+    source: Snapshot | None
+    target: Snapshot | None
+
+    @classmethod
+    def of(cls, graph: LineageGraph, observations: Observations, edge_id: int) -> Self:
+        edge = graph.edge(edge_id)
+        return cls(edge, observations.snapshot(edge.source), observations.snapshot(edge.target))
+
+    @property
+    def content(self) -> Content:
+        if not self.source or not self.target or self.source.scheme != self.target.scheme:
+            return "unknown"
+        return "same" if self.source.fingerprint == self.target.fingerprint else "different"
+
+    def unread(self) -> list[Reason]:
+        return [
+            Reason(f"{side}_not_read", f"The {side} was not read at this checkpoint.")
+            for side, snapshot in (("source", self.source), ("target", self.target))
+            if snapshot is None
+        ]
+
+    def other_relation(self, wanted: str) -> CheckResult:
+        said = f"The edge is declared as {self.edge.relation}, not as {wanted}."
+        return self.result("unsupported", Reason("other_relation", said))
+
+    def result(self, outcome: Outcome, *reasons: Reason) -> CheckResult:
+        edge = self.edge
+        return CheckResult(edge.id, edge.source, edge.target, self.content, outcome, reasons)

@@ -1,0 +1,51 @@
+"""Rows that were kept, and whether they are the rows that were fingerprinted."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipewhy.content import SCHEME, TEXT_SCHEME, fingerprint
+from pipewhy.lineage.frames import OwnsFrames
+from pipewhy.lineage.observations import Observations, Snapshot
+from pipewhy.lineage.outcomes import Checked, Outcome, Reason
+
+
+@dataclass(frozen=True, eq=False)
+class RetainedRecords(OwnsFrames):
+    """Rows that their supplier says are the content of `snapshot`."""
+
+    snapshot: Snapshot
+    rows: pl.DataFrame
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rows", self.rows)
+
+
+def check_retained_records(
+    records: RetainedRecords | None, observations: Observations, artifact_id: str | None = None
+) -> Checked:
+    """Verify the records' snapshot and their fingerprint. No live source stands in for them.
+
+    `artifact_id` is the artifact that they should be of, by default the one that they name.
+    """
+    if records is None:
+        return Checked(
+            "unknown", "unavailable", (Reason("not_retained", "No rows were retained."),)
+        )
+    observed = observations.snapshot(artifact_id or records.snapshot.artifact_id)
+    if observed is None:
+        said = "The table was not read at this checkpoint, so nothing can verify its rows."
+        return Checked("unknown", "unknown", (Reason("not_read", said),))
+    reasons = []
+    if records.snapshot != observed:
+        said = "The rows are labelled as another snapshot than the one that was observed."
+        reasons.append(Reason("snapshot_mismatch", said))
+    if observed.scheme not in (SCHEME, TEXT_SCHEME):
+        said = f"pipewhy cannot compute a fingerprint of the scheme {observed.scheme!r}."
+        outcome: Outcome = "fail" if reasons else "unsupported"
+        return Checked("unknown", outcome, (*reasons, Reason("unknown_scheme", said)))
+    same = fingerprint(records.rows) == observed.fingerprint
+    if not same:
+        said = "The retained rows do not have the fingerprint that was captured."
+        reasons.append(Reason("fingerprint_mismatch", said))
+    return Checked("same" if same else "different", "fail" if reasons else "pass", tuple(reasons))

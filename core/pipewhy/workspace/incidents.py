@@ -1,0 +1,169 @@
+"""The stored registry, and beside it who did what about each incident, and when."""
+
+import getpass
+import os
+import re
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from pipewhy.errors import PipewhyError
+from pipewhy.lineage import Assignment, Incident, IncidentObservation, IncidentRegistry
+from pipewhy.lineage.frames import INSTANT, TEXT, Columns
+from pipewhy.lineage.incidents import arrays
+from pipewhy.workspace import catalogue, rows
+
+Action: TypeAlias = Literal["opened", "recurred", "assigned", "resolved", "reopened", "noted"]
+
+_EVENT_COLUMNS: Columns = {
+    "incident": TEXT,
+    "at": INSTANT,
+    "who": TEXT,
+    "action": TEXT,
+    "text": TEXT,
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    """`text` is the owner of an assignment, and else a note."""
+
+    incident: str
+    at: datetime
+    who: str
+    action: Action
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class TrackedIncident(Incident):
+    events: tuple[Event, ...] = ()
+
+    @property
+    def artifact(self) -> str:
+        return self.group.artifact
+
+    @property
+    def owner(self) -> str | None:
+        return next((e.text for e in reversed(self.events) if e.action == "assigned"), None)
+
+    @property
+    def state(self) -> Literal["open", "resolved"]:
+        turns = [event.action for event in self.events if event.action in ("resolved", "reopened")]
+        return "resolved" if turns[-1:] == ["resolved"] else "open"
+
+
+class Incidents:
+    def __init__(self, workspace: Path) -> None:
+        self._folder = workspace
+
+    def all(self) -> list[TrackedIncident]:
+        """Oldest first. The registry is replayed, so damage is an error and never a wrong id."""
+        with catalogue.reading(self._folder) as database:
+            return _tracked(database, _registry(database))
+
+    def get(self, name: str) -> TrackedIncident:
+        """`INC-7`, `inc7` and `7` all name one incident."""
+        return _find(self.all(), name)
+
+    def register(
+        self,
+        observations: Iterable[IncidentObservation],
+        *,
+        who: str | None = None,
+        at: datetime | None = None,
+    ) -> tuple[Assignment, ...]:
+        """A recurrence reopens a resolved incident. A repeat changes nothing."""
+        with catalogue.writing(self._folder) as database:
+            known = _registry(database)
+            resolved = {each.id for each in _tracked(database, known) if each.state == "resolved"}
+            registry, assignments = known.register(observations)
+            events: list[tuple[str, Action, str | None]] = []
+            for each in assignments:
+                if each.outcome == "recurrence":
+                    action: Action = "reopened" if each.incident in resolved else "recurred"
+                    events.append(
+                        (each.incident, action, f"Seen again at {each.observation.after}.")
+                    )
+                    resolved.discard(each.incident)
+                elif each.outcome != "repeat":
+                    events.append((each.incident, "opened", None))
+            if events:
+                stored = registry.export_arrays()
+                added = pl.DataFrame([stored[name] for name in arrays.ROWS]).tail(len(events))
+                rows.insert(database, "registrations", added)
+                database.execute("DELETE FROM registry")
+                rows.insert(database, "registry", pl.DataFrame([stored[n] for n in arrays.HEADER]))
+                _record(database, events, who, at)
+        return assignments
+
+    def record(
+        self,
+        name: str,
+        action: Literal["assigned", "resolved", "reopened", "noted"],
+        text: str | None = None,
+        *,
+        who: str | None = None,
+        at: datetime | None = None,
+    ) -> TrackedIncident:
+        """Assign to `text` (to nobody if it is empty), resolve, reopen or add a note."""
+        text = (text or "").strip() or None
+        if action == "noted" and text is None:
+            raise PipewhyError("empty_note", "A note needs some text.")
+        incident = self.get(name)
+        with catalogue.writing(self._folder) as database:
+            _record(database, [(incident.id, action, text)], who, at)
+        return self.get(name)
+
+
+def current_user() -> str:
+    try:
+        return os.environ.get("PIPEWHY_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        # A container's user may have no name.
+        return "unknown"
+
+
+def _registry(database: sqlite3.Connection) -> IncidentRegistry:
+    try:
+        header = rows.select(database, "registry", arrays.HEADER)
+        stored = rows.select(database, "registrations", arrays.ROWS)
+    except (TypeError, pl.exceptions.PolarsError):
+        raise arrays.RegistryError("a stored value has the wrong type") from None
+    if header.is_empty() and stored.is_empty():
+        return IncidentRegistry()
+    return IncidentRegistry.from_arrays(header.to_dict() | stored.to_dict())
+
+
+def _tracked(database: sqlite3.Connection, registry: IncidentRegistry) -> list[TrackedIncident]:
+    events: dict[str, list[Event]] = {}
+    for row in rows.select(database, "incident_events", _EVENT_COLUMNS).iter_rows():
+        events.setdefault(row[0], []).append(Event(*row))
+    return [
+        TrackedIncident(each.id, each.assignments, tuple(events.get(each.id, ())))
+        for each in registry.incidents
+    ]
+
+
+def _find(incidents: list[TrackedIncident], name: str) -> TrackedIncident:
+    number = re.fullmatch(r"(?:inc[- ]?|#)?0*([1-9][0-9]{0,12})", name.strip(), re.IGNORECASE)
+    if number and int(number[1]) <= len(incidents):
+        return incidents[int(number[1]) - 1]
+    known = f"the last is {incidents[-1].id}" if incidents else "none is registered yet"
+    raise PipewhyError("unknown_incident", f"There is no incident {name!r}: {known}.")
+
+
+def _record(
+    database: sqlite3.Connection,
+    events: Iterable[tuple[str, Action, str | None]],
+    who: str | None,
+    at: datetime | None,
+) -> None:
+    who, at = who or current_user(), at or datetime.now(UTC)
+    stamped = [(incident, at, who, action, text) for incident, action, text in events]
+    rows.insert(database, "incident_events", pl.DataFrame(stamped, _EVENT_COLUMNS, orient="row"))

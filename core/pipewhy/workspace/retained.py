@@ -1,0 +1,89 @@
+"""The very rows that were fingerprinted, each content once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from pipewhy.content.hashing import digest
+from pipewhy.errors import PipewhyError, first_line
+from pipewhy.workspace import catalogue
+from pipewhy.workspace.objects import sync
+
+_PART_BYTES = 64_000_000
+
+
+class Draft:
+    """Takes one table's batches, and spills them in parts so that it need not fit in memory."""
+
+    def __init__(self, folder: Path, schema: pl.Schema) -> None:
+        self._folder, self._schema = folder, schema
+        self._waiting: list[pl.DataFrame] = []
+        self._parts: list[Path] = []
+
+    def update(self, batch: pl.DataFrame) -> None:
+        self._waiting.append(batch)
+        if sum(each.estimated_size() for each in self._waiting) > _PART_BYTES:
+            self._spill()
+
+    def keep(self, fingerprint: str) -> str:
+        """Store the rows, and give their name. Types are part of it, as checks depend on them."""
+        self._spill()
+        types = sorted(f"{name}\0{dtype}" for name, dtype in self._schema.items())
+        name, whole = digest([fingerprint, *types])[:16].hex(), self._parts[0]
+        with _writing(self._folder):
+            if len(self._parts) > 1:
+                whole = self._folder / "whole"
+                pl.scan_parquet(self._parts, glob=False, hive_partitioning=False).sink_parquet(
+                    whole
+                )
+            sync(whole)
+            # Replacing an equal content also mends a file that was altered.
+            whole.replace(self._folder.parent / f"{name}.parquet")
+            sync(self._folder.parent)
+        return name
+
+    def _spill(self) -> None:
+        self._parts.append(self._folder / str(len(self._parts)))
+        with _writing(self._folder):
+            pl.concat(self._waiting or [self._schema.to_frame()]).write_parquet(self._parts[-1])
+        self._waiting = []
+
+
+class Retained:
+    def __init__(self, workspace: Path) -> None:
+        self.folder = workspace / "retained"
+
+    @contextmanager
+    def draft(self, schema: pl.Schema) -> Iterator[Draft]:
+        with _writing(self.folder):
+            catalogue.create_folder(self.folder.parent)
+            self.folder.mkdir(exist_ok=True)
+            scratch = TemporaryDirectory(".draft", ".", self.folder)
+        with scratch as folder:
+            yield Draft(Path(folder), schema)
+
+    def get(self, name: str) -> pl.DataFrame | None:
+        """Unverified rows, or None if the file is gone. A file that is not Parquet has none."""
+        path = self.path(name)
+        if not path.is_file():
+            return None
+        try:
+            return pl.read_parquet(path, glob=False, hive_partitioning=False)
+        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return pl.DataFrame()
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{Path(name).name}.parquet"
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise PipewhyError(
+            "workspace_error", f"Rows cannot be retained in {folder}: {first_line(error)}."
+        ) from None

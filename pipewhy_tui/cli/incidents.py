@@ -1,0 +1,138 @@
+"""`pipewhy incidents`."""
+
+from typing import Literal
+
+import click
+
+from pipewhy_tui.cli.options import Common, after, before, example, writes
+
+_by = click.option(
+    "--by", metavar="NAME", help="Who did it. Default: $PIPEWHY_USER, else your login."
+)
+_incident = click.argument("incident")
+
+
+class _Incidents(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ("-h", "--help")):
+            args = ["list", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(
+    cls=_Incidents, epilog=example("incidents register raw.payments", "incidents assign INC-1 me")
+)
+def incidents() -> None:
+    """Give changes ids that last, with owners and notes."""
+
+
+@incidents.command(epilog=example("incidents register raw.payments"))
+@click.argument("artifacts", metavar="[ARTIFACT]...", nargs=-1)
+@before
+@after
+@_by
+@writes
+def register(
+    common: Common,
+    artifacts: tuple[str, ...],
+    before: str | None,
+    after: str | None,
+    by: str | None,
+) -> None:
+    """Register these artifacts' changes, by default every change. Twice adds nothing."""
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import incidents as as_text
+
+    investigation = common.investigation()
+    comparison = investigation.compare(before, after)
+    sightings = investigation.sightings(comparison, artifacts)
+    assignments = investigation.incidents.register(sightings, who=by)
+    touched = {each.incident for each in assignments}
+    found = [each for each in investigation.incidents.all() if each.id in touched]
+    common.answer(as_json.register, as_text.register, assignments, found, comparison.lineage)
+
+
+@incidents.command("list", epilog=example("incidents list --state open"))
+@click.option("--state", type=click.Choice(["open", "resolved"]), help="Only these.")
+@writes
+def list_(common: Common, state: str | None) -> None:
+    """List the incidents, oldest first."""
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import incidents as as_text
+
+    investigation = common.investigation()
+    found = [each for each in investigation.incidents.all() if state in (None, each.state)]
+    common.answer(as_json.incidents, as_text.listed, found, investigation.lineage())
+
+
+@incidents.command(epilog=example("incidents show INC-1"))
+@_incident
+@writes
+def show(common: Common, incident: str) -> None:
+    """Show an incident's observations and notes."""
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import incidents as as_text
+
+    investigation = common.investigation()
+    common.answer(
+        as_json.incident, as_text.show, investigation.incidents.get(incident), investigation
+    )
+
+
+@incidents.command(epilog=example("incidents assign INC-1 payments-team"))
+@_incident
+@click.argument("owner", required=False)
+@_by
+@writes
+def assign(common: Common, incident: str, owner: str | None, by: str | None) -> None:
+    """Give an incident an owner: by default you, and with "" nobody."""
+    from pipewhy.workspace.incidents import current_user
+
+    _record(common, incident, "assigned", by or current_user() if owner is None else owner, by)
+
+
+@incidents.command(epilog=example('incidents resolve INC-1 --note "The provider fixed its feed."'))
+@_incident
+@click.option("--note", "text", metavar="TEXT", help="How it was resolved.")
+@_by
+@writes
+def resolve(common: Common, incident: str, text: str | None, by: str | None) -> None:
+    """Resolve an incident. A recurrence reopens it."""
+    _record(common, incident, "resolved", text, by)
+
+
+@incidents.command(epilog=example("incidents reopen INC-1"))
+@_incident
+@_by
+@writes
+def reopen(common: Common, incident: str, by: str | None) -> None:
+    """Open a resolved incident again."""
+    _record(common, incident, "reopened", None, by)
+
+
+@incidents.command(epilog=example('incidents note INC-1 "Asked the provider."'))
+@_incident
+@click.argument("text", nargs=-1, required=True)
+@_by
+@writes
+def note(common: Common, incident: str, text: tuple[str, ...], by: str | None) -> None:
+    """Add a note to an incident."""
+    _record(common, incident, "noted", " ".join(text), by)
+
+
+def _record(
+    common: Common,
+    incident: str,
+    action: Literal["assigned", "resolved", "reopened", "noted"],
+    text: str | None,
+    by: str | None,
+) -> None:
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.cli.text import incidents as as_text
+
+    investigation = common.investigation()
+    found = investigation.incidents.record(incident, action, text, who=by)
+    common.answer(as_json.incident, as_text.recorded, found, investigation)
+
+
+COMMANDS = (incidents,)

@@ -1,0 +1,1 @@
+"""Each answer as lines for a person."""

@@ -1,0 +1,63 @@
+"""The keys that write to the workspace: what each asks for, and what it then does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from pipewhy.errors import PipewhyError
+from pipewhy.workspace.incidents import current_user
+from pipewhy_tui.navigator import Navigator
+from pipewhy_tui.places import Place
+from pipewhy_tui.wording import incidents as words
+
+
+@dataclass(frozen=True)
+class Task:
+    #: Runs in a worker with the answer to the question, and gives a sentence for the user.
+    run: Callable[[str], str]
+    question: str = ""
+    suggested: str = ""
+
+
+def task_for(name: str, navigator: Navigator, incident: str | None) -> Task | None:
+    if name == "register":
+        return Task(partial(_register, navigator))
+    if incident is None:
+        return None
+    if name == "assign":
+        question = f"Owner of {incident} (empty for nobody):"
+        return Task(partial(_assign, navigator, incident), question, current_user())
+    if name == "note":
+        return Task(partial(_note, navigator, incident), f"A note on {incident}:")
+    return Task(partial(_resolve_or_reopen, navigator, incident))
+
+
+def _register(navigator: Navigator, _: str) -> str:
+    case, artifact = navigator.case, navigator.artifact
+    if case.comparison is None or artifact is None:
+        raise PipewhyError(
+            "nothing_selected", "Select a changed artifact in pane 3 to register it."
+        )
+    sightings = case.investigation.sightings(case.comparison, [artifact])
+    (assignment,) = case.investigation.incidents.register(sightings)
+    navigator.go(Place("incidents", cursor=assignment.incident))
+    return f"{words.registered([assignment])} {words.why_assigned(assignment)}"
+
+
+def _assign(navigator: Navigator, incident: str, owner: str) -> str:
+    found = navigator.case.investigation.incidents.record(incident, "assigned", owner)
+    return f"{incident} is owned by {found.owner or 'nobody'}."
+
+
+def _note(navigator: Navigator, incident: str, text: str) -> str:
+    navigator.case.investigation.incidents.record(incident, "noted", text)
+    return f"Noted on {incident}."
+
+
+def _resolve_or_reopen(navigator: Navigator, incident: str, _: str) -> str:
+    incidents = navigator.case.investigation.incidents
+    if incidents.get(incident).state == "open":
+        incidents.record(incident, "resolved")
+        return f"{incident} is resolved. x reopens it."
+    incidents.record(incident, "reopened")
+    return f"{incident} is open again."
