@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from pipewhy.answers import Comparison
+from pipewhy.answers import Comparison, Explanation
 from pipewhy.declared import Lineage
 from pipewhy.errors import PipewhyError
 from pipewhy.investigation import Investigation
@@ -18,6 +18,8 @@ class Case:
     comparison: Comparison | None
     #: Why there is no comparison.
     problem: PipewhyError | None
+    #: None unless there are captures to judge.
+    explanation: Explanation | None = None
 
     @classmethod
     def of(cls, investigation: Investigation, before: str | None, after: str | None) -> Self:
@@ -27,4 +29,9 @@ class Case:
         except PipewhyError as problem:
             after = after or investigation.newest
             return cls(investigation, investigation.lineage(), before, after, None, problem)
-        return cls(investigation, found.lineage, found.before, found.after, found, None)
+        diagnosis = investigation.diagnosis(found)
+        captured = investigation.timeline.row(found.after)["capture_number"] is not None
+        explanation = Explanation(diagnosis) if captured else None
+        return cls(
+            investigation, found.lineage, found.before, found.after, found, None, explanation
+        )

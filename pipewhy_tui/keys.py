@@ -23,7 +23,7 @@ class Key(NamedTuple):
 
 _TREE, _CHECKPOINTS = ("downstream",), ("checkpoints",)
 _INCIDENTS = ("incidents", "incident")
-_CHANGES = ("divergence", "artifact")
+_CHANGES = ("divergence", "artifact", "why")
 
 KEYS = (
     Key("enter", "open", "enter", "Open the selected row", "open"),
@@ -35,11 +35,13 @@ KEYS = (
     Key("o", ("task", "assign"), "o", "Give the incident an owner", "own", _INCIDENTS),
     Key("x", ("task", "resolve"), "x", "Resolve the incident, or reopen it", "resolve", _INCIDENTS),
     Key("m", ("task", "note"), "m", "Add a note to the incident", "note", _INCIDENTS),
+    Key("w", "why", "w", "Show the verdict in full", "why", ("divergence",)),
+    Key("A", ("task", "accept"), "A", "Accept the selected change as intended", views=_CHANGES),
     Key(
         "n",
         ("task", "register"),
         "n",
-        "Register the selected change as an incident",
+        "Register the selected change, or its origin, as an incident",
         "register",
         _CHANGES,
     ),

@@ -11,7 +11,7 @@ from pipewhy_tui.case import Case
 from pipewhy_tui.panes import first_place, view_of
 from pipewhy_tui.panes.view import View
 from pipewhy_tui.places import Pair, Place, Trail
-from pipewhy_tui.wording import sentences
+from pipewhy_tui.wording import sentences, verdicts
 from pipewhy_tui.wording.lines import Row
 from pipewhy_tui.wording.text import counted, line
 
@@ -53,6 +53,9 @@ class Navigator:
             view = view_of(self.case, place)
         place.crumb = view.crumb
         return Scene(view, view.start(), _title(self.case), view.headline or _headline(self.case))
+
+    def judge_again(self) -> None:
+        self.case = Case.of(self.case.investigation, *self._pair)
 
     def reload(self, load: Callable[[], Investigation]) -> None:
         self.case = Case.of(load(), *self._pair)
@@ -107,6 +110,8 @@ def _title(case: Case) -> Text:
 
 
 def _headline(case: Case) -> Text:
+    if case.explanation:
+        return verdicts.headline(case.explanation)
     if case.comparison and (case.comparison.old.rows.height or case.comparison.new.rows.height):
         return sentences.what_changed(case.comparison)
     if case.problem and case.problem.code not in _NOT_FAULTS:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from pipewhy_tui.wording.lines import Row
 
 _NEED_NO_VIEW = ("q", "question_mark", "r")
-_OPEN_AN_EDITOR = ("slash", "o", "m")
+_OPEN_AN_EDITOR = ("slash", "o", "m", "A")
 
 
 class MainScreen(Screen[None]):
@@ -154,6 +154,10 @@ class MainScreen(Screen[None]):
         if artifact := self._artifact():
             self.navigator.go(Place(page, artifact))
             self.show_place()
+
+    def action_why(self) -> None:
+        self.navigator.go(Place("why"))
+        self.show_place()
 
     def action_turn(self) -> None:
         if artifact := self._artifact():

@@ -22,6 +22,11 @@ class Task:
 def task_for(name: str, navigator: Navigator, incident: str | None) -> Task | None:
     if name == "register":
         return Task(partial(_register, navigator))
+    if name == "accept" and navigator.artifact:
+        question = (
+            f"Accept {navigator.case.lineage.label(navigator.artifact)} as intended, because:"
+        )
+        return Task(partial(_accept, navigator, navigator.artifact), question)
     if incident is None:
         return None
     if name == "assign":
@@ -38,10 +43,17 @@ def _register(navigator: Navigator, _: str) -> str:
         raise PipewhyError(
             "nothing_selected", "Select a changed artifact in pane 3 to register it."
         )
+    artifact = (case.explanation and case.explanation.origin_of(artifact)) or artifact
     sightings = case.investigation.sightings(case.comparison, [artifact])
     (assignment,) = case.investigation.incidents.register(sightings)
     navigator.go(Place("incidents", cursor=assignment.incident))
     return f"{words.registered([assignment])} {words.why_assigned(assignment)}"
+
+
+def _accept(navigator: Navigator, artifact: str, note: str) -> str:
+    navigator.case.investigation.accept(artifact, navigator.case.after, note or None)
+    navigator.judge_again()
+    return "Accepted. Its baseline starts anew."
 
 
 def _assign(navigator: Navigator, incident: str, owner: str) -> str:

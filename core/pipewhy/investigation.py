@@ -11,13 +11,18 @@ import polars as pl
 
 from pipewhy.answers import Checks, Comparison, Dossier, RowChanges, Source
 from pipewhy.answers.aligned import Aligned
+from pipewhy.answers.chronicle import chronicle
+from pipewhy.answers.diagnosis import MOST_CHECKPOINTS, Diagnosis
 from pipewhy.answers.dossier import dossier
+from pipewhy.answers.explanation import Explanation
 from pipewhy.answers.forest import forest
 from pipewhy.answers.outline import Outline
 from pipewhy.answers.row_changes import row_changes
+from pipewhy.answers.sightings import sightings
 from pipewhy.declared import Config, Lineage
+from pipewhy.declared.names import spelled
 from pipewhy.declared.rules import Rules
-from pipewhy.errors import PipewhyError
+from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.exports import config_for, read_config, read_exports
 from pipewhy.exports.timeline import Timeline
 from pipewhy.lineage import (
@@ -30,7 +35,6 @@ from pipewhy.lineage import (
     LineageTree,
     Reachability,
     impact,
-    incident_observations,
     reachable,
 )
 from pipewhy.lineage.exposure import with_observed
@@ -76,6 +80,7 @@ class Investigation:
         self._warnings = tuple(warnings)
         self._merged = lru_cache(maxsize=4)(Lineage)
         self._rules = lru_cache(maxsize=4)(self._rules_at)
+        self._diagnosed = lru_cache(maxsize=4)(self._diagnose)
         self._compared = lru_cache(maxsize=8)(self._compare)
 
     @classmethod
@@ -97,11 +102,7 @@ class Investigation:
 
     @property
     def incidents(self) -> Incidents:
-        if not isinstance(self.source, Workspace):
-            raise PipewhyError(
-                "no_workspace", "Incidents live in a workspace: `pipewhy import` the exports first."
-            )
-        return self.source.incidents
+        return self._workspace().incidents
 
     def lineage(self, checkpoint_id: str | None = None) -> Lineage:
         """The graph as it stood at a checkpoint, by default as it stands now."""
@@ -234,19 +235,65 @@ class Investigation:
         """Added, removed and changed rows. The key defaults to the config's, then to dbt's."""
         return row_changes(self.source, comparison, self.resolve(artifact, comparison), key)
 
+    def diagnosis(self, comparison: Comparison) -> Diagnosis:
+        """Each table against its own history, up to the comparison's later checkpoint."""
+        return self._diagnosed(comparison)
+
+    def _diagnose(self, comparison: Comparison) -> Diagnosis:
+        path = self.timeline.ancestry(comparison.after, MOST_CHECKPOINTS)
+        times = [self.timeline.row(step)["created_at"] for step in path]
+        return Diagnosis(self.source, comparison, path, times)
+
+    def why(
+        self,
+        artifact: str | None = None,
+        *,
+        column: str | None = None,
+        before: str | None = None,
+        after: str | None = None,
+    ) -> Explanation:
+        """The likeliest origin, among an artifact and its ancestors or overall."""
+        after = after or self.timeline.newest()
+        # A first checkpoint has nothing to be compared with, and that is an answer too.
+        comparison = self.compare_if_possible(before, after) or self.compare(after, after)
+        artifact_id = None if artifact is None else self.resolve(artifact, comparison)
+        if column is not None:
+            column = _known_column(comparison, artifact_id, column)
+        return Explanation(self.diagnosis(comparison), artifact_id, column)
+
+    def history(self, artifact: str, after: str | None = None) -> tuple[str, pl.DataFrame]:
+        """The artifact's id, and a row for each recent checkpoint, oldest first."""
+        after = after or self.timeline.newest()
+        comparison = self.compare(after, after)
+        artifact_id = self.resolve(artifact, comparison)
+        return artifact_id, chronicle(self.diagnosis(comparison), artifact_id)
+
+    def accept(
+        self,
+        artifact: str,
+        after: str | None = None,
+        note: str | None = None,
+        who: str | None = None,
+    ) -> tuple[str, str]:
+        """Mark an artifact's change as intended, which starts a new baseline. Gives both ids."""
+        after = after or self.timeline.newest()
+        artifact_id = self.resolve(artifact, self.compare(after, after))
+        self._workspace().accept(artifact_id, after, note, who)
+        self._diagnosed.cache_clear()
+        return artifact_id, after
+
     def sightings(
         self, comparison: Comparison, artifacts: Iterable[str] = ()
     ) -> list[IncidentObservation]:
         """What `incidents.register` takes: these artifacts' changes, by default all changes."""
-        wanted = {self.resolve(name, comparison) for name in text_series(artifacts)}
-        found = incident_observations(comparison.ranking, self.config.policy)
-        for artifact_id in sorted(wanted - {each.group.artifact for each in found}):
-            raise PipewhyError(
-                "not_a_candidate",
-                f"{comparison.lineage.label(artifact_id)} is not known to have changed from "
-                f"{comparison.before!r} to {comparison.after!r}, so there is nothing to register.",
-            )
-        return [each for each in found if not wanted or each.group.artifact in wanted]
+        wanted = sorted({self.resolve(name, comparison) for name in text_series(artifacts)})
+        return sightings(self.diagnosis(comparison), self.config.policy, wanted)
+
+    def inherited_from(self, seen: IncidentObservation) -> tuple[str, ...]:
+        """An incident's impact: the tables that were unusual below it, where it was the origin."""
+        comparison = self.evidence_of(seen)
+        suspects = self.diagnosis(comparison).verdict().suspects if comparison else ()
+        return next((each.inherited for each in suspects if each.id == seen.group.artifact), ())
 
     def evidence_of(self, seen: IncidentObservation) -> Comparison | None:
         """The comparison that an incident's observation came from; None where that is gone."""
@@ -257,6 +304,13 @@ class Investigation:
             if found == [(seen.before_fingerprint, seen.after_fingerprint)]:
                 return comparison
         return None
+
+    def _workspace(self) -> Workspace:
+        if not isinstance(self.source, Workspace):
+            raise PipewhyError(
+                "no_workspace", "That is kept in a workspace: `pipewhy import` the exports first."
+            )
+        return self.source
 
     def _rules_at(self, checkpoint_id: str | None) -> Rules:
         lineage = self._merged(tuple(self.source.declarations_at(checkpoint_id)))
@@ -283,6 +337,20 @@ class Investigation:
             return text_series([])
         seen = self._latest.at(self.newest).rows["artifact"].alias("id")
         return seen.filter(self.lineage().graph.artifacts.encode(seen).is_null())
+
+
+def _known_column(comparison: Comparison, artifact_id: str | None, column: str) -> str:
+    if artifact_id is None:
+        raise PipewhyError("usage", "A column needs the artifact that it belongs to.")
+    sides = (side.of(artifact_id) or {} for side in (comparison.old, comparison.new))
+    known = [each["name"] for side in sides for each in side.get("columns") or ()]
+    (column,) = spelled([column], known)
+    if known and column not in known:
+        label = comparison.lineage.label(artifact_id)
+        raise PipewhyError(
+            "missing_column", f"{label} has no column {column!r}{suggestion(column, known)}"
+        )
+    return column
 
 
 def _index_with(lineage: Lineage, artifact_id: str) -> LineageIndex:

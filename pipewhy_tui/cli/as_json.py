@@ -1,12 +1,12 @@
 """Each answer as JSON. Scripts rely on these keys: add freely, and rename nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from pipewhy.answers import Checks, Comparison, RowChanges
+from pipewhy.answers import Checks, Comparison, Explanation, RowChanges
 from pipewhy.capture import Captured
 from pipewhy.declared import Lineage
 from pipewhy.investigation import Info, Investigation
@@ -139,20 +139,50 @@ def rows(changes: RowChanges) -> Json:
     }
 
 
+def why(found: Explanation) -> Json:
+    keys = ("id", "since", "last_good", "columns", "reasons", "inherited", "history_steps")
+    return {
+        **pair(found.comparison),
+        "verdict": found.verdict,
+        "suspects": [{key: getattr(each, key) for key in keys} for each in found.suspects],
+        "captures_needed": found.captures_needed,
+        "path": found.way,
+        "exposed": found.exposed["id", "affected", "stateful", "owner"].to_dicts(),
+        "days": found.days,
+        "query": found.query,
+        "slight": found.slight,
+        "not_captured": found.considered.filter(group="unknown")["id"].sort().to_list(),
+        "coverage": found.lineage.context.coverage,
+    }
+
+
+def history(artifact_id: str, steps: pl.DataFrame) -> Json:
+    return {"artifact": artifact_id, "history": steps.to_dicts()}
+
+
+def accepted(artifact_id: str, checkpoint_id: str) -> Json:
+    return {"artifact": artifact_id, "checkpoint": checkpoint_id}
+
+
 def register(
-    assignments: Sequence[Assignment], found: Sequence[TrackedIncident], lineage: Lineage
+    assignments: Sequence[Assignment],
+    found: Sequence[TrackedIncident],
+    impact: Mapping[str, Sequence[str]],
+    lineage: Lineage,
 ) -> Json:
-    return {"assignments": [_assignment(each) for each in assignments], **incidents(found, lineage)}
+    listed = {"assignments": [_assignment(each) for each in assignments], "impact": impact}
+    return listed | incidents(found, lineage)
 
 
 def incidents(found: Sequence[TrackedIncident], _: object) -> Json:
     return {"incidents": [_incident(each) for each in found]}
 
 
-def incident(found: TrackedIncident, _: Investigation) -> Json:
+def incident(found: TrackedIncident, investigation: Investigation) -> Json:
     return {
         "incidents": [_incident(found)],
         "assignments": [_assignment(each) for each in found.assignments],
+        "impact": {found.artifact: investigation.inherited_from(found.assignments[-1].observation)},
         "events": [asdict(event) for event in found.events],
     }
 

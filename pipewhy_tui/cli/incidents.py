@@ -4,11 +4,8 @@ from typing import Literal
 
 import click
 
-from pipewhy_tui.cli.options import Common, after, before, example, writes
+from pipewhy_tui.cli.options import Common, after, before, by, example, writes
 
-_by = click.option(
-    "--by", metavar="NAME", help="Who did it. Default: $PIPEWHY_USER, else your login."
-)
 _incident = click.argument("incident")
 
 
@@ -26,15 +23,19 @@ def incidents() -> None:
     """Give changes ids that last, with owners and notes."""
 
 
-@incidents.command(epilog=example("incidents register raw.payments"))
+@incidents.command(
+    epilog=example("incidents register --verdict", "incidents register raw.payments")
+)
 @click.argument("artifacts", metavar="[ARTIFACT]...", nargs=-1)
+@click.option("--verdict", is_flag=True, help="Register only the origin that `why` names.")
 @before
 @after
-@_by
+@by
 @writes
 def register(
     common: Common,
     artifacts: tuple[str, ...],
+    verdict: bool,
     before: str | None,
     after: str | None,
     by: str | None,
@@ -45,11 +46,19 @@ def register(
 
     investigation = common.investigation()
     comparison = investigation.compare(before, after)
-    sightings = investigation.sightings(comparison, artifacts)
+    impact: dict[str, tuple[str, ...]] = {}
+    for name in (artifacts or [None]) if verdict else ():
+        suspects = investigation.why(name, before=before, after=after).suspects
+        impact |= {each.id: each.inherited for each in suspects if each.is_read}
+    sightings = (
+        investigation.sightings(comparison, impact or artifacts) if impact or not verdict else []
+    )
     assignments = investigation.incidents.register(sightings, who=by)
     touched = {each.incident for each in assignments}
     found = [each for each in investigation.incidents.all() if each.id in touched]
-    common.answer(as_json.register, as_text.register, assignments, found, comparison.lineage)
+    common.answer(
+        as_json.register, as_text.register, assignments, found, impact, comparison.lineage
+    )
 
 
 @incidents.command("list", epilog=example("incidents list --state open"))
@@ -82,7 +91,7 @@ def show(common: Common, incident: str) -> None:
 @incidents.command(epilog=example("incidents assign INC-1 payments-team"))
 @_incident
 @click.argument("owner", required=False)
-@_by
+@by
 @writes
 def assign(common: Common, incident: str, owner: str | None, by: str | None) -> None:
     """Give an incident an owner: by default you, and with "" nobody."""
@@ -94,7 +103,7 @@ def assign(common: Common, incident: str, owner: str | None, by: str | None) -> 
 @incidents.command(epilog=example('incidents resolve INC-1 --note "The provider fixed its feed."'))
 @_incident
 @click.option("--note", "text", metavar="TEXT", help="How it was resolved.")
-@_by
+@by
 @writes
 def resolve(common: Common, incident: str, text: str | None, by: str | None) -> None:
     """Resolve an incident. A recurrence reopens it."""
@@ -103,7 +112,7 @@ def resolve(common: Common, incident: str, text: str | None, by: str | None) -> 
 
 @incidents.command(epilog=example("incidents reopen INC-1"))
 @_incident
-@_by
+@by
 @writes
 def reopen(common: Common, incident: str, by: str | None) -> None:
     """Open a resolved incident again."""
@@ -113,7 +122,7 @@ def reopen(common: Common, incident: str, by: str | None) -> None:
 @incidents.command(epilog=example('incidents note INC-1 "Asked the provider."'))
 @_incident
 @click.argument("text", nargs=-1, required=True)
-@_by
+@by
 @writes
 def note(common: Common, incident: str, text: tuple[str, ...], by: str | None) -> None:
     """Add a note to an incident."""

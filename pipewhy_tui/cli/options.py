@@ -90,6 +90,9 @@ def reads(command: Command) -> Command:
 
 
 before = click.option("--before", metavar="ID", help="Default: the parent of --after.")
+by = click.option(
+    "--by", metavar="NAME", help="Who did it. Default: $PIPEWHY_USER, else your login."
+)
 after = click.option("--after", metavar="ID", help="Default: the newest checkpoint.")
 
 

@@ -49,7 +49,7 @@ def print_lines(lines: Callable[[int], Iterable["RenderableType"]]) -> None:
         for item in lines(min(out.width, 110)):
             if isinstance(item, Text):
                 item.rstrip()
-            out.print(item, soft_wrap=isinstance(item, Text) and not out.is_terminal)
+            out.print(item, soft_wrap=isinstance(item, Text))
 
 
 def warn(warnings: Iterable[str]) -> None:

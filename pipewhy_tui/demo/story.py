@@ -16,11 +16,11 @@ from pipewhy_tui.demo.sources import Shop
 
 DAYS = 14
 #: The app compares this checkpoint with the newest, so that the windows differ.
-OPENS_AT = "day-11"
+OPENS_AT = "day-12"
 
 _FIRST_DAY = date(2025, 3, 3)
 _DAYS_BEFORE_THE_FIRST_CAPTURE = 7
-_NEW_PRODUCTS = {3: "Travel mug", 6: "Milk jug", 9: "Scales", 13: "Kettle"}
+_NEW_PRODUCTS = {3: "Travel mug", 6: "Milk jug", 9: "Scales", 14: "Kettle"}
 _DOLLARS_FROM = 13
 _RERUN_OF = 10
 

@@ -9,6 +9,7 @@ from pipewhy_tui.panes.earliest import Earliest
 from pipewhy_tui.panes.evidence import ChecksPage, RowsPage
 from pipewhy_tui.panes.incidents import IncidentPage, Incidents
 from pipewhy_tui.panes.view import View
+from pipewhy_tui.panes.why import WhyPage
 from pipewhy_tui.places import Place
 
 _VIEWS: dict[str, type[View]] = {
@@ -18,6 +19,7 @@ _VIEWS: dict[str, type[View]] = {
     "earliest": Earliest,
     "incidents": Incidents,
     "artifact": ArtifactPage,
+    "why": WhyPage,
     "checks": ChecksPage,
     "rows": RowsPage,
     "incident": IncidentPage,

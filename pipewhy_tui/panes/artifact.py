@@ -8,7 +8,7 @@ from rich.text import Text
 
 from pipewhy_tui.panes.view import Entry, Page, fixed
 from pipewhy_tui.places import Place
-from pipewhy_tui.wording import details, evidence, lines, sentences
+from pipewhy_tui.wording import details, evidence, lines, sentences, verdicts
 from pipewhy_tui.wording.badges import STATUS
 from pipewhy_tui.wording.lines import Row
 from pipewhy_tui.wording.text import counted, fitted, line, shortened
@@ -22,6 +22,12 @@ class ArtifactPage(Page):
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
         dossier = self.case.investigation.describe(self.subject, self.case.comparison)
         self.crumb, self.title = dossier.label, line((dossier.label, "bold"))
+        found = self.case.explanation
+        unusual = verdicts.about(found, dossier.id) if found else ()
+        yield (
+            "Unusual",
+            [Entry(str(n), fixed(text), Place("why")) for n, text in enumerate(unusual)],
+        )
         lineage, to_checks = self.case.lineage, Place("checks", dossier.id)
         checks = [fixed(evidence.check_line(check, lineage)) for check in dossier.checks]
         yield "Checks", [Entry(str(number), text, to_checks) for number, text in enumerate(checks)]

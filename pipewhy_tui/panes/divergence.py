@@ -5,14 +5,16 @@ from rich.text import Text
 
 from pipewhy_tui.panes import advice
 from pipewhy_tui.panes.view import View, under_headings
-from pipewhy_tui.wording import lines, sentences
+from pipewhy_tui.wording import lines, sentences, verdicts
 from pipewhy_tui.wording.lines import Row
+from pipewhy_tui.wording.text import line
 
 
 class Divergence(View):
     ABOUT = (
-        "Each artifact is compared with its own earlier fingerprint. Being downstream of a change "
-        "does not count as one, and being furthest upstream does not make a change the cause."
+        "What is unusual against its own history comes first, with the statistic that spoke. Then "
+        "come routine changes, each of a table against its own earlier fingerprint. Nothing here "
+        "is a proven cause."
     )
 
     def load(self) -> pl.DataFrame | None:
@@ -21,7 +23,13 @@ class Divergence(View):
             self.empty = advice.no_comparison(self.case)
             return None
         self.title = sentences.tally(comparison)
-        rows = self.matching(comparison.rows, "label", "id").with_columns(key="id")
+        explanation = self.case.explanation
+        rows = explanation.rows if explanation else comparison.rows
+        if unusual := rows.filter(
+            pl.col("group").cast(pl.String).is_in(["origin", "inherited"])
+        ).height:
+            self.title = line((f"{unusual:,} unusual", "alarm"), "; ", self.title)
+        rows = self.matching(rows, "label", "id").with_columns(key="id")
         self._names = lines.name_width(rows["label"], 60)
         groups = rows.group_by("group", maintain_order=True)
         return under_headings(
@@ -29,4 +37,5 @@ class Divergence(View):
         )
 
     def row_line(self, row: Row, width: int) -> Text:
-        return lines.divergence_line(row, max(8, min(self._names, width - 34)), width)
+        trend = verdicts.spark(row.get("series"), 8)
+        return lines.divergence_line(row, max(8, min(self._names, width - 40)), width, trend)

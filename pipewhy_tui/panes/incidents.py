@@ -56,7 +56,7 @@ class Incidents(View):
         )
 
     def detail(self, row: Row) -> Detail:
-        return row["key"], words.incident(self._incidents[row["key"]], self.case.lineage)
+        return row["key"], words.incident(self._incidents[row["key"]], self.case.investigation)
 
     def open(self, row: Row) -> Place | None:
         return Place("incident", row["key"])
@@ -81,7 +81,7 @@ class IncidentPage(Page):
                 for number, each in reversed(list(enumerate(found.assignments)))
             ],
         )
-        whole = (found.id, words.incident(found, self.case.lineage))
+        whole = (found.id, words.incident(found, self.case.investigation))
         yield (
             "What people did",
             [

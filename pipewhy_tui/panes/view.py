@@ -7,12 +7,12 @@ from functools import lru_cache, partial
 from typing import Any, ClassVar, TypeAlias
 
 import polars as pl
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from pipewhy_tui.case import Case
 from pipewhy_tui.places import Place
-from pipewhy_tui.wording import details
+from pipewhy_tui.wording import details, verdicts
 from pipewhy_tui.wording.lines import Row, heading
 from pipewhy_tui.wording.text import fitted, line
 
@@ -67,7 +67,9 @@ class View(ABC):
     def detail(self, row: Row) -> Detail:
         """Runs in a worker."""
         dossier = self.case.investigation.describe(row["id"], self.case.comparison)
-        return dossier.label, details.artifact(dossier, timing_first=self.place.view == "earliest")
+        body = details.artifact(dossier, timing_first=self.place.view == "earliest")
+        found = self.case.explanation
+        return dossier.label, Group(*verdicts.about(found, dossier.id), body) if found else body
 
     def open(self, row: Row) -> Place | None:
         return Place("artifact", row["id"])

@@ -19,6 +19,7 @@ class Badge(NamedTuple):
 
 
 STATUS = {
+    "unusual": Badge("▲", "alarm", "It is unusual against its own history."),
     "changed": Badge("●", "changed", "Read both times, and its content differs."),
     "appeared": Badge("+", "changed", "It was absent before, and is there now."),
     "disappeared": Badge("−", "changed", "It was there before, and is absent now."),
@@ -29,6 +30,13 @@ STATUS = {
 }
 
 BADGES = {
+    "origin": Badge(
+        "UNUSUAL", "alarm", "Nothing above it explains this. That is not proof of cause."
+    ),
+    "inherited": Badge("INHERITED", "changed", "It is unusual below a table that is unusual too."),
+    "slight": Badge(
+        "SLIGHT", "muted", "Too slightly unusual to blame, since its inputs are usual."
+    ),
     "read_failed": Badge("READ FAILED", "alarm", "Reading it failed, so it may have changed."),
     "not_observed": Badge(
         "NOT OBSERVED", "doubt", "One of the two checkpoints has no observation of it."
@@ -120,6 +128,8 @@ LEGEND = {
 
 def status_badge(row: Mapping[str, Any]) -> Badge:
     """The glyph for a row with a `status` or an `observed` label."""
+    if row.get("role") in ("origin", "inherited"):
+        return STATUS["unusual"]._replace(style=BADGES[row["role"]].style)
     status = row.get("status") or row["observed"]
     return STATUS["without_table" if status == "unknown" and not row["has_table"] else status]
 
@@ -134,17 +144,18 @@ def badges_of(row: Mapping[str, Any]) -> list[Badge]:
         codes.add("check_failed")
     elif outcomes == {"pass"}:
         codes.add("check_passed")
-    if row["group"] == "without_table":
+    if row["status"] == "unknown" and not row["has_table"]:
         codes = {"without_table"}
+    codes.add(row.get("role"))
     return [badge for code, badge in BADGES.items() if code in codes]
 
 
 def badge_strip(badges: list[Badge], width: int) -> Text:
     """As many as fit, and the number of the rest."""
-    for shown in range(len(badges), -1, -1):
-        words = [badge.text for badge in badges[:shown]]
-        rest = [line((f"+{len(badges) - shown}", "muted"))] if shown < len(badges) else []
-        strip = Text("  ").join([*words, *rest])
-        if strip.cell_len <= width:
-            break
-    return strip
+    words: list[Text] = []
+    for number, badge in enumerate(badges, 1):
+        room_for_the_rest = 0 if len(words) + 1 == number == len(badges) else 4
+        if Text("  ").join([*words, badge.text]).cell_len + room_for_the_rest <= width:
+            words.append(badge.text)
+    rest = [line((f"+{len(badges) - len(words)}", "muted"))] if len(words) < len(badges) else []
+    return Text("  ").join([*words, *rest])

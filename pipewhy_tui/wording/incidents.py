@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from pipewhy.declared import Lineage
+from pipewhy.investigation import Investigation
 from pipewhy.lineage import Assignment
 from pipewhy.workspace.incidents import Event, TrackedIncident
 from pipewhy_tui.wording.badges import ASSIGNMENTS
@@ -61,7 +62,7 @@ def counted_days(days: float) -> str:
 
 def registered(assignments: Sequence[Assignment]) -> str:
     if not assignments:
-        return "Nothing is known to have changed, so nothing was registered."
+        return "There was nothing to register."
     if len(assignments) == 1:
         return f"{assignments[0].incident}: {assignments[0].outcome}."
     counts = Counter(each.outcome for each in assignments)
@@ -85,18 +86,27 @@ def event_line(event: Event) -> Text:
     )
 
 
-def summary(incident: TrackedIncident, lineage: Lineage) -> list[Fact]:
+def impact(inherited: Sequence[str], lineage: Lineage) -> str:
+    return some([lineage.label(name) for name in inherited[:6]], len(inherited), 6)
+
+
+def summary(incident: TrackedIncident, investigation: Investigation) -> list[Fact]:
+    lineage = investigation.lineage()
+    inherited = investigation.inherited_from(incident.assignments[-1].observation)
     first = incident.assignments[0].observation
     state = (incident.state, "alarm" if incident.state == "open" else "good")
     return [
         ("what", f"{lineage.label(incident.artifact)} {incident.group.kind}"),
         ("state", line(state, f", owned by {incident.owner}" if incident.owner else ", no owner")),
         ("seen", f"{counted(len(incident.assignments), 'time')}, first at {first.after}"),
+        ("impact", impact(inherited, lineage)),
     ]
 
 
-def incident(found: TrackedIncident, lineage: Lineage) -> RenderableType:
-    return paragraphs(facts(summary(found, lineage)), Group(*map(event_line, found.events[-30:])))
+def incident(found: TrackedIncident, investigation: Investigation) -> RenderableType:
+    return paragraphs(
+        facts(summary(found, investigation)), Group(*map(event_line, found.events[-30:]))
+    )
 
 
 def assignment(found: Assignment, has_evidence: bool) -> RenderableType:

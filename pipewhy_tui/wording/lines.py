@@ -30,7 +30,7 @@ def heading(title: str, count: int | None = None) -> Text:
     return line((title, "accent.strong"), None if count is None else (f"  {count:,}", "muted"))
 
 
-def divergence_line(row: Row, names: int, width: int) -> Text:
+def divergence_line(row: Row, names: int, width: int, trend: Text | None = None) -> Text:
     start = line(
         status_badge(row).text,
         " ",
@@ -38,6 +38,7 @@ def divergence_line(row: Row, names: int, width: int) -> Text:
         " ",
         fitted(sentences.row_change(row), 12, right=True),
         "  ",
+        line(trend, " ") if trend else None,
     )
     return line(start, badge_strip(badges_of(row), width - start.cell_len))
 

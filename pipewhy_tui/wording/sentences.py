@@ -12,6 +12,9 @@ from pipewhy.lineage import LineageContext
 from pipewhy_tui.wording.text import counted, line, some
 
 GROUP_HEADINGS = {
+    "origin": "Unusual, and likely where it began",
+    "inherited": "Unusual, and likely inherited",
+    "slight": "Slightly unusual, below usual inputs",
     "upstream_most": "Changed, furthest upstream",
     "below": "Changed, below another change",
     "unknown": "Unknown",

@@ -14,7 +14,8 @@ _VISIBLE = {
     **dict.fromkeys([*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)], 0xFFFD),
     **dict.fromkeys(range(0xD800, 0xE000), 0xFFFD),
 }
-_BARS = "▁▂▃▄▅▆▇█"
+# Not the tallest bars, which would run into those of the line above.
+_BARS = "▁▂▃▄▅▆"
 
 
 def literal(value: object) -> str:
@@ -85,6 +86,6 @@ def sparkline(values: Iterable[float | None]) -> str:
     return "".join(
         "·"
         if value is None
-        else _BARS[round((value - low) / (high - low) * 7) if high > low else 3]
+        else _BARS[round((value - low) / (high - low) * 5) if high > low else 2]
         for value in points
     )

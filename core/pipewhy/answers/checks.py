@@ -51,6 +51,11 @@ class Checks:
     def at(self, artifact_id: str) -> list[CheckResult]:
         return [each for each in self.results if artifact_id in (each.source, each.target)]
 
+    def outcome_of(self, edge_id: int) -> str | None:
+        """`pass` only if every check of the edge passes."""
+        outcomes = sorted({each.outcome for each in self.results if each.edge_id == edge_id})
+        return next((each for each in outcomes if each != "pass"), next(iter(outcomes), None))
+
     def misspellings(self) -> Iterator[PipewhyError]:
         """Declarations that name a rule or a column that is not there."""
         for edge in self._rules.edges:

@@ -9,6 +9,7 @@ from pipewhy.answers.checks import how_to_retain, retained_records
 from pipewhy.answers.comparison import Comparison
 from pipewhy.answers.source import Source
 from pipewhy.content import RowDiff, diff_rows
+from pipewhy.declared.names import spelled
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage import Observations, check_retained_records
 
@@ -44,12 +45,12 @@ def row_changes(
     shared = [name for name in new.columns if name in old.columns]
     settings = comparison.rules.settings(artifact_id)
     choices = {
-        "given": _spelled(key, shared),
-        "config": _spelled(settings.key, shared),
+        "given": spelled(key, shared),
+        "config": spelled(settings.key, shared),
         "dbt": _declared_key(comparison, artifact_id, shared),
     }
     key_from = next((origin for origin, columns in choices.items() if columns), None)
-    ignored = tuple(name for name in _spelled(settings.ignore, shared) if name in shared)
+    ignored = tuple(name for name in spelled(settings.ignore, shared) if name in shared)
     diff = diff_rows(old, new, choices[key_from] if key_from else (), ignore=ignored)
     return RowChanges(
         artifact_id, label, comparison.before, comparison.after, key_from, ignored, diff
@@ -77,14 +78,8 @@ def _rows(source: Source, seen: Observations, artifact_id: str, label: str) -> p
     return records.rows
 
 
-def _spelled(names: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """As the table spells them, where only the case differs."""
-    by_folded = {column.casefold(): column for column in columns}
-    return [name if name in columns else by_folded.get(name.casefold(), name) for name in names]
-
-
 def _declared_key(comparison: Comparison, artifact_id: str, columns: Sequence[str]) -> list[str]:
     """The shortest key that dbt declares and that is made of columns, not of expressions."""
     declared = comparison.lineage.facts("keys").filter(id=artifact_id)["columns"].to_list()
-    usable = [key for each in declared if set(key := _spelled(each, columns)) <= set(columns)]
+    usable = [key for each in declared if set(key := spelled(each, columns)) <= set(columns)]
     return min(usable, key=lambda key: (len(key), key), default=[])

@@ -1,6 +1,6 @@
 """What an investigation needs from a workspace or from exports."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import polars as pl
@@ -20,6 +20,12 @@ class Source(Protocol):
 
     def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
         """The lineage as it stood at a checkpoint, or with None as it stands now."""
+
+    def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
+        """A capture's encoded profiles, by table."""
+
+    def acceptances(self) -> pl.DataFrame:
+        """The changes that someone marked as intended, in `ACCEPTANCE_COLUMNS`."""
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:
         """The rows that an observation's `retained` names, unverified; None if they are gone."""

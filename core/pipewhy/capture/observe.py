@@ -1,15 +1,18 @@
 """Reads one table, once, into what is kept about it."""
 
 import re
+from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from pipewhy.capture.delimited import TOO_MANY_CELLS
 from pipewhy.capture.table import Rows, Table
-from pipewhy.content import Fingerprinter
 from pipewhy.content.mixed import type_name
+from pipewhy.content.profiling import Profiler
+from pipewhy.declared.names import fits, spelled
 from pipewhy.errors import PipewhyError, first_line, without_credentials
 from pipewhy.lineage.frames import TEXT, Columns
 from pipewhy.workspace.retained import Retained
@@ -30,12 +33,22 @@ READING_COLUMNS: Columns = {
 }
 
 
-def observe(table: Table, retained: Retained | None, warnings: list[str]) -> dict[str, Any]:
-    """A row of `READING_COLUMNS`. Whatever goes wrong with the table is its `reason`."""
+@dataclass(frozen=True)
+class Plan:
+    """What to keep of one table, beyond its fingerprint."""
+
+    keys: Sequence[Sequence[str]] = ()
+    #: Patterns for the columns whose values its profile must not hold.
+    private: Sequence[str] = ()
+    retained: Retained | None = None
+
+
+def observe(table: Table, plan: Plan, warnings: list[str]) -> dict[str, Any]:
+    """A row of `READING_COLUMNS`, and its `profile`. Whatever goes wrong is its `reason`."""
     named = {"table": table.name, "full_name": table.full_name or table.name}
     try:
         rows = table.read()
-        reading = named | _read(rows, retained) | {"scheme": table.scheme}
+        reading = named | _read(rows, plan) | {"scheme": table.scheme}
         warnings += [f"In {table.name}, {note}." for note in rows.notes]
         return reading
     except (Exception, pl.exceptions.PanicException) as error:
@@ -45,19 +58,23 @@ def observe(table: Table, retained: Retained | None, warnings: list[str]) -> dic
         return named | {"status": "failed", "reason": _reason(error)}
 
 
-def _read(rows: Rows, retained: Retained | None) -> dict[str, Any]:
-    state = Fingerprinter(rows.schema.names())
-    with retained.draft(rows.schema) if retained else nullcontext() as draft:
+def _read(rows: Rows, plan: Plan) -> dict[str, Any]:
+    names = rows.schema.names()
+    private = [name for name in names if any(fits(name, pattern) for pattern in plan.private)]
+    profiler = Profiler(rows.schema, [spelled(key, names) for key in plan.keys], private)
+    with plan.retained.draft(rows.schema) if plan.retained else nullcontext() as draft:
         for batch in rows.batches:
-            state.update(batch)
+            profiler.update(batch)
             if draft:
                 draft.update(batch)
+        fingerprint = profiler.fingerprint.hexdigest()
         return {
             "status": "read",
-            "fingerprint": state.hexdigest(),
-            "rows": state.rows,
+            "fingerprint": fingerprint,
+            "rows": profiler.fingerprint.rows,
             "columns": [{"name": name, "type": type_name(t)} for name, t in rows.schema.items()],
-            "retained": draft.keep(state.hexdigest()) if draft else None,
+            "retained": draft.keep(fingerprint) if draft else None,
+            "profile": profiler.profile().encode(),
         }
 
 

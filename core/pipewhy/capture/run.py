@@ -9,7 +9,7 @@ from typing import TypeAlias
 import polars as pl
 
 from pipewhy.capture.observe import READING_COLUMNS, observe
-from pipewhy.capture.retention import tables_to_retain
+from pipewhy.capture.plans import plans
 from pipewhy.capture.sources import is_one_table, open_tables
 from pipewhy.declared import Config, Declaration, Lineage
 from pipewhy.declared.rules import Rules
@@ -76,16 +76,15 @@ def capture(
         names = pl.DataFrame([{"table": t.name, "full_name": t.full_name or t.name} for t in found])
         expected, rules = _rules(workspace, parent, declared, config, names)
         warnings += [problem.message for problem in rules.problems]
-        kept = tables_to_retain(expected, rules, patterns, warnings)
+        planned = plans(expected, rules, patterns, workspace.retained, warnings)
         readings = []
         for done, table in enumerate(found):
             if progress:
                 progress(done, len(found), table.name)
-            readings.append(
-                observe(table, workspace.retained if table.name in kept else None, warnings)
-            )
+            readings.append(observe(table, planned[table.name], warnings))
     binding = _Binding(
-        pl.DataFrame(readings, schema=READING_COLUMNS), lists_all=not is_one_table(tables)
+        pl.DataFrame(readings, schema={**READING_COLUMNS, "profile": pl.Binary()}),
+        lists_all=not is_one_table(tables),
     )
     checkpoint_id, parent, at = workspace.commit(
         binding.observations, declared, at and instant(at), checkpoint_id, parent
@@ -93,7 +92,14 @@ def capture(
     if parent and (warning := _time_warning(workspace, parent, at)):
         warnings.append(warning)
     warnings += binding.warnings()
-    return Captured(checkpoint_id, parent, at, binding.tables, binding.not_found, tuple(warnings))
+    return Captured(
+        checkpoint_id,
+        parent,
+        at,
+        binding.tables.drop("profile"),
+        binding.not_found,
+        tuple(warnings),
+    )
 
 
 def _declarations(

@@ -28,6 +28,13 @@ def row_hashes(rows: pl.DataFrame) -> Lanes:
     return lanes.seal()
 
 
+def column_terms(lanes: Lanes, column: pl.Series) -> Words:
+    """Add a column to its rows' lanes, and give 64 bits for each cell: 0 for a null."""
+    before = lanes.low.copy()
+    _add(lanes, (column.name,), column)
+    return lanes.low - before
+
+
 def _add(lanes: Lanes, place: Place, values: pl.Series) -> None:
     # polars would take a name such as `^a$` or `*` for a pattern.
     values, dtype = values.alias("value"), values.dtype

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from pipewhy.content.canonical import row_hashes
-from pipewhy.content.hashing import digest
+from pipewhy.content.hashing import Lanes, digest
 from pipewhy.errors import PipewhyError
 
 SCHEME = "pipewhy-rows-v1"
@@ -30,10 +30,13 @@ class Fingerprinter:
         if sorted(rows.columns) != self._columns:
             raise PipewhyError("mismatched_batch", "A batch has other columns than its table.")
         for batch in rows.iter_slices(BATCH_ROWS):
-            hashes = row_hashes(batch)
-            self._low = (self._low + int(hashes.low.sum())) % 2**64
-            self._high = (self._high + int(hashes.high.sum())) % 2**64
-        self.rows += rows.height
+            self.add(row_hashes(batch))
+
+    def add(self, hashes: Lanes) -> None:
+        """For a caller that has hashed the rows already."""
+        self._low = (self._low + int(hashes.low.sum())) % 2**64
+        self._high = (self._high + int(hashes.high.sum())) % 2**64
+        self.rows += len(hashes.low)
 
     def hexdigest(self) -> str:
         """128 bits, as 32 hexadecimal digits."""

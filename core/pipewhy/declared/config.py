@@ -29,12 +29,18 @@ class _Transform(_Copy):
 class _Table(msgspec.Struct):
     key: str | list[str] = []
     ignore: str | list[str] = []
+    private: str | list[str] = []
     retain: bool = False
 
 
 class _Incidents(msgspec.Struct):
     window_days: float = 7
     version: int = 1
+
+
+class _Profiles(msgspec.Struct):
+    values: bool = True
+    private: str | list[str] = []
 
 
 class _Edges(msgspec.Struct):
@@ -46,6 +52,7 @@ class _File(_Edges):
     retain: str | list[str] = []
     tables: dict[str, Any] = {}
     incidents: dict[str, Any] = {}
+    profiles: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -64,11 +71,12 @@ class TableSettings:
     key: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     retain: bool = False
+    private: tuple[str, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that these settings name."""
-        return (*self.key, *self.ignore)
+        return (*self.key, *self.ignore, *(name for name in self.private if "*" not in name))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +85,8 @@ class Config:
     tables: Mapping[str, TableSettings] = field(default_factory=dict)
     retain: tuple[str, ...] = ()
     policy: IncidentPolicy = field(default_factory=IncidentPolicy)
+    #: Patterns for the columns, of any table, whose values no profile may hold.
+    private: tuple[str, ...] = ()
 
 
 def parse_config(document: Mapping[str, Any], where: str) -> Config:
@@ -90,7 +100,9 @@ def parse_config(document: Mapping[str, Any], where: str) -> Config:
     tables = {
         name: _table(value, f"{where}, [tables.{name!r}]") for name, value in _named(file.tables)
     }
-    return Config(_edges(file, where, {}), tables, _many(file.retain), policy)
+    profiles = _section(file.profiles, _Profiles, f"{where}, [profiles]")
+    private = _many(profiles.private) if profiles.values else ("*",)
+    return Config(_edges(file, where, {}), tables, _many(file.retain), policy, private)
 
 
 def parse_meta(meta: Any, artifact_id: str) -> Config:
@@ -133,7 +145,9 @@ def _rule(edge: _Copy) -> TransformRule | None:
 
 def _table(value: Any, where: str) -> TableSettings:
     table = _section(value, _Table, where)
-    return TableSettings(where, _many(table.key), _many(table.ignore), table.retain)
+    return TableSettings(
+        where, _many(table.key), _many(table.ignore), table.retain, _many(table.private)
+    )
 
 
 def _named(tables: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

@@ -84,6 +84,10 @@ class Lineage(OwnsFrames):
 
     def bind(self, tables: pl.Series) -> pl.DataFrame:
         """For each `table`: the `artifact` that it is, if just one, and all that it `fits`."""
+        if tables.is_empty():
+            return pl.DataFrame(
+                schema={"table": pl.String, "artifact": pl.String, "fits": pl.List(pl.String)}
+            )
         return names.bind(tables, self.artifacts.filter("has_table"))
 
 

@@ -1,5 +1,8 @@
 """From the names that people and files use to artifact ids. A doubtful name is never guessed."""
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
 import polars as pl
 
 from pipewhy.errors import PipewhyError, listed
@@ -23,12 +26,12 @@ def _ends_in(name: pl.Expr, ending: pl.Expr) -> pl.Expr:
 def resolve(name: str, artifacts: pl.DataFrame) -> str:
     wanted = folded(pl.lit(name))
     ids, short, table = (folded(pl.col(column)) for column in ("id", "name", "table"))
-    for fits in (
+    for fitting in (
         pl.col("id") == name,
         ids == wanted,
         _ends_in(table, wanted) | _ends_in(short, wanted) | _ends_in(ids, wanted),
     ):
-        found = artifacts.filter(fits)["id"].unique().sort()
+        found = artifacts.filter(fitting)["id"].unique().sort()
         if len(found) == 1:
             return str(found[0])
         if len(found) > 1:
@@ -67,7 +70,7 @@ def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
         .select("table", "id", distance=3 - _ends_in(relation, key).cast(pl.Int8))
     )
     distance = pl.col("distance")
-    fits = (
+    closest = (
         pl.concat([by_id, by_relation], how="vertical_relaxed")
         .filter(distance == distance.min().over("table"))
         .group_by("table")
@@ -80,5 +83,16 @@ def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
     )
     strongest = pl.col("claim") == pl.col("claim").max().over("artifact")
     wins = strongest & (pl.len().over("artifact", "claim") == 1)
-    bound = fits.select("table", pl.when(wins).then("artifact").alias("artifact"), "fits")
+    bound = closest.select("table", pl.when(wins).then("artifact").alias("artifact"), "fits")
     return named.select("table").join(bound, on="table", how="left", maintain_order="left")
+
+
+def fits(name: str, pattern: str) -> bool:
+    """Whether a name is the pattern, or matches it as a glob in any case."""
+    return name == pattern or fnmatchcase(name.casefold(), pattern.casefold())
+
+
+def spelled(names: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """Column names as the table spells them, where only the case differs."""
+    by_folded = {column.casefold(): column for column in columns}
+    return [name if name in columns else by_folded.get(name.casefold(), name) for name in names]

@@ -24,6 +24,7 @@ class Rules:
         self._base, self._undeclared = lineage, list(undeclared)
         self.problems: list[PipewhyError] = []
         self.tables: dict[str, TableSettings] = {}
+        self.private = config.private
         self.edges: list[DeclaredEdge] = []
         for each in (*self._from_models(), config):
             for name, settings in each.tables.items():
@@ -90,5 +91,6 @@ def _over(model: TableSettings | None, file: TableSettings) -> TableSettings:
         file,
         key=file.key or model.key,
         ignore=(*model.ignore, *file.ignore),
+        private=(*model.private, *file.private),
         retain=model.retain or file.retain,
     )

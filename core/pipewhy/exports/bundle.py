@@ -1,6 +1,6 @@
 """Everything that some exports hold, in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -22,6 +22,13 @@ CHECKPOINT_COLUMNS: Columns = {
     "capture_number": pl.Int64(),
 }
 EXPORTED_OBSERVATION_COLUMNS: Columns = {"checkpoint": TEXT, **OBSERVATION_COLUMNS}
+ACCEPTANCE_COLUMNS: Columns = {
+    "artifact": TEXT,
+    "checkpoint_id": TEXT,
+    "at": INSTANT,
+    "who": TEXT,
+    "note": TEXT,
+}
 OBSERVED_COLUMNS: Columns = {
     "checkpoint_id": TEXT,
     "read": pl.Int64(),
@@ -59,6 +66,12 @@ class Exports(OwnsFrames):
 
     def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
         return self.declarations
+
+    def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
+        return {}
+
+    def acceptances(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=ACCEPTANCE_COLUMNS)
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:
         return None

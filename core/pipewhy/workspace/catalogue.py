@@ -47,6 +47,18 @@ CREATE TABLE observations (
     observed_at INTEGER,
     object TEXT NOT NULL
 );
+CREATE TABLE profiles (
+    checkpoint_id TEXT PRIMARY KEY REFERENCES checkpoints,
+    object TEXT NOT NULL
+);
+CREATE TABLE acceptances (
+    number INTEGER PRIMARY KEY,
+    artifact TEXT NOT NULL,
+    checkpoint_id TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    who TEXT NOT NULL,
+    note TEXT
+);
 CREATE TABLE registry (version INTEGER NOT NULL, digest TEXT NOT NULL);
 CREATE TABLE registrations (
     number INTEGER PRIMARY KEY,

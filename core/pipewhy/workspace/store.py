@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -16,6 +16,7 @@ from pipewhy.declared import Declaration
 from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.exports import Exports
 from pipewhy.exports.bundle import (
+    ACCEPTANCE_COLUMNS,
     CHECKPOINT_COLUMNS,
     EXPORTED_OBSERVATION_COLUMNS,
     OBSERVED_COLUMNS,
@@ -25,7 +26,7 @@ from pipewhy.exports.timeline import Timeline
 from pipewhy.lineage.checkpoints import PARENT_KEY
 from pipewhy.lineage.frames import INSTANT
 from pipewhy.workspace import catalogue, declarations, imports, rows
-from pipewhy.workspace.incidents import Incidents
+from pipewhy.workspace.incidents import Incidents, current_user
 from pipewhy.workspace.objects import Objects
 from pipewhy.workspace.retained import Retained
 
@@ -68,6 +69,26 @@ class Workspace:
             else:
                 standing = declarations.standing_at(database, checkpoint_id)
             return self._load(database, standing)
+
+    def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
+        with catalogue.reading(self.folder) as database:
+            query = "SELECT object FROM profiles WHERE checkpoint_id = ?"
+            stored = database.execute(query, [checkpoint_id]).fetchone()
+        return dict(self._object(stored[0]).iter_rows()) if stored else {}
+
+    def acceptances(self) -> pl.DataFrame:
+        with catalogue.reading(self.folder) as database:
+            return rows.select(database, "acceptances", ACCEPTANCE_COLUMNS)
+
+    def accept(
+        self, artifact_id: str, checkpoint_id: str, note: str | None = None, who: str | None = None
+    ) -> None:
+        """Mark what the artifact has become by this checkpoint as intended."""
+        row = (artifact_id, checkpoint_id, datetime.now(UTC), who or current_user(), note)
+        with catalogue.writing(self.folder) as database:
+            rows.insert(
+                database, "acceptances", pl.DataFrame([row], ACCEPTANCE_COLUMNS, orient="row")
+            )
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:
         return self.retained.get(name)
@@ -135,7 +156,10 @@ class Workspace:
                 for origin, declaration_id in standing.items()
             ]
             observed = observations(checkpoint_id, at, declared)
-            rows.put_observations(database, self.objects, observed)
+            # Apart from the observations, which most questions need without the profiles.
+            profiles = self.objects.put(observed["table", "profile"].drop_nulls())
+            database.execute("INSERT INTO profiles VALUES (?, ?)", [checkpoint_id, profiles])
+            rows.put_observations(database, self.objects, observed.drop("profile"))
         return checkpoint_id, parent, at
 
     def _portable(self, declared: Sequence[Declaration]) -> list[Declaration]:

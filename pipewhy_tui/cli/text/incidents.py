@@ -1,6 +1,6 @@
 """Incidents, as lines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pipewhy.declared import Lineage
 from pipewhy.investigation import Investigation
@@ -15,10 +15,19 @@ from pipewhy_tui.wording.text import line
 
 
 def register(
-    assignments: Sequence[Assignment], _: Sequence[TrackedIncident], lineage: Lineage, width: int
+    assignments: Sequence[Assignment],
+    _: Sequence[TrackedIncident],
+    impact: Mapping[str, Sequence[str]],
+    lineage: Lineage,
+    width: int,
 ) -> Lines:
     yield line(words.registered(assignments))
     yield from (words.assignment_line(each, lineage) for each in assignments[:MOST_LINES])
+    for origin, inherited in impact.items():
+        if inherited:
+            yield note(
+                f"The impact of {lineage.label(origin)}: {words.impact(inherited, lineage)}."
+            )
     outcomes = {each.outcome for each in assignments}
     yield from legend([badge for outcome, badge in ASSIGNMENTS.items() if outcome in outcomes])
 
@@ -36,7 +45,7 @@ def listed(incidents: Sequence[TrackedIncident], lineage: Lineage, width: int) -
 
 def show(incident: TrackedIncident, investigation: Investigation, width: int) -> Lines:
     yield line((incident.id, "bold"))
-    yield details.facts(words.summary(incident, investigation.lineage()))
+    yield details.facts(words.summary(incident, investigation))
     yield line()
     yield lines.heading("Observations")
     for each in incident.assignments[-MOST_LINES:]:

@@ -1,0 +1,133 @@
+"""One pass over a table's batches, for its fingerprint and its profile."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from pipewhy.content.canonical import column_terms
+from pipewhy.content.fingerprint import BATCH_ROWS, Fingerprinter, in_batches
+from pipewhy.content.hashing import Lanes, Words, mix
+from pipewhy.content.profiling.columns import ColumnStatistics, Floats
+from pipewhy.content.profiling.partitions import Partitions
+from pipewhy.content.profiling.profile import Profile
+
+_MOST_DATE_AXES = 3
+#: Counting repeats exactly keeps 8 bytes a row, so a large table has it done for few columns.
+_MOST_LIKELY_KEYS = 2
+_KEY_NAME = re.compile(r"(?i:(^|[_ ])(id|key|uuid|pk|no|number|code))$|[a-z]I[dD]$")
+
+
+def is_named_like_a_key(name: str) -> bool:
+    return bool(_KEY_NAME.search(name))
+
+
+class Profiler:
+    """`keys` are declared keys, whose repeats are counted. `private` columns leave no values."""
+
+    def __init__(
+        self, schema: pl.Schema, keys: Sequence[Sequence[str]] = (), private: Collection[str] = ()
+    ) -> None:
+        self.fingerprint = Fingerprinter(schema.names())
+        self._columns = {
+            name: ColumnStatistics(dtype, private=name in private) for name, dtype in schema.items()
+        }
+        self._digests = dict.fromkeys(schema, 0)
+        self._hashes: dict[str, list[Words]] = {name: [] for name in schema}
+        self._key_hashes: dict[tuple[str, ...], list[Words]] = {
+            tuple(key): [] for key in keys if key and set(key) <= set(schema)
+        }
+        self._row_hashes: list[Words] = []
+        self._axes: dict[str, Partitions] = {}
+
+    def update(self, rows: pl.DataFrame) -> None:
+        for batch in rows.iter_slices(BATCH_ROWS):
+            self._update(batch)
+
+    def profile(self) -> Profile:
+        columns = {
+            name: each.result(
+                self._digests[name], _repeats(self._hashes[name]) if name in self._hashes else None
+            )
+            for name, each in self._columns.items()
+        }
+        return Profile(
+            self.fingerprint.rows,
+            _repeats(self._row_hashes),
+            columns,
+            [axis for each in self._axes.values() if (axis := each.result())],
+            {" + ".join(key): _repeats(hashes) for key, hashes in self._key_hashes.items()},
+        )
+
+    def _update(self, batch: pl.DataFrame) -> None:
+        lanes = Lanes(batch.height)
+        terms: dict[str, Words] = {}
+        coarse: dict[str, Floats] = {}
+        positions: dict[str, Floats] = {}
+        for column in batch:
+            name, statistics = column.name, self._columns[column.name]
+            term = terms[name] = column_terms(lanes, column)
+            if (floats := statistics.update(column)) is not None:
+                positions[name] = floats
+                if statistics.kind == "number" and not statistics.is_whole:
+                    term = _without_noise(floats)
+            self._digests[name] = (self._digests[name] + int(term.sum())) % 2**64
+            coarse[name] = (term >> np.uint64(32)).astype(np.float64)
+            if name in self._hashes:
+                self._hashes[name].append(
+                    terms[name][terms[name] != 0] if column.has_nulls() else terms[name]
+                )
+        self.fingerprint.add(lanes.seal())
+        self._row_hashes.append(lanes.low)
+        for key, hashes in self._key_hashes.items():
+            hashes.append(np.sum([terms[name] for name in key], axis=0))
+        for name in self._axis_columns(positions):
+            self._axes[name].update(positions[name], [coarse[each] for each in self._columns])
+        if self.fingerprint.rows > BATCH_ROWS >= self.fingerprint.rows - batch.height:
+            self._hashes = {name: self._hashes[name] for name in self._likely_keys()}
+
+    def _axis_columns(self, positions: Collection[str]) -> list[str]:
+        """The first few dates, and the first whole number that is named or placed like a key."""
+        names = list(self._columns)
+        dates = [name for name, each in self._columns.items() if each.kind == "time"]
+        whole = [
+            name for name, each in self._columns.items() if each.kind == "number" and each.is_whole
+        ]
+        keys = [name for name in whole if is_named_like_a_key(name) or name == names[0]]
+        chosen = [name for name in (*dates[:_MOST_DATE_AXES], *keys[:1]) if name in positions]
+        for name in chosen:
+            if name not in self._axes:
+                self._axes[name] = Partitions(name, "day" if name in dates else "key", names)
+        return chosen
+
+    def _likely_keys(self) -> list[str]:
+        plausible = [
+            name
+            for name, each in self._columns.items()
+            if (each.kind in ("text", "other") or each.is_whole)
+            and _repeats(self._hashes[name]) < 0.7 * sum(map(len, self._hashes[name]))
+        ]
+        return sorted(plausible, key=lambda name: not is_named_like_a_key(name))[:_MOST_LIKELY_KEYS]
+
+
+def profile(table: pl.DataFrame | pl.LazyFrame, keys: Sequence[Sequence[str]] = ()) -> Profile:
+    profiler = Profiler(table.collect_schema(), keys)
+    for batch in in_batches(table) if isinstance(table, pl.LazyFrame) else [table]:
+        profiler.update(batch)
+    return profiler.profile()
+
+
+def _without_noise(floats: Floats) -> Words:
+    """Seven digits, so that a sum in another order hashes the same."""
+    sizes = np.abs(floats)
+    rounded = np.where((sizes >= 1e-9) & (sizes < 1e38), floats, 0).astype(np.float32)
+    return mix(rounded.view(np.uint32).astype(np.uint64) + np.isfinite(floats))
+
+
+def _repeats(hashes: Sequence[Words]) -> int:
+    if not hashes:
+        return 0
+    ordered = np.concatenate(hashes)
+    ordered.sort()
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))

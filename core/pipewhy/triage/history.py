@@ -1,0 +1,223 @@
+"""One table along a path of checkpoints: each step, what is unusual now, and since when."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from pipewhy.content.profiling import Profile
+from pipewhy.triage.finding import HINT, UNUSUAL, Finding
+from pipewhy.triage.series import Series, Trial
+from pipewhy.triage.signals import Signal, signals_for
+
+#: With fewer usual steps nothing is judged, and with fewer than the next nothing is cleared.
+FEWEST_STEPS, ENOUGH_STEPS = 2, 4
+#: Damage that stays in a table, with no new damage, is reported for this many steps.
+_DAMAGE_LASTS = 7
+_GROSS = 2.0
+
+
+@dataclass(frozen=True)
+class TableHistory:
+    """One entry for each checkpoint of the path. A profile is None where it was not read."""
+
+    profiles: Sequence[Profile | None]
+    #: Each checkpoint's place in time, in units of the usual gap between them.
+    clock: Sequence[float]
+    #: Where a capture listed the tables, and this one was not among them.
+    absent: Collection[int] = ()
+    #: Where someone accepted its change, and where they accepted an ancestor's.
+    accepted: Collection[int] = ()
+    accepted_above: Collection[int] = ()
+    ignore: Collection[str] = ()
+
+    @cached_property
+    def series(self) -> Series:
+        steps = [step for step, each in enumerate(self.profiles) if each]
+        return Series(
+            [each for each in self.profiles if each], [self.clock[n] for n in steps], steps
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    """`change` is `unchanged`, `appended`, `restated`, `replaced`, `shrunk` or `other schema`."""
+
+    change: str
+    findings: tuple[Finding, ...] = ()
+    #: The place on the path where this spell of unusual steps began; None for a usual step.
+    since: int | None = None
+    #: How many usual steps it was judged against.
+    baseline: int = 0
+
+    @property
+    def strength(self) -> float:
+        return self.findings[0].strength if self.findings else 0.0
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`steps` is by place on the path. The first checkpoint has none, nor has an unread one."""
+
+    steps: Mapping[int, Step] = field(default_factory=dict)
+    #: Its baseline is new because someone accepted a change, and not because it is young.
+    restarted: bool = False
+
+
+def assess(history: TableHistory, parents: Mapping[str, TableHistory] | None = None) -> Assessment:
+    """Judge each step against the usual ones before it. An unusual step joins no baseline."""
+    series = history.series
+    if not series.profiles:
+        return Assessment()
+    above = {label: each.series for label, each in (parents or {}).items()}
+    with np.errstate(all="ignore"):
+        scan = _Scan(series, signals_for(series, above, history.ignore))
+        steps = {}
+        for now, place in enumerate(series.steps[1:], 1):
+            steps[place] = scan.step(now)
+            if place in history.accepted or (place in history.accepted_above and scan.onset):
+                scan.restart(now)
+                steps[place] = Step(steps[place].change)
+    last = series.steps[-1]
+    if len(series.steps) > FEWEST_STEPS and not set(history.absent) & set(history.accepted):
+        gone = Finding("absent", "schema", None, 5, "The table is gone.", invariant=True)
+        missing = sorted(place for place in history.absent if place > last)[:_DAMAGE_LASTS]
+        steps |= {place: Step("absent", (gone,), missing[0], len(scan.usual)) for place in missing}
+    return Assessment(steps, scan.restarted)
+
+
+class _Scan:
+    def __init__(self, series: Series, signals: Sequence[Signal]) -> None:
+        self._series, self._signals = series, signals
+        self.usual: list[int] = []
+        self.onset: int | None = None
+        self.restarted = False
+        self._open: tuple[Finding, ...] = ()
+        self._seen: dict[int, tuple[Finding, ...]] = {}
+        self._last_damage = 0
+
+    def step(self, now: int) -> Step:
+        series = self._series
+        change = _change(series, now)
+        baseline = len(self.usual)
+        findings = self._findings(now - 1, now) if baseline >= FEWEST_STEPS else ()
+        if baseline < ENOUGH_STEPS:
+            findings = tuple(
+                each if each.invariant else replace(each, strength=each.strength / 1.5)
+                for each in findings
+            )
+            findings = _ordered([each for each in findings if each.strength >= HINT])
+        unusual = bool(findings) and findings[0].strength >= UNUSUAL
+        if self.onset is not None:
+            findings, unusual = self._in_a_spell(now, findings)
+            if not unusual:
+                self.onset = None
+        elif unusual:
+            self.onset = self._last_damage = now
+        elif series.span(now - 1, now) >= 0.5:
+            self.usual.append(now)
+        self._open = self._seen[now] = findings
+        return Step(
+            change,
+            findings,
+            None if self.onset is None else series.steps[self._began(now)],
+            baseline,
+        )
+
+    def restart(self, now: int) -> None:
+        """The step that made the change belongs to neither the old baseline nor the new."""
+        self.usual = list(range((self.onset or now) + 1, now + 1))
+        self.onset, self.restarted = None, True
+
+    def _began(self, now: int) -> int:
+        """Where the strongest finding began, which an earlier, unrelated alarm must not move."""
+        first = self._seen[now][0]
+        leading = [
+            each for each in self._seen[now] if each.strength >= max(UNUSUAL, first.strength / 2)
+        ]
+        about = {each.column or each.family for each in leading}
+        while now > (self.onset or now) and any(
+            (each.column or each.family) in about and each.strength >= first.strength / 5
+            for each in self._seen[now - 1]
+        ):
+            now -= 1
+        return now
+
+    def _in_a_spell(self, now: int, fresh: tuple[Finding, ...]) -> tuple[tuple[Finding, ...], bool]:
+        """The spell goes on while the step is unusual, or the damage is still in the table."""
+        assert self.onset is not None
+        overall = self._findings(self.onset - 1, now)
+        known = {each.subject: each for each in self._open if each.strength >= UNUSUAL}
+        # A step that mends the table is itself unusual, and only the whole stretch shows the cure.
+        if not overall and not any(each.family == "dates" for each in fresh):
+            return (), False
+        # What was wrong a step ago needs less to be taken as still wrong.
+        going_on = tuple(
+            replace(each, strength=max(each.strength, UNUSUAL))
+            if each.subject in known and each.strength >= 0.7
+            else each
+            for each in fresh
+        )
+        damage = tuple(
+            each
+            for each in overall
+            if each.strength >= UNUSUAL
+            and each.subject in known
+            and (each.invariant or known[each.subject].strength >= _GROSS)
+        )
+        if going_on and max(each.strength for each in going_on) >= UNUSUAL:
+            new = [each for each in going_on if not each.invariant or each.kind == "stale"]
+            if any(each.strength >= UNUSUAL for each in new):
+                self._last_damage = now
+            subjects = {each.subject for each in going_on}
+            findings = _ordered(
+                [*going_on, *(each for each in damage if each.subject not in subjects)]
+            )
+        else:
+            findings = damage
+        if findings and now - self._last_damage >= _DAMAGE_LASTS:
+            self.restart(now)
+            return (), False
+        return findings or fresh, bool(findings)
+
+    def _findings(self, start: int, now: int) -> tuple[Finding, ...]:
+        good = now - 1 if self.onset is None else self.onset - 1
+        trial = Trial(start, now, good, np.array(self.usual))
+        return _ordered(
+            [
+                each
+                for signal in self._signals
+                for each in signal.judge(trial)
+                if each.strength >= HINT
+            ]
+        )
+
+
+def _ordered(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    best: dict[object, Finding] = {}
+    for each in sorted(findings, key=lambda each: (-each.strength, each.kind, each.sentence)):
+        best.setdefault(each.subject, each)
+    return tuple(best.values())
+
+
+def _change(series: Series, now: int) -> str:
+    old, new = series.profiles[now - 1], series.profiles[now]
+    if old.columns.keys() != new.columns.keys():
+        return "other schema"
+    if old.rows == new.rows and all(
+        old.columns[n].digest == c.digest for n, c in new.columns.items()
+    ):
+        return "unchanged"
+    kept = []
+    for found in filter(None, (series.moves(axis, now - 1, now) for axis in series.axes[now])):
+        lost = -found.row_change.clip(None, 0).sum()
+        edited = any(each.any() for each in found.edited.values())
+        kept.append((lost > 0.9 * old.rows, bool(lost or edited)))
+    if kept and all(replaced for replaced, _ in kept):
+        return "replaced"
+    if new.rows < old.rows:
+        return "shrunk"
+    if not kept and new.rows > old.rows:
+        return "grown"
+    return "appended" if new.rows > old.rows and not any(moved for _, moved in kept) else "restated"

@@ -1,0 +1,178 @@
+"""The table as a whole: its columns, its number of rows, and rows that repeat."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from pipewhy.content.profiling.profiler import is_named_like_a_key
+from pipewhy.triage.finding import Finding, between, percent, rows_text
+from pipewhy.triage.series import Series, Trial, by_step, gain, shown
+from pipewhy.triage.signals.column import Column
+from pipewhy.triage.surprise import WEEK, Floats, median, surprise
+
+
+class Schema:
+    def __init__(self, series: Series, ignore: Collection[str]) -> None:
+        # A column without values has no kind, and an empty text table may have no columns.
+        self._kinds = [
+            {
+                name: column.kind if column.nulls < each.rows else None
+                for name, column in each.columns.items()
+                if name not in ignore
+            }
+            for each in series.profiles
+        ]
+
+    def judge(self, trial: Trial) -> Iterator[Finding]:
+        now, states = self._kinds[trial.now], [self._kinds[n] for n in trial.states]
+        always = [name for name in states[-1] if all(name in state for state in states)]
+        if not now:
+            return
+        for name in always:
+            kinds = {state[name] for state in states} - {None, "other"}
+            if name not in now:
+                yield _schema(name, 5, f"The column {name} is gone.")
+            elif len(kinds) == 1 and now[name] not in (*kinds, None, "other"):
+                yield _schema(
+                    name, 4, f"{name} holds {now[name]} values, and held {kinds.pop()} values."
+                )
+        if all(set(state) == set(always) for state in states):
+            for name in now.keys() - set(always):
+                yield _schema(name, 1.3, f"The column {name} is new.")
+
+
+def _schema(column: str, strength: float, sentence: str) -> Finding:
+    return Finding("schema", "schema", column, strength, sentence, invariant=True)
+
+
+class Volume:
+    def __init__(self, series: Series, columns: Sequence[Column]) -> None:
+        self._series, self._columns = series, columns
+
+    def judge(self, trial: Trial) -> Iterator[Finding]:
+        series = self._series
+        span = series.span(trial.start, trial.now)
+        if stale := self._stale(trial, span):
+            yield stale
+        elif series.accumulates(trial):
+            yield self._added(trial, span)
+        else:
+            yield self._size(trial)
+
+    def _stale(self, trial: Trial, span: float) -> Finding | None:
+        """A table that was reloaded with a new load time, and nothing else new, is stale too."""
+        telling = [column for column in self._columns if not column.is_load_time(trial)]
+        if (
+            span < 0.5
+            or not telling
+            or any(each.differs(trial.start, trial.now) for each in telling)
+        ):
+            return None
+        if self._series.rows[trial.now] == 0:
+            return None
+        if not all(any(each.differs(n - 1, n) for each in telling) for n in trial.usual):
+            return None
+        added = gain(self._series.rows, trial.usual)
+        steps = len(added)
+        # A table that gains or edits a row or two can have a quiet day by chance.
+        regular = added.min() >= 4 or (added.min() > 0 and added.min() == added.max())
+        moved = np.mean([[each.differs(n - 1, n) for each in telling] for n in trial.usual])
+        sure = regular or (moved >= 0.5 and not self._series.accumulates(trial))
+        strength = (3.0 if steps >= 4 else 1.1 if steps == 3 else 0.9) * (1 if sure else 0.3)
+        said = f"It did not change, though it did at each of {steps} earlier steps."
+        return Finding(
+            "stale", "rows", None, strength, said, True, series=shown(by_step(self._series.rows))
+        )
+
+    def _added(self, trial: Trial, span: float) -> Finding:
+        series = self._series
+        added = series.rows[trial.now] - series.rows[trial.start]
+        usual = gain(series.rows, trial.usual) / series.spans(trial.usual)
+        by_day = shown(by_step(series.rows))
+        if added < 0:
+            said = f"It lost {rows_text(-added)}, and had only grown."
+            strength = (
+                1.5 * min(3.0, np.sqrt(-added)) if usual.min() >= 4 else -added / (3 + usual.mean())
+            )
+            return Finding("volume", "rows", None, strength, said, True, series=by_day)
+        typical = max((median(usual)), 1.0)
+        # A rerun minutes later may add nothing, or a whole day.
+        scale = span if span >= 0.5 else float(np.clip(added / typical, 1e-3, 1))
+        # Counts that were always equal, such as one row a day, are not a matter of chance.
+        noise = 0.0 if np.ptp(usual) == 0 and typical >= 4 else 0.8 / np.sqrt(typical)
+        floor = 0.02 if noise == 0 else 0.075
+        strength = surprise(np.log(added / scale + 0.5), np.log(usual + 0.5), noise, floor)
+        said = (
+            f"It gained {rows_text(added)}, usually "
+            f"{between(usual.min() * span, usual.max() * span)}."
+        )
+        return Finding("volume", "rows", None, strength, said, series=by_day)
+
+    def _size(self, trial: Trial) -> Finding:
+        rows = self._series.rows
+        now, usual = rows[trial.now], rows[trial.states]
+        noise = 0.0 if np.ptp(usual) == 0 else 0.6 / np.sqrt(usual.mean() + 1)
+        # A small list may well gain or lose an entry or two.
+        floor = max(0.06 if noise else 0.03, 0.6 / (usual.mean() + 1))
+        logs = np.log(rows + 0.5)
+        strength = min(
+            surprise(logs[trial.now], logs[trial.states], noise, floor),
+            2 * surprise(logs[trial.now] - logs[trial.good], gain(logs, trial.usual), noise, floor),
+        )
+        strength = max(strength, 3.0 * (now == 0 and usual.min() >= max(3, usual.max() / 3)))
+        said = f"It has {rows_text(now)}, usually {between(usual.min(), usual.max())}."
+        return Finding("volume", "rows", None, strength, said, series=shown(rows))
+
+
+class Repeats:
+    def __init__(self, series: Series, columns: Sequence[Column]) -> None:
+        self._series, self._columns = series, columns
+        self._whole = np.array([each.repeats for each in series.profiles], np.float64)
+        keys = {key for each in series.profiles for key in each.keys}
+        self._keys = {
+            key: np.array([each.keys.get(key) for each in series.profiles], np.float64)
+            for key in sorted(keys)
+        }
+
+    def judge(self, trial: Trial) -> Iterator[Finding]:
+        known = self._series.rows[trial.states].max()
+        for key, repeats in self._keys.items():
+            yield from self._broken(trial, key, repeats, True)
+        for number, column in enumerate(self._columns):
+            if column.name not in self._keys and column.kind in ("number", "text", "time"):
+                named = number == 0 or is_named_like_a_key(column.name)
+                if is_key := column.could_be_key(trial, named):
+                    yield from self._broken(
+                        trial, column.name, column.repeats, is_key == "surely" and known >= 4
+                    )
+        whole = self._whole
+        if whole[trial.states].max() == 0 and whole[trial.now] > 0:
+            strength = min(4.0, whole[trial.now] / 2.5) * min(1.0, known / 20)
+            said = (
+                f"{rows_text(whole[trial.now])} repeat another in every column, and none did "
+                "before."
+            )
+            yield Finding("duplicates", "rows", None, strength, said, True, series=shown(whole))
+        elif (added := self._series.rows[trial.now] - self._series.rows[trial.start]) > 0:
+            earlier = gain(whole, trial.usual) / np.maximum(gain(self._series.rows, trial.usual), 1)
+            share = (whole[trial.now] - whole[trial.start]) / added
+            if (
+                share > earlier.max()
+                and self._series.accumulates(trial)
+                and len(earlier) >= WEEK - 2
+            ):
+                strength = surprise(
+                    share, earlier, np.sqrt((earlier.max() + 1 / added) / added), 0.02
+                )
+                said = (
+                    f"{percent(share)} of the new rows repeat another, usually up to "
+                    f"{percent(earlier.max())}."
+                )
+                yield Finding("duplicates", "rows", None, strength, said, series=shown(whole))
+
+    def _broken(self, trial: Trial, key: str, repeats: Floats, surely: bool) -> Iterator[Finding]:
+        count = repeats[trial.now]
+        if count > 0 and (repeats[trial.states] == 0).all():
+            said = f"{key} was unique, and now repeats in {rows_text(count)}."
+            strength = min(5.0, 1.5 + count / 2) if surely else min(3.0, count / 5)
+            yield Finding("key", "rows", key, strength, said, True, series=shown(repeats))

@@ -1,0 +1,161 @@
+"""A verdict, and the seven things that the person on call needs to read."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy.answers import Explanation
+from pipewhy.answers.explanation import NamedSuspect
+from pipewhy.triage import Finding
+from pipewhy_tui.wording import sentences
+from pipewhy_tui.wording.text import Part, counted, line, some, sparkline
+
+_SPARK_STEPS = 14
+
+
+def verdict(explanation: Explanation) -> Text:
+    suspects = explanation.suspects
+    if explanation.verdict == "suspect":
+        return line(("▲ Likeliest origin, not proven: ", "alarm.strong"), _named(suspects[0]), ".")
+    if explanation.verdict == "ambiguous":
+        names = some([each.label for each in suspects])
+        return line(("▲ Ambiguous: ", "alarm.strong"), (names, "bold"), " could each be an origin.")
+    if explanation.verdict == "insufficient_evidence":
+        more = counted(explanation.captures_needed, "more capture")
+        return line(
+            ("? Too little history to say what is unusual. ", "doubt.strong"), f"It needs {more}."
+        )
+    unknown = explanation.considered.filter(group="unknown").height
+    unread = (f" {unknown:,} could not be compared.", "doubt") if unknown else None
+    return line(("✓ Nothing unusual.", "good.strong"), unread)
+
+
+def headline(explanation: Explanation) -> Text:
+    if explanation.suspects:
+        return line(verdict(explanation), " ", explanation.suspects[0].evidence[0])
+    return line(verdict(explanation), " ", sentences.what_changed(explanation.comparison))
+
+
+def about(explanation: Explanation, artifact_id: str) -> Iterator[Text]:
+    """What is unusual in one artifact, and where that likely began."""
+    own = next((each for each in explanation.suspects if each.id == artifact_id), None)
+    if own:
+        yield from map(finding_line, own.findings[:1], own.evidence)
+        yield line((f"Since {own.since}. ", "alarm"), (" ".join(own.grounds), "muted"))
+        return
+    yield from map(finding_line, explanation.findings(artifact_id)[:1])
+    if origin := explanation.origin_of(artifact_id):
+        yield line(
+            ("INHERITED  ", "changed"),
+            (f"Likely from {explanation.lineage.label(origin)}.", "muted"),
+        )
+
+
+def finding_line(finding: Finding, sentence: str | None = None) -> Text:
+    trend = spark(finding.series)
+    return line(sentence or finding.sentence, "  " if trend else "", trend)
+
+
+def spark(
+    series: tuple[float | None, ...] | list[float | None] | None, steps: int = _SPARK_STEPS
+) -> Text:
+    """The last bar, which is the one in question, stands out."""
+    bars = sparkline((series or ())[-steps:]).lstrip("·")
+    return line((bars[:-1], "accent"), (bars[-1:], "alarm"))
+
+
+def briefing(explanation: Explanation) -> Iterator[tuple[str, Part]]:
+    """A label and its text. An empty label goes on from the one before."""
+    if explanation.suspects:
+        first = explanation.suspects[0]
+        yield "when", f"last good at {first.last_good}, first unusual at {first.since}"
+        for number, (finding, said) in enumerate(zip(first.findings, first.evidence, strict=True)):
+            yield "" if number else "evidence", finding_line(finding, said)
+        yield "", " ".join(first.grounds)
+        yield "path", _way(explanation)
+        yield from _under("how sure", _confidence(explanation))
+        yield from _under("exposed", _exposure(explanation))
+        yield "confirm", explanation.query and (explanation.query, "accent")
+    else:
+        yield from _under("how sure", _confidence(explanation))
+    yield "routine", _routine(explanation)
+
+
+def _under(label: str, parts: Iterable[Part]) -> Iterator[tuple[str, Part]]:
+    return (("" if number else label, part) for number, part in enumerate(filter(None, parts)))
+
+
+def _named(suspect: NamedSuspect) -> Text:
+    column = line(", column ", (suspect.columns[0], "bold")) if suspect.columns else None
+    return line((suspect.label, "bold"), column, f", since {suspect.since}")
+
+
+def _way(explanation: Explanation) -> str:
+    names = [explanation.lineage.label(name) for name in explanation.way]
+    if len(names) > 4:
+        names = [names[0], f"({counted(len(names) - 3, 'model')})", *names[-2:]]
+    return " → ".join(names)
+
+
+def _confidence(explanation: Explanation) -> Iterator[str]:
+    label, rows = explanation.lineage.label, explanation.considered
+    if explanation.suspects:
+        first, *others = explanation.suspects
+        alone = "" if others else " No other table stands out."
+        yield f"Judged against {counted(first.history_steps, 'usual step')}.{alone}"
+        for other in others[:2]:
+            yield (
+                f"Also possible: {other.label}. "
+                f"{other.reasons[-1 if other.evidence == first.evidence else 0]}"
+            )
+    elif explanation.verdict == "nothing_unusual":
+        yield (
+            "Each table was judged against up to "
+            f"{counted(len(explanation.diagnosis.path) - 2, 'earlier step')}."
+        )
+    elif explanation.captures_needed > 2 and explanation.diagnosis.profiled:
+        yield "Nothing is judged before the fourth capture."
+    elif explanation.diagnosis.profiled:
+        yield "So far only gross changes and broken invariants would show, and none does."
+    else:
+        yield "Exports hold no profiles: `pipewhy capture` records them."
+    if explanation.slight:
+        yield (
+            "Slightly unusual, below usual inputs: "
+            f"{some([label(name) for name in explanation.slight])}."
+        )
+    if (unread := rows.filter(group="unknown")["label"]).len():
+        yield f"Not captured: {some(unread.head(3).to_list(), len(unread))}."
+    if caveat := sentences.coverage_caveat(explanation.lineage.context.coverage):
+        yield caveat
+    if explanation.column and explanation.artifact and explanation.suspects:
+        columns = [each.column for each in explanation.findings(explanation.artifact)]
+        if explanation.column not in columns:
+            yield f"{explanation.column} itself does not stand out, and may not depend on this."
+
+
+def _exposure(explanation: Explanation) -> Iterator[Part]:
+    exposed, days = explanation.exposed, explanation.days
+    boards = sentences.dashboards(exposed)
+    affected = exposed.filter("affected")["label"].to_list()
+    others = exposed.height - len(affected) - boards.height
+    named = some([sentences.with_owner(row) for row in boards.head(4).to_dicts()], boards.height, 4)
+    yield named and (named, "bold")
+    yield "" if exposed.height else "Nothing is declared below it."
+    yield f"Visibly affected: {some(affected)}." if affected else ""
+    yield f"Only downstream: {counted(others, 'table')}." if others else ""
+    yield f"Rows dated {' to '.join(dict.fromkeys(days))}." if days else ""
+    if stateful := exposed.filter("stateful")["label"].to_list():
+        yield f"Will need a full refresh: {some(stateful)}."
+
+
+def _routine(explanation: Explanation) -> str:
+    if explanation.comparison.before == explanation.comparison.after:
+        return ""
+    counts = dict(explanation.considered.group_by("group").agg(pl.len()).iter_rows())
+    changed = counts.get("upstream_most", 0) + counts.get("below", 0)
+    usual = "" if explanation.verdict == "insufficient_evidence" else " as usual"
+    return (
+        f"{counted(changed, 'table')} changed{usual}, and {counts.get('unchanged', 0):,} did not."
+    )
