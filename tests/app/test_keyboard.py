@@ -82,6 +82,19 @@ async def test_the_artifact_page_leads_on(app):
         assert "day-04 → day-05" in user.screen and "staging.payments" in user.selected
 
 
+async def test_it_opens_on_the_verdict_and_an_inherited_table_registers_its_origin(own_demo):
+    async with using(app_on(workspace=own_demo), (80, 24)) as user:
+        assert "raw.payments, column amount_cents" in user.screen and "UNUSUAL" in user.selected
+        await user.press("w", "slash", *"select", "enter", "y")
+        assert user.app.clipboard.startswith("SELECT CAST(paid_at AS DATE)")
+        await user.press("escape", "escape", "j")
+        assert "INHERITED" in user.selected
+        await user.press("n")
+        assert "INC-2" in user.selected and "impact" in user.screen
+        await user.press("3", "A", *"planned", "enter")
+        assert "Nothing unusual" in user.screen
+
+
 async def test_a_check_badge_leads_to_the_failing_keys(app):
     async with using(app) as user:
         await user.press("slash", *"raw.products", "enter")

@@ -31,6 +31,7 @@ STORIES = {
     "rows": ["slash", *"customer_value", "enter", "d", "j"],
     "incidents": ["5"],
     "incident": ["5", "enter"],
+    "why": ["w"],
     "help": ["question_mark"],
 }
 

@@ -119,3 +119,15 @@ def test_registering_twice_in_separate_processes_adds_nothing(bikeshare):
     assert {each["outcome"] for each in first["assignments"]} == {"new"}
     assert {each["outcome"] for each in second["assignments"]} == {"repeat"}
     assert first["incidents"] == second["incidents"]
+
+
+def test_why_names_the_fault_and_is_quiet_on_the_healthy_day(cli, bikeshare):
+    truth = cli.json("why", "revenue_dashboard", *bikeshare[0])
+    assert truth["verdict"] == cli.json("why", *bikeshare[0])["verdict"] == "suspect"
+    first = truth["suspects"][0]
+    assert (first["id"], first["columns"], first["since"]) == (
+        "source.bikeshare.raw.payments",
+        ["amount_cents"],
+        "08",
+    )
+    assert cli.json("why", "--after", "08-healthy", *bikeshare[0])["verdict"] == "nothing_unusual"

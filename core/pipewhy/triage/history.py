@@ -16,6 +16,8 @@ FEWEST_STEPS, ENOUGH_STEPS = 2, 4
 #: Damage that stays in a table, with no new damage, is reported for this many steps.
 _DAMAGE_LASTS = 7
 _GROSS = 2.0
+#: What was wrong a step ago needs less to be taken as still wrong.
+_STILL = 0.7
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class _Scan:
         if self.onset is not None:
             findings, unusual = self._in_a_spell(now, findings)
             if not unusual:
-                self.onset = None
+                self._end_spell(now)
         elif unusual:
             self.onset = self._last_damage = now
         elif series.span(now - 1, now) >= 0.5:
@@ -129,6 +131,18 @@ class _Scan:
         """The step that made the change belongs to neither the old baseline nor the new."""
         self.usual = list(range((self.onset or now) + 1, now + 1))
         self.onset, self.restarted = None, True
+
+    def _end_spell(self, now: int) -> None:
+        """A mild spell that passed by itself was a first weekend or the like, and is usual now."""
+        spell = range(self.onset or now, now)
+        findings = [each for step in spell for each in self._seen[step] if each.strength >= UNUSUAL]
+        mild = all(each.strength < _GROSS and not each.invariant for each in findings)
+        if mild and self._quiet(now):
+            self.usual += [*spell, now]
+        self.onset = None
+
+    def _quiet(self, now: int) -> bool:
+        return all(each.strength < _GROSS for each in self._findings(now - 1, now))
 
     def _began(self, now: int) -> int:
         """Where the strongest finding began, which an earlier, unrelated alarm must not move."""
@@ -150,12 +164,13 @@ class _Scan:
         overall = self._findings(self.onset - 1, now)
         known = {each.subject: each for each in self._open if each.strength >= UNUSUAL}
         # A step that mends the table is itself unusual, and only the whole stretch shows the cure.
-        if not overall and not any(each.family == "dates" for each in fresh):
+        if not any(each.strength >= _STILL for each in overall) and not any(
+            each.family == "dates" for each in fresh
+        ):
             return (), False
-        # What was wrong a step ago needs less to be taken as still wrong.
         going_on = tuple(
             replace(each, strength=max(each.strength, UNUSUAL))
-            if each.subject in known and each.strength >= 0.7
+            if each.subject in known and each.strength >= _STILL
             else each
             for each in fresh
         )

@@ -182,21 +182,13 @@ class _Search:
         theirs, own = self._strength(other), self._strength(name)
         if grounds & {"code", "run"}:
             return alike and grounds == {"code"} and own < 2 * theirs
-        # Rows that are missing or misdated on one side of a join unsettle it against the other.
-        if grounds and {each.family for each in self._findings(other)[:2]} & {
-            "rows",
-            "dates",
-            "history",
-        }:
-            return len(self._parents(name)) > 1 or own < 2 * theirs
+        # Whatever is wrong on one side of a join unsettles it against the other side.
+        if grounds and len(self._parents(name)) > 1 and (alike or theirs >= 1.2):
+            return True
         # One mild false alarm upstream must not hide a plain fault further down.
-        if grounds or not alike:
-            return (
-                theirs >= 2 * _SERIOUS
-                or (theirs >= _SERIOUS and own < 1.5 * theirs and not grounds)
-                or own < theirs / 1.2
-            )
-        return True
+        if grounds:
+            return theirs >= 2 * _SERIOUS or own < (2 if alike else 0.8) * theirs
+        return alike or theirs >= _SERIOUS or own < 1.2 * theirs
 
     def _alike(self, other: str, name: str) -> bool:
         """Whether what is odd in `other` could be what is odd in `name`, further down."""

@@ -83,6 +83,12 @@ class Series:
             a.edges[0] > self.axes[now - 1].get(a.column, a).edges[0] for a in by_day
         )
 
+    def rolls(self, trial: Trial) -> bool:
+        """Whether it holds the last several days, and drops the oldest at each step."""
+        day_axes = [axis for axis in self.axes[trial.good].values() if axis.unit == "day"]
+        spread = any(max(axis.rows) < 0.4 * sum(axis.rows) for axis in day_axes)
+        return spread and all(self.slides(step) for step in trial.usual[-3:])
+
     @cached_property
     def _keeps(self) -> NDArray[np.bool_]:
         """Where a step kept its old rows. A replaced table can grow twice running by chance."""

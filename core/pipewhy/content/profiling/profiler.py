@@ -56,7 +56,11 @@ class Profiler:
             self.fingerprint.rows,
             _repeats(self._row_hashes),
             columns,
-            [axis for each in self._axes.values() if (axis := each.result())],
+            [
+                axis
+                for name in self._columns
+                if name in self._axes and (axis := self._axes[name].result())
+            ],
             {" + ".join(key): _repeats(hashes) for key, hashes in self._key_hashes.items()},
         )
 

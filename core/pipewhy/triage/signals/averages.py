@@ -144,11 +144,18 @@ class Averages:
         if self.low[trial.good] >= 0:
             tests.append((self._logs, 0.04))
         strengths = []
-        for moments, floor in tests:
+        # In a rolling window a day's rows are a small part, and move the mean that much less.
+        dilution = 0.25 if self._series.rolls(trial) else 1.0
+        for moments, least in tests:
+            floor = least * dilution
             means, drift = moments.mean, gain(moments.mean, trial.usual)
             # Where nothing is drawn anew, chance has no part, but one row may still be edited.
             redrawn = (drift != 0).mean() > 0.5
-            noise = moments.spread(trial.good) / (np.sqrt(count) if redrawn else count / 2)
+            noise = (
+                moments.spread(trial.good)
+                / (np.sqrt(count) if redrawn else count / 2)
+                * dilution**0.5
+            )
             moved = means[now] - means[trial.good] - (span - 1) * drift.mean()
             strengths.append(
                 min(
@@ -199,25 +206,38 @@ class Averages:
             ("latest", self.high),
             ("mean", self.plain.new_mean if flows else self.plain.mean),
         ):
-            advance = gain(days, trial.usual) / series.spans(trial.usual)
-            advance = advance[np.isfinite(advance)]
-            if (
-                len(advance) < 2
-                or not np.isfinite(days[[good, now]]).all()
-                or trial.start != now - 1
-            ):
+            clock = series.clock
+            if what == "mean" and flows:
+                # Rows of several days at once have a mean that depends on which day had more.
+                days = np.where(by_step(series.clock) == 1, days, np.nan)
+            places = trial.states[np.isfinite(days[trial.states])]
+            advance = np.diff(days[places]) / np.diff(clock[places])
+            if len(advance) < 2 or not np.isfinite(days[now]) or trial.start != now - 1:
                 continue
             pace = median(advance)
-            if abs(pace) < 0.01 or advance.min() <= 0 or span < 0.5:
+            if pace < 0.01 or advance.min() <= 0 or span < 0.5:
                 continue
-            late = days[now] - days[good] - span * pace
             noise, floor = 0.0, (0.15 if has_clock else 0.1) * max(pace, 1)
             if what == "mean":
                 count = self.plain.between(now - 1, now)[0] if flows else self.plain.count[now]
                 spread = self.plain.spread_within_steps(trial) if flows else self.plain.spread(good)
-                noise = 1.4 * spread / np.sqrt(max(count, 1))
-                floor = 0.035 if has_clock and spread > 0.05 else floor
-            strength = surprise(late, advance - pace, noise, floor)
+                noise = spread / np.sqrt(max(count, 1))
+                floor = 0.015 if has_clock and spread > 0.05 else floor
+            if abs(pace - round(pace)) < 0.1 * pace:
+                # At whole days a step, each load has its place in the day.
+                offsets = days - round(pace) * clock
+                late = offsets[now] - median(offsets[places])
+                strength = surprise(offsets[now], offsets[places], noise, floor)
+                strength = min(
+                    strength,
+                    2
+                    * surprise(
+                        offsets[now] - offsets[places[-1]], np.diff(offsets[places]), noise, floor
+                    ),
+                )
+            else:
+                late = days[now] - days[places[-1]] - (clock[now] - clock[places[-1]]) * pace
+                strength = surprise(late, advance - pace, 1.4 * noise, 2 * floor * np.sqrt(span))
             size = (
                 f"{amount(abs(late))} days"
                 if abs(late) >= 1.5

@@ -1,6 +1,7 @@
 """Did old rows move? Late rows and revisions are usual as far back as they have reached before."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +27,21 @@ class Past:
             if now and len(now.old_rows) and len(usual) == len(found):
                 yield from self._judge(trial, name, now, usual)
 
+    def _kept(self, moves: Moves, axis: str, position: int, pace: float) -> Moves:
+        """Without the partitions that a rolling window drops."""
+        kept = moves.edges[:-1] >= self._axes[position][axis].edges[0] + pace / 2
+        return replace(moves, row_change=moves.row_change * kept)
+
     def _judge(
         self, trial: Trial, axis: str, now: Moves, usual: Sequence[Moves]
     ) -> Iterator[Finding]:
         ends = [self._axes[n][axis].edges[-1] for n in (trial.usual[0] - 1, trial.usual[-1])]
         pace = (ends[1] - ends[0]) / (trial.usual[-1] - trial.usual[0] + 1)
-        grows = pace > 0 and self._series.accumulates(trial)
+        rolls = self._series.rolls(trial)
+        grows = pace > 0 and (rolls or self._series.accumulates(trial))
+        if rolls:
+            now = self._kept(now, axis, trial.now, pace)
+            usual = [self._kept(m, axis, n, pace) for m, n in zip(usual, trial.usual, strict=True)]
         trust = min(1.0, len(usual) / 5)
 
         def settled(touched: Sequence[NDArray[np.bool_]]) -> NDArray[np.bool_]:

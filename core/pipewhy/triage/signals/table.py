@@ -98,22 +98,30 @@ class Volume:
         typical = max((median(usual)), 1.0)
         # A rerun minutes later may add nothing, or a whole day.
         scale = span if span >= 0.5 else float(np.clip(added / typical, 1e-3, 1))
-        # Counts that were always equal, such as one row a day, are not a matter of chance.
-        noise = 0.0 if np.ptp(usual) == 0 and typical >= 4 else 0.8 / np.sqrt(typical)
-        floor = 0.02 if noise == 0 else 0.075
-        strength = surprise(np.log(added / scale + 0.5), np.log(usual + 0.5), noise, floor)
+        strength = surprise(
+            np.log(added / scale + 0.5), np.log(usual + 0.5), 0.8 / np.sqrt(typical), _floor(usual)
+        )
+        unsteady = _unsteady(added / scale, usual) if span >= 0.5 else 0
         said = (
             f"It gained {rows_text(added)}, usually "
             f"{between(usual.min() * span, usual.max() * span)}."
         )
-        return Finding("volume", "rows", None, strength, said, series=by_day)
+        return Finding(
+            "volume",
+            "rows",
+            None,
+            max(strength, unsteady),
+            said,
+            unsteady > strength,
+            series=by_day,
+        )
 
     def _size(self, trial: Trial) -> Finding:
         rows = self._series.rows
         now, usual = rows[trial.now], rows[trial.states]
-        noise = 0.0 if np.ptp(usual) == 0 else 0.6 / np.sqrt(usual.mean() + 1)
+        noise = 0.6 / np.sqrt(usual.mean() + 1)
         # A small list may well gain or lose an entry or two.
-        floor = max(0.06 if noise else 0.03, 0.6 / (usual.mean() + 1))
+        floor = max(_floor(usual), 0.6 / (usual.mean() + 1))
         logs = np.log(rows + 0.5)
         strength = min(
             surprise(logs[trial.now], logs[trial.states], noise, floor),
@@ -121,7 +129,29 @@ class Volume:
         )
         strength = max(strength, 3.0 * (now == 0 and usual.min() >= max(3, usual.max() / 3)))
         said = f"It has {rows_text(now)}, usually {between(usual.min(), usual.max())}."
-        return Finding("volume", "rows", None, strength, said, series=shown(rows))
+        unsteady = _unsteady(now, usual)
+        return Finding(
+            "volume",
+            "rows",
+            None,
+            max(strength, unsteady),
+            said,
+            unsteady > strength,
+            series=shown(rows),
+        )
+
+
+def _floor(counts: Floats) -> float:
+    """Up to five days may all be weekdays, and a weekend can have a third of their rows."""
+    return 0.065 if len(counts) > 5 else 0.1
+
+
+def _unsteady(now: float, usual: Floats) -> float:
+    """Counts that are steadier than chance, such as 100, 101 and 99, are set by something."""
+    mean, width = usual.mean(), np.ptp(usual)
+    if mean < 10 or width > (0.25 if len(usual) < 5 else 1) * np.sqrt(mean):
+        return 0.0
+    return float(abs(now - mean) / max(6 * width, 0.12 * mean, 3))
 
 
 class Repeats:

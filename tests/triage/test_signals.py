@@ -1,0 +1,145 @@
+"""One table against its own past, without a workspace."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from pipewhy.content.profiling import profile
+from pipewhy.triage import TableHistory, assess
+
+START = datetime(2025, 5, 19)
+NEW = pl.col("day") >= 12
+
+
+def log(days=15, seed=0):
+    """Quiet weekends, growth and late rows."""
+    random, loads = np.random.default_rng(seed), []
+    for day in range(-8, days):
+        today = START + timedelta(day)
+        n = random.poisson((90 if today.weekday() > 4 else 200) * 1.01**day)
+        hours = random.normal(13, 3, n) % 24 - 24 * (random.random(n) < 0.03)
+        load = {
+            "at": [today + timedelta(hours=float(hour)) for hour in hours],
+            "price": random.lognormal(3, 0.5, n).round(2),
+            "weight": random.uniform(0, 1, n),
+            "kind": random.choice(["alpha", "beta", "gamma"], n),
+            "month": f"{today:%Y-%m}",
+            "day": day,
+        }
+        loads.append(pl.DataFrame(load))
+    return pl.concat(loads).with_row_index("id", 1)
+
+
+LOG = log()
+
+
+def steps_of(view, days=13, **known):
+    profiles = [profile(view(day).drop("day", strict=False)) for day in range(days)]
+    return assess(TableHistory(profiles, range(days), **known)).steps
+
+
+def appended(day, table=LOG):
+    return table.filter(pl.col("day") <= day)
+
+
+def replaced(day, table=LOG):
+    return table.filter(day=day)
+
+
+def where(rows, **edits):
+    return lambda t: t.with_columns(
+        pl.when(rows).then(new).otherwise(name).alias(name) for name, new in edits.items()
+    )
+
+
+price, tenth = pl.col("price"), pl.col("id") % 7 == 0
+FAULTS = {
+    "units": (where(NEW, price=price * 100), "price"),
+    "units in part": (where(NEW & tenth, price=price / 100), "price"),
+    "zone": (where(NEW, at=pl.col("at") + timedelta(hours=9)), "at"),
+    "dates": (where(NEW, at=pl.col("at") - timedelta(days=30)), "at"),
+    "swapped": (where(NEW, price=pl.col("weight"), weight=price), "weight"),
+    "truncated": (where(NEW, price=price.floor()), "price"),
+    "new category": (where(NEW & tenth, kind=pl.lit("delta")), "kind"),
+    "vanished category": (where(NEW & (pl.col("kind") == "beta"), kind=pl.lit("alpha")), "kind"),
+    "nulls": (where(NEW & tenth, weight=None), "weight"),
+    "duplicates": (lambda t: pl.concat([t, t.filter(NEW & tenth)]), "id"),
+    "partial load": (lambda t: t.filter(~NEW | tenth), None),
+    "lost column": (lambda t: t.drop("kind"), "kind"),
+}
+
+
+@pytest.mark.parametrize("view", [appended, replaced])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_found_in_its_column_and_step(view, fault):
+    spoil, column = FAULTS[fault]
+    steps = steps_of(lambda day: spoil(view(day)) if day == 12 else view(day))
+    assert [step.since for step in steps.values()] == [None] * 11 + [12]
+    assert column in [each.column for each in steps[12].findings if each.strength >= 1]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "kind"),
+    [
+        (lambda t: t.filter(NEW | (pl.col("id") % 100 > 0)), "deleted"),
+        (where(~NEW & tenth, price=price + 1), "rewritten"),
+        (lambda t: t.filter(~NEW), "stale"),
+    ],
+)
+def test_old_rows_that_move_and_a_table_that_does_not(spoil, kind):
+    step = steps_of(lambda day: spoil(appended(day)) if day == 12 else appended(day))[12]
+    assert step.since == 12 and kind in [each.kind for each in step.findings]
+
+
+@pytest.mark.parametrize("view", [appended, replaced])
+@pytest.mark.parametrize("seed", range(3))
+def test_weekends_growth_late_rows_a_new_month_load_times_and_float_noise_are_healthy(view, seed):
+    table = log(20, seed)
+
+    def reloaded(day):
+        noise = pl.col("weight") * (1 + 1e-15 * (day % 3))
+        return view(day, table).with_columns(
+            noise, loaded_at=START + timedelta(day, minutes=200 + day)
+        )
+
+    assert [place for place, step in steps_of(reloaded, 20).items() if step.since] == []
+
+
+def test_the_baseline_leaves_out_the_step_that_is_tested():
+    sizes = [100, 101, 99, 100, 101, 99, 125]
+    steps = steps_of(lambda day: pl.DataFrame({"x": ["a"] * sizes[day]}), 7)
+    assert steps[6].since == 6 and "125 rows, usually 99 to 101" in steps[6].findings[0].sentence
+
+
+def lasting(day):
+    return where(pl.col("day") >= 8, price=price * 100)(appended(day))
+
+
+def test_a_fault_that_lasts_does_not_become_the_baseline():
+    assert [step.since for step in steps_of(lasting, 14).values()][-7:] == [None, 8, 8, 8, 8, 8, 8]
+
+
+def test_bad_rows_stay_reported_until_they_are_mended():
+    spoiled = where(pl.col("day") == 8, price=price * 100)
+    steps = steps_of(lambda day: appended(day) if day >= 11 else spoiled(appended(day)), 13)
+    assert [steps[place].since for place in range(7, 13)] == [None, 8, 8, 8, None, None]
+
+
+def test_an_accepted_change_starts_a_new_baseline():
+    steps = steps_of(lasting, 14, accepted=[9])
+    assert [steps[place].since for place in range(8, 14)] == [8, None, None, None, None, None]
+
+
+def test_an_ignored_column_and_a_missed_capture_raise_no_alarm():
+    assert not any(step.since for step in steps_of(lasting, 10, ignore=["price"]).values())
+    profiles = [None if day == 11 else profile(appended(day).drop("day")) for day in range(13)]
+    assert assess(TableHistory(profiles, range(13))).steps[12].since is None
+
+
+def test_steps_are_described():
+    assert steps_of(appended, 2)[1].change == "appended"
+    assert steps_of(replaced, 2)[1].change == "replaced"
+    assert steps_of(lambda day: appended(0), 2)[1].change == "unchanged"
+    assert steps_of(lambda day: appended(day).with_columns(price + day), 2)[1].change == "restated"
