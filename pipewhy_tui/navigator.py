@@ -112,7 +112,7 @@ def _title(case: Case) -> Text:
 def _headline(case: Case) -> Text:
     if case.explanation:
         return verdicts.headline(case.explanation)
-    if case.comparison and (case.comparison.old.rows.height or case.comparison.new.rows.height):
+    if case.comparison and (case.comparison.is_observed or case.comparison.signs.height):
         return sentences.what_changed(case.comparison)
     if case.problem and case.problem.code not in _NOT_FAULTS:
         return line(("! ", "alarm.strong"), case.problem.message)

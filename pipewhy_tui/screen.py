@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from pipewhy_tui.tasks import Task
     from pipewhy_tui.wording.lines import Row
 
+_POLL_SECONDS = 2
 _NEED_NO_VIEW = ("q", "question_mark", "r")
 _OPEN_AN_EDITOR = ("slash", "o", "m", "A")
 
@@ -64,6 +66,10 @@ class MainScreen(Screen[None]):
         self.query_one(Tabs).light("")
         self._pane.entitle(line(), line(("Loading…", "muted")))
         self.show_place(self._open)
+        self.set_interval(
+            _POLL_SECONDS,
+            lambda: self.run_worker(self._poll, group="poll", exclusive=True, thread=True),
+        )
 
     def show_place(self, first: Callable[[], None] | None = None) -> None:
         """Work out the current place's scene in a worker, after `first`, and then draw it."""
@@ -234,6 +240,12 @@ class MainScreen(Screen[None]):
             self._select(self.view.nearest(event.position, 1))
             if event.twice:
                 self.action_open()
+
+    def _poll(self) -> None:
+        """A capture may land while the app is open."""
+        with suppress(PipewhyError):
+            if self.view and not self.busy and self.navigator.case.investigation.is_outdated():
+                self.call_later(self.action_reload)
 
     def _open(self) -> None:
         from pipewhy_tui.navigator import Navigator

@@ -12,7 +12,8 @@ from pipewhy_tui.app import PipewhyApp
 SIZE = (124, 34)
 PAYMENTS = ["slash", *"raw.payments", "enter", "escape"]
 SHOTS = {
-    "divergence": PAYMENTS,
+    "divergence": [],
+    "why": ["w"],
     "checkpoints": ["1"],
     "downstream": [*PAYMENTS, "2"],
     "earliest": ["4"],

@@ -74,6 +74,8 @@ COMMANDS = {
     "why": ["why"],
     "history": ["history", "raw.shipments"],
     "accept": ["accept", "raw.payments"],
+    "verify": ["verify"],
+    "prune": ["prune", "--keep", "1"],
     "capture": ["capture", "demo/tables"],
     "import": ["import", "demo/edges.csv"],
     "error": ["path", "nowhere"],

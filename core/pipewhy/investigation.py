@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Self, TypeAlias
 
 import polars as pl
@@ -16,6 +16,7 @@ from pipewhy.answers.diagnosis import MOST_CHECKPOINTS, Diagnosis
 from pipewhy.answers.dossier import dossier
 from pipewhy.answers.explanation import Explanation
 from pipewhy.answers.forest import forest
+from pipewhy.answers.implied import with_implied_checkpoints
 from pipewhy.answers.outline import Outline
 from pipewhy.answers.row_changes import row_changes
 from pipewhy.answers.sightings import sightings
@@ -63,6 +64,11 @@ class Info:
     coverage: Coverage
     failures: tuple[str, ...]
     checkpoint_faults: tuple[str, ...]
+    #: How many names were joined to another, and the matches that were too doubtful to join.
+    aliases: int
+    doubts: tuple[str, ...]
+    #: How many pairs are joined only because one run read the one and wrote the other.
+    inferred: int
 
 
 class Investigation:
@@ -72,33 +78,54 @@ class Investigation:
     """
 
     def __init__(
-        self, source: Source, warnings: Sequence[str] = (), config: Config | None = None
+        self,
+        source: Source,
+        warnings: Sequence[str] = (),
+        config: Config | None = None,
+        *,
+        literal: bool = False,
     ) -> None:
-        self.source = source
+        self._stored = source
+        self._revision = source.revision() if isinstance(source, Workspace) else None
+        self.source = with_implied_checkpoints(source)
         self.config = config or Config()
-        self.timeline = Timeline(source.checkpoints(), source.observed())
+        self.timeline = Timeline(self.source.checkpoints(), self.source.observed())
         self._warnings = tuple(warnings)
-        self._merged = lru_cache(maxsize=4)(Lineage)
+        self._merged = lru_cache(maxsize=4)(partial(Lineage, literal=literal))
         self._rules = lru_cache(maxsize=4)(self._rules_at)
         self._diagnosed = lru_cache(maxsize=4)(self._diagnose)
         self._compared = lru_cache(maxsize=8)(self._compare)
 
     @classmethod
-    def open(cls, workspace: Location | None = None, *, config: Location | None = None) -> Self:
+    def open(
+        cls,
+        workspace: Location | None = None,
+        *,
+        config: Location | None = None,
+        literal: bool = False,
+    ) -> Self:
         """The given workspace, else the one in `PIPEWHY_WORKSPACE`, else the nearest."""
         folder = find_workspace(workspace)
-        return cls(Workspace(folder), config=config_for(folder, config))
+        return cls(Workspace(folder), config=config_for(folder, config), literal=literal)
 
     @classmethod
-    def from_exports(cls, paths: Iterable[Location], *, config: Location | None = None) -> Self:
+    def from_exports(
+        cls, paths: Iterable[Location], *, config: Location | None = None, literal: bool = False
+    ) -> Self:
         """Exports read in place. Nothing is written."""
         exports = read_exports(paths)
-        return cls(exports, exports.warnings, read_config(config) if config else None)
+        return cls(
+            exports, exports.warnings, read_config(config) if config else None, literal=literal
+        )
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """What was left out of the exports or of the config, and why."""
         return (*self._warnings, *(problem.message for problem in self._rules(None).problems))
+
+    def is_outdated(self) -> bool:
+        """Whether the workspace has grown or been pruned since this was opened."""
+        return isinstance(self._stored, Workspace) and self._stored.revision() != self._revision
 
     @property
     def incidents(self) -> Incidents:
@@ -122,6 +149,9 @@ class Investigation:
             context.coverage,
             context.failures,
             tuple(fault.message for fault in self.timeline.links.faults()),
+            lineage.aliases.rows.height,
+            lineage.aliases.doubts,
+            lineage.inferred.height,
         )
 
     @cached_property
@@ -306,11 +336,11 @@ class Investigation:
         return None
 
     def _workspace(self) -> Workspace:
-        if not isinstance(self.source, Workspace):
+        if not isinstance(self._stored, Workspace):
             raise PipewhyError(
                 "no_workspace", "That is kept in a workspace: `pipewhy import` the exports first."
             )
-        return self.source
+        return self._stored
 
     def _rules_at(self, checkpoint_id: str | None) -> Rules:
         lineage = self._merged(tuple(self.source.declarations_at(checkpoint_id)))
@@ -325,7 +355,8 @@ class Investigation:
         return comparison.lineage if comparison else self.lineage()
 
     def _compare(self, path: tuple[str, ...]) -> Comparison:
-        return Comparison(self.source, self._rules(path[-1]), path)
+        old, new = (self._merged(tuple(self.source.declarations_at(path[end]))) for end in (0, -1))
+        return Comparison(self.source, self._rules(path[-1]), path, (old, new))
 
     @cached_property
     def _latest(self) -> Aligned | None:

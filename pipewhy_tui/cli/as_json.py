@@ -40,8 +40,8 @@ def info(found: Info) -> Json:
     return asdict(found)
 
 
-def path(_: Investigation, steps: list[str]) -> Json:
-    return {"path": steps}
+def path(investigation: Investigation, steps: list[str]) -> Json:
+    return {"path": steps, "expired_parent": investigation.timeline.row(steps[0])["expired_parent"]}
 
 
 def reach(_: Investigation, found: Reachability, relations: tuple[str, ...] | None) -> Json:
@@ -67,6 +67,7 @@ def diff(comparison: Comparison) -> Json:
         "candidates": entries(divergence.candidates),
         "uncertain": entries(divergence.uncertain),
         "unchanged": divergence.unchanged,
+        "signs": comparison.signs.to_dicts(),
         "checks": divergence.checks.to_dicts(),
         "coverage": divergence.context.coverage,
     }

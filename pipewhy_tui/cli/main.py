@@ -9,7 +9,7 @@ import click
 
 from pipewhy import __version__
 from pipewhy.errors import PipewhyError
-from pipewhy_tui.cli import evidence, incidents, launch, questions, record, triage
+from pipewhy_tui.cli import evidence, incidents, launch, questions, record, triage, upkeep
 from pipewhy_tui.cli.output import print_error
 
 BAD_INPUT, CRASH, INTERRUPTED = 2, 70, 130
@@ -31,7 +31,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         command
-        for module in (launch, record, triage, questions, evidence, incidents)
+        for module in (launch, record, triage, questions, evidence, incidents, upkeep)
         for command in module.COMMANDS
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -37,8 +37,10 @@ class Common:
 
         if self.exports:
             config = config_path(self.workspace().folder, self.config_file)
-            return Investigation.from_exports(self.exports, config=config)
-        return Investigation.open(self.workspace_folder, config=self.config_file)
+            return Investigation.from_exports(self.exports, config=config, literal=self.literal)
+        return Investigation.open(
+            self.workspace_folder, config=self.config_file, literal=self.literal
+        )
 
     def investigation(self) -> "Investigation":
         investigation = self.open()
@@ -62,7 +64,9 @@ def writes(command: Command) -> Command:
         metavar="DIR",
         help="Default: $PIPEWHY_WORKSPACE, else the nearest .pipewhy upward.",
     )
-    @click.option("--literal", is_flag=True, help="Keep ids and edges exactly as exported.")
+    @click.option(
+        "--literal", is_flag=True, help="Join no names, and take edges as inputs times outputs."
+    )
     @click.option("--config", metavar="FILE", help="Default: pipewhy.toml beside the workspace.")
     @wraps(command)
     def run(

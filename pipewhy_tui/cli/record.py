@@ -54,6 +54,7 @@ def capture(
             parent=parent,
             at=None if at is None else parse_time(at),
             retain=retain,
+            literal=common.literal,
             config=config_for(workspace.folder, common.config_file),
             progress=progress,
         )

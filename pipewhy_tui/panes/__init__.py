@@ -33,8 +33,8 @@ def view_of(case: Case, place: Place) -> View:
 
 def first_place(case: Case) -> Place:
     """The pane that has the most to say."""
-    if case.comparison and case.comparison.new.rows.height:
+    if case.comparison and (case.comparison.is_observed or case.comparison.counts["signs"]):
         return Place("divergence")
-    if len(case.investigation.timeline) > 1 or case.lineage.artifacts.is_empty():
+    if case.lineage.artifacts.is_empty():
         return Place("checkpoints")
     return Place("downstream")

@@ -15,7 +15,8 @@ _DEEPEST = 5
 
 class Checkpoints(View):
     ABOUT = (
-        "Each line of checkpoints runs down from its root (◆), and a fork's side branch is "
+        "Each line of checkpoints runs down from its root (◆) or an expired ancestor (┆), "
+        "and a fork's side branch is "
         "indented. The pair that is marked drives the other panes. Enter compares a checkpoint "
         "with its parent."
     )
@@ -40,6 +41,7 @@ class Checkpoints(View):
         guide = "│ " * (depth - 1) + ("├─" if row["starts"] else "│ ") if depth else ""
         compared = row["key"] in self._compared
         glyph = "✗" if row["fault"] else "◆" if row["starts"] and not row["depth"] else "●"
+        glyph = "┆" if row["expired_parent"] else glyph
         style = "alarm" if row["fault"] else "changed" if compared else "accent"
         role = {self.case.before: "before", self.case.after: "after"}.get(row["key"], "")
         room = max(8, min(self._names, width - 28)) - len(guide)
@@ -54,7 +56,9 @@ class Checkpoints(View):
         # A duplicated id spoils every path, and not only those that pass through it.
         row = {**row, "fault": timeline.fault_of(row["key"])}
         path = [] if row["fault"] else timeline.path(row["key"])
-        return row["key"], details.checkpoint(row, path)
+        return row["key"], details.checkpoint(
+            row, path, timeline.row(path[0])["expired_parent"] if path else None
+        )
 
     def open(self, row: Row) -> Place | None:
         return Place("divergence", pair=(None, row["key"]))

@@ -19,7 +19,7 @@ class Divergence(View):
 
     def load(self) -> pl.DataFrame | None:
         comparison = self.case.comparison
-        if comparison is None or not (comparison.old.rows.height or comparison.new.rows.height):
+        if comparison is None or not (comparison.is_observed or comparison.signs.height):
             self.empty = advice.no_comparison(self.case)
             return None
         self.title = sentences.tally(comparison)

@@ -19,7 +19,7 @@ class Earliest(View):
 
     def load(self) -> pl.DataFrame | None:
         comparison = self.case.comparison
-        if comparison is None or not (comparison.old.rows.height or comparison.new.rows.height):
+        if comparison is None or not comparison.is_observed:
             self.empty = advice.no_comparison(self.case)
             return None
         self.empty = advice.advice(

@@ -38,6 +38,12 @@ BADGES = {
         "SLIGHT", "muted", "Too slightly unusual to blame, since its inputs are usual."
     ),
     "read_failed": Badge("READ FAILED", "alarm", "Reading it failed, so it may have changed."),
+    "code": Badge("SQL", "changed", "Its SQL changed. An export says so, and no fingerprint."),
+    "failed": Badge("RUN FAILED", "alarm", "An export says that a run which writes it failed."),
+    "skipped": Badge("SKIPPED", "changed", "An export says that its run was skipped."),
+    "stale": Badge("STALE", "changed", "Its freshness check did not pass."),
+    "test": Badge("TEST", "changed", "One of its dbt tests failed or warned."),
+    "sign": Badge("SIGN", "changed", "An export shows another sign, such as a row count."),
     "not_observed": Badge(
         "NOT OBSERVED", "doubt", "One of the two checkpoints has no observation of it."
     ),
@@ -95,6 +101,9 @@ TIMING = {
 
 MARKS = {
     "shared": Badge("↗ shared", "muted", "Also reached another way, and unfolded there."),
+    "inferred": Badge(
+        "~ inferred", "muted", "One run read the one and wrote the other, and nothing says more."
+    ),
     "cycle": Badge("↺ cycle", "doubt", "This edge closes a cycle."),
 }
 
@@ -147,6 +156,8 @@ def badges_of(row: Mapping[str, Any]) -> list[Badge]:
     if row["status"] == "unknown" and not row["has_table"]:
         codes = {"without_table"}
     codes.add(row.get("role"))
+    signs = set(row["signs"] or ())
+    codes |= signs | ({"sign"} if row["group"] == "signs" and not signs & BADGES.keys() else set())
     return [badge for code, badge in BADGES.items() if code in codes]
 
 

@@ -12,7 +12,7 @@ from pipewhy.answers import Dossier
 from pipewhy_tui.wording import sentences
 from pipewhy_tui.wording.badges import BADGES, TIMING, Badge, badges_of, status_badge
 from pipewhy_tui.wording.lines import Row, checkpoint_summary
-from pipewhy_tui.wording.text import Part, counted, line, moment, shortened, some, sparkline
+from pipewhy_tui.wording.text import Part, line, moment, shortened, some, sparkline
 
 Fact: TypeAlias = tuple[Part, Part]
 
@@ -78,6 +78,8 @@ def _observed(dossier: Dossier) -> Iterator[Fact]:
         yield line(badge.text, " ", (change["status"], badge.style)), size or " "
     else:
         yield "size", size
+    for sign in dossier.facts["signs"][:4]:
+        yield "exports", sign["says"]
     altered = dossier.columns.filter(pl.col("before").ne_missing(pl.col("after")))
     yield (
         "columns",
@@ -110,13 +112,20 @@ def _declared(dossier: Dossier) -> Iterator[Fact]:
         yield "window", f"{moment(window['after'])} to {moment(window['until'])}, {clock}"
     yield "id", dossier.id if dossier.id != dossier.label else None
     yield "kind", ", ".join(filter(None, [declared.get("kind"), declared.get("materialized")]))
-    yield "table", declared.get("table") if declared.get("table") != dossier.label else None
+    yield (
+        "table",
+        declared.get("table")
+        if declared.get("has_table") and declared["table"] != dossier.label
+        else None,
+    )
     yield "in", None if declared.get("table") else declared.get("container")
     yield "owner", declared.get("owner")
     yield "reads", some(dossier.parents["label"].head(4).to_list(), dossier.parents.height, 4)
     yield "key", some(sorted({" + ".join(key["columns"]) for key in known["keys"]}))
-    yield "also called", some([alias["alias"] for alias in known["aliases"]])
-    for run in known["runs"]:
+    for alias in known["aliases"][:6]:
+        yield "also", line(alias["alias"], (f", since {alias['why']}", "muted"))
+    timed = sorted(known["runs"], key=lambda run: moment(run["ended_at"] or run["started_at"]))
+    for run in timed[-1:]:
         when = moment(run["ended_at"] or run["started_at"])
         yield "last run", line(_status(run["status"]), f"  {when}  ", (run["job"], "muted"))
     for source in known["freshness"]:
@@ -130,8 +139,9 @@ def _declared(dossier: Dossier) -> Iterator[Fact]:
         ]
         passed = f"{len(tests) - len(others):,} of {len(tests):,} passed"
         yield "dbt tests", line(passed, (f"; {some(others)}", "alarm") if others else None)
-    for size in known["sizes"]:
-        yield "catalog", counted(size["rows"], "row")
+    for kind, key in (("sizes", "rows"), ("versions", "version")):
+        for fact in sorted(known[kind], key=lambda fact: moment(fact["at"]))[-1:]:
+            yield f"reported {key}", str(fact[key])
     yield "defined at", declared.get("location")
     yield "about", " ".join((declared.get("description") or "").split())[:_LONGEST_VALUE]
 
@@ -141,8 +151,11 @@ def _status(status: str) -> Part:
     return status, "alarm" if bad else "changed" if status in ("warn", "skipped") else ""
 
 
-def checkpoint(row: Row, path: Sequence[str]) -> RenderableType:
-    """`path` runs from the root to it, and is empty if a `fault` is in the way."""
+def checkpoint(row: Row, path: Sequence[str], expired: str | None) -> RenderableType:
+    """`path` runs from the root to it, and is empty if a `fault` is in the way.
+
+    `expired` is the parent of its first step, if the store has forgotten that.
+    """
     fault = row["fault"] and line(("✗ No path from a root. ", "alarm.strong"), row["fault"])
     steps = (
         list(path) if len(path) <= 16 else [*path[:3], f"… {len(path) - 9:,} more …", *path[-6:]]
@@ -151,7 +164,7 @@ def checkpoint(row: Row, path: Sequence[str]) -> RenderableType:
     known: list[Fact] = [
         ("time", row["time"] and f"{moment(row['time'])} UTC"),
         ("tables", checkpoint_summary(row) or ("none observed", "muted")),
-        ("path", " › ".join(steps)),
+        ("path", " › ".join([*([f"{expired} (expired)"] if expired else []), *steps])),
         ("from", origin if row["record"] else "observations alone, so its parent is unknown"),
     ]
     return paragraphs(fault, facts(known), facts(_own_fields(json.loads(row["record"] or "{}"))))
@@ -165,7 +178,7 @@ def _own_fields(record: dict[str, Any]) -> Sequence[Fact]:
     return [
         (shortened(key, 24), (value if isinstance(value, str) else _json(value))[:_LONGEST_VALUE])
         for key, value in fields.items()
-        if key not in said and value is not None
+        if key not in said and not key.startswith("pipewhy:") and value is not None
     ][:_MOST_FIELDS]
 
 

@@ -67,6 +67,7 @@ def _guide(trail: str) -> Text:
 def _edge_notes(row: Row) -> list[Text | None]:
     return [
         line((row["relation"], "accent")) if row["relation"] not in (None, "derived") else None,
+        MARKS["inferred"].text if row["inferred"] else None,
         MARKS[row["mark"]].text if row["mark"] else None,
         line(("▸ more", "accent")) if row["has_children"] and not row["is_open"] else None,
     ]
@@ -133,6 +134,6 @@ def axis_line(clock: str, span: Span, names: int, width: int) -> Text:
 
 def checkpoint_summary(row: Row) -> Text:
     if row["read"] is None:
-        return line()
+        return line(("pruned", "muted") if row["pruned"] else None)
     failed = line(", ", (f"{row['failed']:,} failed", "alarm")) if row["failed"] else None
     return line((f"{row['read']:,} read", "muted"), failed)

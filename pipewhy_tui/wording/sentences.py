@@ -17,6 +17,7 @@ GROUP_HEADINGS = {
     "slight": "Slightly unusual, below usual inputs",
     "upstream_most": "Changed, furthest upstream",
     "below": "Changed, below another change",
+    "signs": "Not observed, but the exports show signs of change",
     "unknown": "Unknown",
     "without_table": "No table to read",
     "unchanged": "Unchanged",
@@ -38,9 +39,14 @@ def coverage_caveat(coverage: str) -> str:
 def tally(comparison: Comparison) -> Text:
     counts = comparison.counts
     parts = [
-        line((f"{counts[group]:,} {group}", style))
-        for group, style in (("changed", "changed"), ("unknown", "doubt"), ("unchanged", "good"))
-        if counts[group] or group == "changed"
+        line((f"{counts[group]:,} {'with signs' if group == 'signs' else group}", style))
+        for group, style in (
+            ("changed", "changed"),
+            ("signs", "changed"),
+            ("unknown", "doubt"),
+            ("unchanged", "good"),
+        )
+        if counts[group] or (group == "changed" and comparison.is_observed)
     ]
     return Text(", ").join(parts)
 
@@ -49,7 +55,10 @@ def what_changed(comparison: Comparison) -> Text:
     counts = comparison.counts
     unknown = f" {counts['unknown']:,} could not be compared." if counts["unknown"] else ""
     if not counts["changed"] and not counts["unchanged"]:
-        return line(("? ", "doubt"), "Nothing was read at both checkpoints, so nothing is known.")
+        signs = (
+            f"The exports show signs of change in {counts['signs']:,}." if counts["signs"] else ""
+        )
+        return line(("? ", "doubt"), "No table was read at both checkpoints. ", (signs, "changed"))
     if not counts["changed"]:
         same = counted(counts["unchanged"], "artifact")
         return line(("○ ", "good"), f"No change in the {same} that could be compared.{unknown}")

@@ -87,7 +87,8 @@ def _under(label: str, parts: Iterable[Part]) -> Iterator[tuple[str, Part]]:
 
 
 def _named(suspect: NamedSuspect) -> Text:
-    column = line(", column ", (suspect.columns[0], "bold")) if suspect.columns else None
+    about_a_column = suspect.columns and suspect.findings[0].column
+    column = line(", column ", (suspect.columns[0], "bold")) if about_a_column else None
     return line((suspect.label, "bold"), column, f", since {suspect.since}")
 
 

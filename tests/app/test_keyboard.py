@@ -5,7 +5,9 @@ import pytest
 from textual import events
 
 from harness import app_on, settle, using
+from pipewhy.capture import capture
 from pipewhy.investigation import Investigation
+from pipewhy.workspace import Workspace
 from pipewhy_tui.app import PipewhyApp
 
 HOSTILE = "[/x][@click=app.quit]\x1b[2J"
@@ -138,6 +140,16 @@ async def test_copy_help_and_the_mouse(app):
         await user.pilot.click("Tabs", offset=(4, 0))
         await settle(user.pilot)
         assert user.crumbs.endswith("Checkpoints")
+
+
+async def test_a_capture_that_lands_while_it_is_open_is_picked_up(own_demo):
+    async with using(app_on(workspace=own_demo)) as user:
+        capture(Workspace(own_demo), own_demo.parent / "tables", checkpoint_id="day-15")
+        for _ in range(200):
+            await user.pilot.pause(0.1)
+            if "day-14 → day-15" in user.screen:
+                break
+        assert "day-14 → day-15" in user.screen
 
 
 async def test_a_burst_of_keys_keeps_its_order(app):

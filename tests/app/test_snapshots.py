@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import app_on, settle
+from harness import app_on, manifest, node, settle
 from pipewhy_tui.demo import OPENS_AT
 
 PAYMENTS = ["slash", *"raw.payments", "enter", "escape"]
@@ -60,6 +60,15 @@ def test_bad_export(shows, folder):
 def test_only_edges(shows, folder, pane):
     folder.write("edges.csv", "source,target\na,b\nb,c\nc,b\n")
     assert shows(app_on("edges.csv"), [pane] if pane != "2" else [])
+
+
+def test_two_builds_and_no_data(shows, folder):
+    for day, code in ((1, "select 1"), (2, "select 2")):
+        nodes = {"a": node("a", raw_code=code), "b": node("b", "a"), f"v{day}": node(f"v{day}")}
+        folder.write(
+            f"{day}.json", manifest(nodes=nodes, metadata={"generated_at": f"2025-01-0{day}"})
+        )
+    assert shows(app_on("1.json", "2.json"))
 
 
 def test_broken_checkpoints(shows, folder):

@@ -68,7 +68,7 @@ def test_artifacts_and_bridged_edges(project):
 def test_names_tables_and_owners(project):
     assert lineage_of(project).artifacts["label", "table", "has_table", "owner"].rows() == [
         ("a", "db.main.a", True, None),
-        ("b", None, False, None),
+        ("b", "b", False, None),
         ("board", None, False, "Finance"),
         ("c.v2", "db.main.c", True, "Ops"),
         ("s", "raw.s", True, None),
@@ -128,7 +128,7 @@ def test_catalog_and_freshness(folder, project):
     folder.write("target/sources.json.gz", results(stale, kind="sources"))
     lineage = lineage_of(project)
     assert lineage.facts("columns").rows() == [("a", "X", "INT"), ("a", "Y", "TEXT")]
-    assert lineage.facts("sizes").rows() == [("a", 12)]
+    assert lineage.facts("sizes")["id", "rows"].rows() == [("a", 12)]
     assert lineage.facts("freshness").select("status", "loaded_at").row(0)[1].microsecond == 123456
 
 
@@ -155,7 +155,6 @@ def test_the_newer_of_two_manifests_holds_in_either_order(folder):
     new = folder.write("1/manifest.json", manifest(nodes={"new": node("n")}, metadata=later))
     old = folder.write("2/manifest.json", manifest(nodes={"old": node("o")}))
     assert lineage_of(new, old).graph.artifacts == lineage_of(old, new).graph.artifacts == ["new"]
-    assert "left out" in read_exports([old, new]).warnings[0]
 
 
 def test_two_projects_join_at_their_shared_models(folder):

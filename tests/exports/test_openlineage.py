@@ -56,7 +56,7 @@ def test_every_file_shape_gives_the_same_graph(folder, files):
         ("db/b", "db/b", "jobs/declared"),
         ("db/b", "db/c", "jobs/declared"),
     ]
-    assert lineage.facts("runs")["id", "status"].rows() == [("db/b", "error")]
+    assert lineage.facts("runs")["id", "status"].rows() == [("db/b", "error"), ("db/b", "success")]
     assert lineage.context.coverage == "unknown"
 
 

@@ -143,3 +143,30 @@ def test_steps_are_described():
     assert steps_of(replaced, 2)[1].change == "replaced"
     assert steps_of(lambda day: appended(0), 2)[1].change == "unchanged"
     assert steps_of(lambda day: appended(day).with_columns(price + day), 2)[1].change == "restated"
+
+
+def test_after_an_acceptance_other_faults_still_show():
+    steps = steps_of(
+        lambda day: where(pl.col("day") == 10, weight=None)(lasting(day)), 11, accepted=[9]
+    )
+    assert (steps[10].since, steps[10].findings[0].column) == (10, "weight")
+
+
+def test_numbers_that_become_text_are_a_change_of_schema():
+    steps = steps_of(
+        lambda day: replaced(day).with_columns(price.cast(pl.String) if day == 12 else price)
+    )
+    assert [(each.kind, each.column) for each in steps[12].findings if each.strength >= 1] == [
+        ("schema", "price")
+    ]
+
+
+def test_a_weekday_with_a_weekends_rows_is_a_partial_load():
+    thin = pl.col("day").is_in([14]) & (pl.col("id") % 5 < 3)
+    assert steps_of(lambda day: appended(day).filter(~thin), 15)[14].since == 14
+
+
+def test_three_steady_counts_are_enough():
+    assert (
+        steps_of(lambda day: pl.DataFrame({"x": ["a"] * [100, 101, 99, 125][day]}), 4)[3].since == 3
+    )

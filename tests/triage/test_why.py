@@ -199,3 +199,19 @@ def test_a_short_history_says_how_many_captures_it_needs(healthy, cli, after, ne
 def test_a_column_must_exist(healthy, cli):
     code, message = cli.error("why", "mart", "--column", "amont", "--workspace", healthy)
     assert code == "missing_column" and "did you mean 'amount'" in message
+
+
+def test_the_first_edit_of_a_small_lookup_is_blamed_before_its_join(folder, cli):
+    edges = "source,target\nrates,priced\nsales,priced\n"
+    for day in range(9):
+        rates = pl.DataFrame({"code": [0, 1, 2], "rate": [1.0, 2.0, 5.0 if day == 8 else 3.0]})
+        sales = run(day)["sales"].with_columns(code=pl.col("id") % 3)
+        priced = sales.join(rates, on="code").select("id", "on", total=amount * pl.col("rate") ** 3)
+        record(folder.path, day, {"rates": rates, "sales": sales, "priced": priced}, edges=edges)
+    assert brief(cli.json("why")) == ("suspect", ("rates", "8"))
+
+
+def test_a_second_capture_at_the_same_time_is_not_stale(then, folder, cli):
+    record(folder.path, 8, run(8))
+    cli.json("capture", "tables", "--at", "2025-01-10")
+    assert brief(cli.json("why")) == ("nothing_unusual",)

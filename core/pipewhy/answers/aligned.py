@@ -44,6 +44,10 @@ class Aligned:
     def _read(self, checkpoint_id: str) -> pl.DataFrame:
         stored = self._source.observations_at(checkpoint_id)
         rows = conform(stored, READING_COLUMNS, required=(), what="observations")
+        joined = self._lineage.aliases.applied(pl.col("artifact"))
+        rows = rows.with_columns(
+            artifact=pl.when(joined.is_unique()).then(joined).otherwise("artifact")
+        )
         if "bound" not in rows.columns:
             return rows
         rows = rows.join(self._names, on="table", how="left")

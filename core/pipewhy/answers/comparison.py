@@ -8,7 +8,9 @@ import polars as pl
 
 from pipewhy.answers.aligned import Aligned
 from pipewhy.answers.checks import Checks
+from pipewhy.answers.signs import signs_of_change
 from pipewhy.answers.source import Source
+from pipewhy.declared import Lineage
 from pipewhy.declared.rules import Rules
 from pipewhy.lineage import (
     Observations,
@@ -18,27 +20,34 @@ from pipewhy.lineage import (
     observed_windows,
     rank_earliest,
 )
-from pipewhy.lineage.divergence import CANDIDATE_STATUSES, change_status
+from pipewhy.lineage.divergence import CANDIDATE_STATUSES, UNCERTAIN_STATUSES, change_status
 from pipewhy.lineage.frames import OwnsFrames
 
 #: Candidates below no other candidate come first. That is a place in the graph, and no cause.
-GROUPS = ("upstream_most", "below", "unknown", "without_table", "unchanged")
+GROUPS = ("upstream_most", "below", "signs", "unknown", "without_table", "unchanged")
 
 
 class Comparison(OwnsFrames):
-    """The graph is the one that stood at `after`."""
+    """The graph is the one that stood at `after`. `exported` is what the exports said each time."""
 
-    def __init__(self, source: Source, rules: Rules, path: Sequence[str]) -> None:
+    def __init__(
+        self, source: Source, rules: Rules, path: Sequence[str], exported: tuple[Lineage, Lineage]
+    ) -> None:
         self.path = tuple(path)
         self.before, self.after = path[0], path[-1]
         self.rules, self.lineage = rules, rules.lineage
         self._aligned = Aligned(source, self.lineage, self.after)
         self._captured = self._aligned.captured(self.before, self.after)
         self.old, self.new = self.observations(self.before), self.observations(self.after)
+        self.signs = signs_of_change(*exported)
         self.checks = Checks(source, rules, self.new)
         self.divergence = divergence_candidates(
             self.lineage.index, self.old, self.new, self.checks.results
         )
+
+    @property
+    def is_observed(self) -> bool:
+        return bool(self.old.rows.height or self.new.rows.height)
 
     def observations(self, checkpoint_id: str) -> Observations:
         """What any checkpoint saw, under this comparison's ids."""
@@ -79,17 +88,21 @@ class Comparison(OwnsFrames):
             )
             rows = rows.join(seen, on="id", how="left")
         rows = rows.join(self._check_outcomes(), on="id", how="left")
+        signs = self.signs.filter(pl.col("kind") != "same_count").group_by("id").agg(signs="kind")
+        rows = rows.join(signs, on="id", how="left")
         status = pl.col("status")
         group = (
             pl.when(status.is_in(CANDIDATE_STATUSES))
             .then(pl.when(below).then(pl.lit("below")).otherwise(pl.lit("upstream_most")))
             .when(status == "unchanged")
             .then(pl.lit("unchanged"))
+            .when(pl.col("signs").is_not_null() & pl.col("after_status").is_null())
+            .then(pl.lit("signs"))
             .when("has_table")
             .then(pl.lit("unknown"))
             .otherwise(pl.lit("without_table"))
         )
-        unread = rows.filter(group == "unknown")["id"]
+        unread = rows.filter(status.is_in(UNCERTAIN_STATUSES), "has_table")["id"]
         artifacts, index = self.lineage.graph.artifacts, self.lineage.index
         blind = artifacts.where(index.forward.reached_from(artifacts.codes_of(unread))).to_series()
         return (

@@ -252,7 +252,7 @@ def _clock(times: Sequence[datetime | None]) -> list[float]:
     known = [time for time in times if time]
     gaps = [(b - a).total_seconds() for a, b in pairwise(known)]
     # Captures that were made seconds apart are replays, and their times mean nothing.
-    if len(known) < len(times) or not gaps or min(gaps) <= 0 or median(gaps) < 600:
+    if len(known) < len(times) or not gaps or min(gaps) < 0 or median(gaps) < 600:
         return list(map(float, range(len(times))))
     units = (gap / median(gaps) for gap in gaps)
     return list(

@@ -13,7 +13,7 @@ from pipewhy.lineage.divergence import change_status
 from pipewhy.lineage.exposure import with_observed
 from pipewhy.lineage.frames import TEXT, OwnsFrames
 
-_FACTS = ("aliases", "freshness", "keys", "runs", "sizes", "tests")
+_FACTS = ("versions", "freshness", "keys", "runs", "sizes", "tests")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,9 @@ def dossier(
         lineage.described(exposed),
         lineage.described(ancestors.filter(observed="unknown")),
         tuple(comparison.checks.at(artifact_id)) if comparison else (),
-        {kind: lineage.facts(kind).filter(id=artifact_id).to_dicts() for kind in _FACTS},
+        {kind: lineage.facts(kind).filter(id=artifact_id).to_dicts() for kind in _FACTS}
+        | {"aliases": lineage.aliases.rows.filter(id=artifact_id).to_dicts()}
+        | {"signs": comparison.signs.filter(id=artifact_id).to_dicts() if comparison else []},
     )
 
 

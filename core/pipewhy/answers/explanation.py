@@ -111,7 +111,8 @@ class Explanation(OwnsFrames):
     def findings(self, artifact_id: str) -> tuple[Finding, ...]:
         """What is unusual in one table, the most telling first."""
         step = self.diagnosis.step(artifact_id)
-        return telling(step.findings if step and step.since is not None else ())
+        named = any(each.id == artifact_id for each in self._found.suspects)
+        return telling(step.findings if step and (named or step.since is not None) else ())
 
     def origin_of(self, artifact_id: str) -> str | None:
         return next(
@@ -219,10 +220,10 @@ class Explanation(OwnsFrames):
 
 
 def telling(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """The strongest few, with no more than two for a column. A mean is the easiest to read."""
+    """The strongest few, with no more than two for a column. Means and values read best."""
     strong = [each for each in findings if each.strength >= min(UNUSUAL, findings[0].strength)]
     lead = strong[0].column if strong else None
-    strong.sort(key=lambda each: not (each.kind == "mean" and each.column == lead))
+    strong.sort(key=lambda each: not (each.kind in ("mean", "value") and each.column == lead))
     kept: list[Finding] = []
     for each in strong:
         if sum(other.column == each.column for other in kept) < 2:

@@ -61,7 +61,12 @@ class Outline:
             )
             pieces.append(rows.head(first + 1))
             waiting += [rows.slice(first + 1), children]
-        return self.described(pl.concat(pieces, rechunk=True))
+        ends = ("parent", "id") if self.tree.direction == "forward" else ("id", "parent")
+        inferred = self._lineage.inferred.select(
+            pl.col("source").alias(ends[0]), pl.col("target").alias(ends[1]), inferred=True
+        )
+        rows = pl.concat(pieces).join(inferred, on=list(ends), how="left", maintain_order="left")
+        return self.described(rows)
 
     def members(self) -> pl.DataFrame:
         """Everything that the root reaches, once each, described."""

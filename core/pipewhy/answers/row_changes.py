@@ -9,8 +9,9 @@ from pipewhy.answers.checks import how_to_retain, retained_records
 from pipewhy.answers.comparison import Comparison
 from pipewhy.answers.source import Source
 from pipewhy.content import RowDiff, diff_rows
+from pipewhy.declared.config import config_error
 from pipewhy.declared.names import spelled
-from pipewhy.errors import PipewhyError
+from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.lineage import Observations, check_retained_records
 
 
@@ -50,6 +51,11 @@ def row_changes(
         "dbt": _declared_key(comparison, artifact_id, shared),
     }
     key_from = next((origin for origin, columns in choices.items() if columns), None)
+    for name in spelled(settings.ignore, shared):
+        if name not in (*old.columns, *new.columns):
+            raise config_error(
+                settings.where, f"{label} has no column {name!r}{suggestion(name, shared)}"
+            )
     ignored = tuple(name for name in spelled(settings.ignore, shared) if name in shared)
     diff = diff_rows(old, new, choices[key_from] if key_from else (), ignore=ignored)
     return RowChanges(

@@ -21,6 +21,9 @@ class Source(Protocol):
     def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
         """The lineage as it stood at a checkpoint, or with None as it stands now."""
 
+    def imported(self) -> Sequence[Declaration]:
+        """Every declaration that came from an export, also those that a later one replaced."""
+
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
         """A capture's encoded profiles, by table."""
 

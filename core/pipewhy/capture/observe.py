@@ -10,6 +10,7 @@ import polars as pl
 
 from pipewhy.capture.delimited import TOO_MANY_CELLS
 from pipewhy.capture.table import Rows, Table
+from pipewhy.content import TEXT_SCHEME
 from pipewhy.content.mixed import type_name
 from pipewhy.content.profiling import Profiler
 from pipewhy.declared.names import fits, spelled
@@ -48,7 +49,7 @@ def observe(table: Table, plan: Plan, warnings: list[str]) -> dict[str, Any]:
     named = {"table": table.name, "full_name": table.full_name or table.name}
     try:
         rows = table.read()
-        reading = named | _read(rows, plan) | {"scheme": table.scheme}
+        reading = named | _read(rows, plan, table.scheme) | {"scheme": table.scheme}
         warnings += [f"In {table.name}, {note}." for note in rows.notes]
         return reading
     except (Exception, pl.exceptions.PanicException) as error:
@@ -58,10 +59,15 @@ def observe(table: Table, plan: Plan, warnings: list[str]) -> dict[str, Any]:
         return named | {"status": "failed", "reason": _reason(error)}
 
 
-def _read(rows: Rows, plan: Plan) -> dict[str, Any]:
+def _read(rows: Rows, plan: Plan, scheme: str) -> dict[str, Any]:
     names = rows.schema.names()
     private = [name for name in names if any(fits(name, pattern) for pattern in plan.private)]
-    profiler = Profiler(rows.schema, [spelled(key, names) for key in plan.keys], private)
+    profiler = Profiler(
+        rows.schema,
+        [spelled(key, names) for key in plan.keys],
+        private,
+        typed=scheme != TEXT_SCHEME,
+    )
     with plan.retained.draft(rows.schema) if plan.retained else nullcontext() as draft:
         for batch in rows.batches:
             profiler.update(batch)

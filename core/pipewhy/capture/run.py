@@ -55,6 +55,7 @@ def capture(
     at: datetime | None = None,
     retain: Iterable[str] = (),
     config: Config | None = None,
+    literal: bool = False,
     progress: Progress | None = None,
 ) -> Captured:
     """Record the tables as they are now. Without `lineage` the parent's is kept.
@@ -74,7 +75,7 @@ def capture(
     patterns = [*text_series(retain), *config.retain]
     with open_tables(os.fspath(tables), warnings) as found:
         names = pl.DataFrame([{"table": t.name, "full_name": t.full_name or t.name} for t in found])
-        expected, rules = _rules(workspace, parent, declared, config, names)
+        expected, rules = _rules(workspace, parent, declared, config, names, literal)
         warnings += [problem.message for problem in rules.problems]
         planned = plans(expected, rules, patterns, workspace.retained, warnings)
         readings = []
@@ -85,6 +86,7 @@ def capture(
     binding = _Binding(
         pl.DataFrame(readings, schema={**READING_COLUMNS, "profile": pl.Binary()}),
         lists_all=not is_one_table(tables),
+        literal=literal,
     )
     checkpoint_id, parent, at = workspace.commit(
         binding.observations, declared, at and instant(at), checkpoint_id, parent
@@ -119,11 +121,12 @@ def _rules(
     declared: Sequence[Declaration],
     config: Config,
     tables: pl.DataFrame,
+    literal: bool,
 ) -> tuple[pl.DataFrame, Rules]:
     """Each `table` with the `artifact` that it is expected to be, and the settings for those."""
     if not declared and workspace.exists():
         declared = workspace.declarations_at(parent)
-    lineage = Lineage(declared)
+    lineage = Lineage(declared, literal)
     binding = lineage.bind(tables["full_name"]).with_columns(tables["table"])
     unbound = binding.filter(pl.col("artifact").is_null())["table"]
     named = binding.select("table", artifact=pl.coalesce("artifact", "table"))
@@ -141,15 +144,15 @@ def _time_warning(workspace: Workspace, parent: str, at: datetime) -> str | None
 
 
 class _Binding:
-    def __init__(self, readings: pl.DataFrame, *, lists_all: bool) -> None:
-        self._lists_all = lists_all
+    def __init__(self, readings: pl.DataFrame, *, lists_all: bool, literal: bool) -> None:
+        self._lists_all, self._literal = lists_all, literal
         self.tables = readings
         self.not_found: tuple[str, ...] = ()
 
     def observations(
         self, checkpoint_id: str, at: datetime, declarations: Sequence[Declaration]
     ) -> pl.DataFrame:
-        lineage = Lineage(declarations)
+        lineage = Lineage(declarations, self._literal)
         self.tables = self.tables.hstack(lineage.bind(self.tables["full_name"]).drop("table"))
         self.tables = self.tables.with_columns(
             bound=pl.col("artifact").is_not_null(), artifact=pl.coalesce("artifact", "table")

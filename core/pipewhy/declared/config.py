@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -43,6 +43,12 @@ class _Profiles(msgspec.Struct):
     private: str | list[str] = []
 
 
+class _Retention(msgspec.Struct):
+    checkpoints: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] | None = None
+    rows: Annotated[int, msgspec.Meta(ge=0)] | None = None
+
+
 class _Edges(msgspec.Struct):
     copy: str | dict[str, Any] | list[dict[str, Any]] = []
     transform: dict[str, Any] | list[dict[str, Any]] = []
@@ -53,6 +59,7 @@ class _File(_Edges):
     tables: dict[str, Any] = {}
     incidents: dict[str, Any] = {}
     profiles: dict[str, Any] = {}
+    retention: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,15 @@ class TableSettings:
         return (*self.key, *self.ignore, *(name for name in self.private if "*" not in name))
 
 
+@dataclass(frozen=True)
+class Retention:
+    """What `prune` keeps: the last `checkpoints`, the last `days`, and `rows` for the last few."""
+
+    checkpoints: int | None = None
+    days: float | None = None
+    rows: int | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Config:
     edges: tuple[DeclaredEdge, ...] = ()
@@ -87,6 +103,7 @@ class Config:
     policy: IncidentPolicy = field(default_factory=IncidentPolicy)
     #: Patterns for the columns, of any table, whose values no profile may hold.
     private: tuple[str, ...] = ()
+    retention: Retention = field(default_factory=Retention)
 
 
 def parse_config(document: Mapping[str, Any], where: str) -> Config:
@@ -101,8 +118,16 @@ def parse_config(document: Mapping[str, Any], where: str) -> Config:
         name: _table(value, f"{where}, [tables.{name!r}]") for name, value in _named(file.tables)
     }
     profiles = _section(file.profiles, _Profiles, f"{where}, [profiles]")
+    kept = _section(file.retention, _Retention, f"{where}, [retention]")
     private = _many(profiles.private) if profiles.values else ("*",)
-    return Config(_edges(file, where, {}), tables, _many(file.retain), policy, private)
+    return Config(
+        _edges(file, where, {}),
+        tables,
+        _many(file.retain),
+        policy,
+        private,
+        Retention(kept.checkpoints, kept.days, kept.rows),
+    )
 
 
 def parse_meta(meta: Any, artifact_id: str) -> Config:

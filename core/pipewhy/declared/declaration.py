@@ -30,15 +30,29 @@ DASHBOARD_KINDS = ("exposure", "dashboard", "report")
 
 #: What else an export may say about its artifacts. None of it is an observation of content.
 FACT_COLUMNS: Mapping[str, Columns] = {
-    "aliases": {"id": TEXT, "alias": TEXT},
+    "build": {"id": TEXT, "adapter": TEXT, "invocation": TEXT, "at": INSTANT},
     "code": {"id": TEXT, "digest": TEXT, "text": TEXT},
     "columns": {"id": TEXT, "column": TEXT, "type": TEXT},
     "compiled": {"id": TEXT, "digest": TEXT, "text": TEXT},
     "freshness": {"id": TEXT, "status": TEXT, "loaded_at": INSTANT, "checked_at": INSTANT},
     "keys": {"id": TEXT, "columns": pl.List(TEXT), "basis": TEXT},
-    "runs": {"id": TEXT, "job": TEXT, "status": TEXT, "started_at": INSTANT, "ended_at": INSTANT},
+    "runs": {
+        "id": TEXT,
+        "job": TEXT,
+        "status": TEXT,
+        "started_at": INSTANT,
+        "ended_at": INSTANT,
+        "batch": TEXT,
+        "written": pl.Int64(),
+    },
     "settings": {"id": TEXT, "json": TEXT},
-    "sizes": {"id": TEXT, "rows": pl.Int64()},
+    "sizes": {"id": TEXT, "rows": pl.Int64(), "at": INSTANT},
+    "symlinks": {"id": TEXT, "namespace": TEXT, "name": TEXT},
+    # Datasets that only a lineage facet names.
+    "unlisted": {"id": TEXT, "container": TEXT, "name": TEXT},
+    "versions": {"id": TEXT, "version": TEXT, "at": INSTANT},
+    # The edges into `id` to use unless ids and edges are wanted literally. A null source is none.
+    "preferred": {"id": TEXT, "source": TEXT, "evidence_id": TEXT, "inferred": pl.Boolean()},
     "tests": {"id": TEXT, "test": TEXT, "status": TEXT, "failures": pl.Int64()},
 }
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from pipewhy.declared import names
+from pipewhy.declared.aliases import NONE, Aliases, find_aliases
 from pipewhy.declared.declaration import FACT_COLUMNS, Declaration, overlay
 from pipewhy.lineage import LineageContext, LineageGraph, LineageIndex
 from pipewhy.lineage.frames import OwnsFrames
@@ -17,9 +18,13 @@ from pipewhy.lineage.graph import EDGE_COLUMNS, Coverage
 class Lineage(OwnsFrames):
     """`artifacts` is sorted by id, as the graph's are, and adds a unique `label` for display."""
 
-    def __init__(self, declarations: Iterable[Declaration]) -> None:
-        self.declarations = tuple(overlay(declarations))
-        whole = self.declarations[0] if len(self.declarations) == 1 else _unite(self.declarations)
+    def __init__(self, declarations: Iterable[Declaration], literal: bool = False) -> None:
+        """Unless `literal`, the names of one table are joined and explicit lineage is preferred."""
+        self.declarations, self.literal = tuple(overlay(declarations)), literal
+        self.aliases = NONE if literal else find_aliases(self.declarations)
+        parts = [each if literal else _with_preferred_edges(each) for each in self.declarations]
+        alone = len(parts) == 1 and self.aliases.rows.is_empty()
+        whole = parts[0] if alone else _unite(parts, self.aliases)
         self.context = whole.context
         name = pl.col("name")
         names_it_alone = ~name.is_duplicated() & ~name.is_in(pl.col("id").implode())
@@ -72,15 +77,49 @@ class Lineage(OwnsFrames):
         if kind not in self._facts:
             found = [each.facts[kind] for each in self.declarations if kind in each.facts]
             frames = pl.concat([pl.DataFrame(schema=FACT_COLUMNS[kind]), *found], how="diagonal")
+            frames = frames.with_columns(self.aliases.applied(pl.col("id")))
             self._facts[kind] = frames.unique(maintain_order=True)
         return self._facts[kind].clone()
+
+    @cached_property
+    def inferred(self) -> pl.DataFrame:
+        """Each `source` and `target` joined only because one run read one and wrote the other."""
+        ends = [self.aliases.applied(pl.col(end)) for end in ("source", "target")]
+        rows = self.facts("preferred").drop_nulls("source").rename({"id": "target"})
+        guessed = (
+            rows.select(*ends, "inferred")
+            .group_by("source", "target")
+            .agg(pl.col("inferred").all())
+        )
+        guessed = guessed.filter("inferred").drop("inferred")
+        for each in self.declarations if guessed.height else ():
+            if "preferred" not in each.facts:
+                guessed = guessed.join(
+                    each.named_edges().select(ends), on=["source", "target"], how="anti"
+                )
+        return guessed
 
     def resolve(self, name: str, undeclared: Iterable[str] = ()) -> str:
         """The id that a person means by an id, a table name or a short name."""
         if name in self.graph.artifacts:
             return name
+        if joined := self.aliases.rows.filter(alias=name)["id"].to_list():
+            return str(joined[0])
         others = pl.DataFrame({"id": pl.Series(list(undeclared), dtype=pl.String)})
-        return names.resolve(name, pl.concat([self.artifacts, others], how="diagonal"))
+        return names.resolve(name, pl.concat([self._names, others], how="diagonal"))
+
+    @cached_property
+    def _names(self) -> pl.DataFrame:
+        """The artifacts, and a further row for each other name that one of them has."""
+        if self.aliases.rows.is_empty():
+            return self.artifacts
+        joined = self.aliases.rows.select("id", "alias")
+        declared = pl.concat(each.artifacts for each in self.declarations)
+        own = declared.select("name", "table", alias="id").join(joined, on="alias")
+        linked = self.facts("symlinks").select("id", table="name")
+        others = pl.concat([own, joined.with_columns(table="alias"), linked], how="diagonal")
+        others = others.drop("alias").join(self.artifacts["id", "has_table", "label"], on="id")
+        return pl.concat([self.artifacts, others], how="diagonal")
 
     def bind(self, tables: pl.Series) -> pl.DataFrame:
         """For each `table`: the `artifact` that it is, if just one, and all that it `fits`."""
@@ -88,22 +127,40 @@ class Lineage(OwnsFrames):
             return pl.DataFrame(
                 schema={"table": pl.String, "artifact": pl.String, "fits": pl.List(pl.String)}
             )
-        return names.bind(tables, self.artifacts.filter("has_table"))
+        return names.bind(tables, self._names.filter("has_table"))
 
 
-def _unite(declarations: Sequence[Declaration]) -> Declaration:
+def _with_preferred_edges(declaration: Declaration) -> Declaration:
+    if "preferred" not in declaration.facts:
+        return declaration
+    rows = declaration.facts["preferred"].drop_nulls("source")
+    edges = rows.select("source", "evidence_id", target="id").unique().sort(pl.all())
+    artifacts = declaration.artifacts
+    if "unlisted" in declaration.facts:
+        more = declaration.facts["unlisted"].with_columns(kind=pl.lit("dataset"), table="name")
+        artifacts = pl.concat([artifacts, more], how="diagonal")
+    return Declaration.of(declaration.origin, declaration.context, artifacts, edges)
+
+
+def _unite(declarations: Sequence[Declaration], aliases: Aliases) -> Declaration:
     if not declarations:
         return Declaration.of("", LineageContext(), pl.DataFrame(), pl.DataFrame())
     artifacts = (
         pl.concat(each.artifacts for each in declarations)
         # Another project's stub of a model has no location, and must not hide the model itself.
-        .sort(pl.col("location").is_null(), maintain_order=True)
+        .sort(
+            pl.col("id") != aliases.applied(pl.col("id")),
+            pl.col("location").is_null(),
+            maintain_order=True,
+        )
+        .with_columns(aliases.applied(pl.col("id")))
         .group_by("id")
         .agg(pl.all().drop_nulls().first())
     )
     # An edge that two exports repeat is one edge, and parallel edges within one export stay.
     repeat = pl.int_range(pl.len()).over(list(EDGE_COLUMNS)).alias("repeat")
     edges = pl.concat(each.named_edges().with_columns(repeat) for each in declarations)
+    edges = edges.with_columns(aliases.applied(pl.col(end)) for end in ("source", "target"))
     context = _joint_context([each.context for each in declarations])
     return Declaration.of("", context, artifacts, edges.unique(maintain_order=True))
 

@@ -74,7 +74,7 @@ def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
         pl.concat([by_id, by_relation], how="vertical_relaxed")
         .filter(distance == distance.min().over("table"))
         .group_by("table")
-        .agg(distance.first(), fits=pl.col("id").sort())
+        .agg(distance.first(), fits=pl.col("id").unique().sort())
         .with_columns(
             artifact=pl.when(pl.col("fits").list.len() == 1).then(pl.col("fits").list.first()),
             claim=pl.col("table").str.count_matches(".", literal=True).cast(pl.Int64)

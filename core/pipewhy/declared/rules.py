@@ -34,7 +34,11 @@ class Rules:
                 source, target = (
                     self._resolve(end, edge.where) for end in (edge.source, edge.target)
                 )
-                if source and target:
+                if source and source == target:
+                    self.problems.append(
+                        config_error(edge.where, "its source and its target are one table")
+                    )
+                elif source and target:
                     self.edges.append(replace(edge, source=source, target=target))
         self.lineage = self._with_edges()
 
@@ -80,7 +84,10 @@ class Rules:
         ends = pl.concat([edges["source"], edges["target"]]).unique().to_frame("id")
         # Declaring an edge says nothing of how much else the exports cover.
         context = LineageContext(coverage=self._base.context.coverage)
-        return Lineage([*self._base.declarations, Declaration.of("~config", context, ends, edges)])
+        return Lineage(
+            [*self._base.declarations, Declaration.of("~config", context, ends, edges)],
+            self._base.literal,
+        )
 
 
 def _over(model: TableSettings | None, file: TableSettings) -> TableSettings:

@@ -20,8 +20,12 @@ CHECKPOINT_COLUMNS: Columns = {
     "record": TEXT,
     # Its place in the order of captures; null for a checkpoint that came from an export.
     "capture_number": pl.Int64(),
+    # Its observations were removed, and only its record is kept.
+    "pruned": pl.Boolean(),
 }
 EXPORTED_OBSERVATION_COLUMNS: Columns = {"checkpoint": TEXT, **OBSERVATION_COLUMNS}
+#: Fields of a record: its store forgets old checkpoints, and it is the store's current one.
+MAY_EXPIRE, CURRENT = "pipewhy:parent_may_expire", "pipewhy:current"
 ACCEPTANCE_COLUMNS: Columns = {
     "artifact": TEXT,
     "checkpoint_id": TEXT,
@@ -65,6 +69,9 @@ class Exports(OwnsFrames):
         return rows_of(checkpoint_id, self.observations)
 
     def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
+        return self.declarations
+
+    def imported(self) -> Sequence[Declaration]:
         return self.declarations
 
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:

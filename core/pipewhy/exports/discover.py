@@ -1,14 +1,15 @@
 """Finds the exports under some paths, tells their formats apart and hands each to its reader."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from pipewhy.errors import PipewhyError, first_line, listed
-from pipewhy.exports import dbt, openlineage, plain, records, sheets
+from pipewhy.exports import dbt, delta, iceberg, langgraph, openlineage, plain, records, sheets
 from pipewhy.exports.bundle import CHECKPOINT_COLUMNS, Exports
 from pipewhy.exports.files import (
     Document,
@@ -54,8 +55,15 @@ class _Reading:
         self._sheets: defaultdict[str, list[Sheet]] = defaultdict(list)
         self._records = [pl.DataFrame(schema=CHECKPOINT_COLUMNS)]
         self._warnings: list[str] = []
+        self._cut_short: list[str] = []
 
     def folder(self, folder: Path) -> None:
+        if log := delta.log_in(folder):
+            self._history(log, delta.records)
+            return
+        if newest := iceberg.newest_metadata(folder):
+            self.file(newest)
+            return
         files = _visible(folder, folder.iterdir())
         named = [path for path in files if _expected_kind(path)]
         manifests = _named(folder, "manifest.json") or _named(folder / "target", "manifest.json")
@@ -63,33 +71,38 @@ class _Reading:
             self.file(path)
         others = [path for path in files if path not in named]
         if manifests:
-            # Until names are joined, events of the same build would give each table a twin.
-            self._warnings += [
-                f"{path} was left out, since the manifest beside it describes the project; "
-                "name the file to read it too."
-                for path in others
-                if plain_name(path).suffix in (".jsonl", ".ndjson")
-            ]
-            return
-        # Event transports choose their own file names, and some a folder for each day.
-        others = others if named else _visible(folder, folder.rglob("*"))
-        found = [self._optional(path) for path in others if _may_be_json(path)]
-        if not named and not any(found):
+            # dbt writes much other JSON there, and its integration writes events as lines.
+            others = [path for path in others if plain_name(path).suffix in (".jsonl", ".ndjson")]
+        elif not named:
+            # Event transports choose their own file names, and some a folder for each day.
+            others = _visible(folder, folder.rglob("*"))
+        found = [
+            self._optional(path)
+            for path in others
+            if _may_be_json(path) or langgraph.is_database(path)
+        ]
+        if not (manifests or named or any(found)):
             raise ExportError(
                 "no_exports",
                 folder,
-                "the folder holds no dbt manifest.json, no OpenLineage events and no file called "
-                "edges, artifacts, observations or checkpoints",
+                "the folder holds no dbt manifest.json, OpenLineage events, Iceberg metadata or "
+                "Delta log, and no file called edges, artifacts, observations or checkpoints",
             )
 
     def file(self, path: Path) -> None:
         if path.resolve() in self._seen:
             return
+        if read_bytes(path, 16) == langgraph.MAGIC:
+            self._history(path, langgraph.records)
+            return
+        if delta.is_commit(path):
+            self._history(path.parent, delta.records)
+            return
         data, expected = read_bytes(path), _expected_kind(path)
         if data.startswith(b"PAR1") or plain_name(path).suffix == ".parquet":
             self._sheet(sheets.from_parquet(path, data, expected))
         elif _is_json(path, data):
-            self._json(path, list(json_documents(path, as_text(path, data))), expected)
+            self._json(path, self._documents(path, data), expected)
         else:
             self._sheet(sheets.from_delimited(path, as_text(path, data), expected))
         self._seen.add(path.resolve())
@@ -107,9 +120,9 @@ class _Reading:
                     self._warnings.append(f"Left out {error.message}")
 
     def result(self) -> Exports:
-        declarations = dbt.declarations(self._dbt, self._warnings)
+        declarations = dbt.declarations(self._dbt)
         if self._events:
-            declarations.append(openlineage.declaration(self._events))
+            declarations.append(openlineage.declaration(self._events, self._cut_short))
         if self._sheets["artifacts"]:
             declarations.append(plain.declaration(self._sheets["edges"], self._sheets["artifacts"]))
         else:
@@ -117,6 +130,39 @@ class _Reading:
             declarations += [plain.declaration([sheet], []) for sheet in self._sheets["edges"]]
         observations = plain.observations(self._sheets["observations"])
         return Exports(declarations, pl.concat(self._records), observations, self._warnings)
+
+    def _history(self, path: Path, read: Callable[[Path], list[Document]]) -> None:
+        if path.resolve() not in self._seen:
+            self._seen.add(path.resolve())
+            self._records.append(records.checkpoint_records(read(path), []))
+
+    def _documents(self, path: Path, data: bytes) -> list[Document]:
+        """A log of events that is still being written may end in the middle of a line."""
+        try:
+            return list(json_documents(path, as_text(path, data)))
+        except ExportError as error:
+            whole = data[: data.rstrip().rfind(b"\n") + 1]
+            last_line = whole.count(b"\n") + 1
+            if not whole.strip() or (
+                not re.match(rf"line {last_line}\b", error.place.split(",")[0])
+                and "cut short" not in error.cause
+            ):
+                raise
+            try:
+                documents = list(json_documents(path, as_text(path, whole)))
+            except ExportError:
+                raise error from None
+            if (
+                not documents
+                or not openlineage.is_event(documents[0].value)
+                or not data[len(whole) :].lstrip().startswith(b"{")
+            ):
+                raise
+            self._cut_short.append(
+                f"{path.name}: line {last_line} is cut short, and its event is lost"
+            )
+            self._warnings.append(f"{self._cut_short[-1]}.")
+            return documents
 
     def _optional(self, path: Path) -> bool:
         try:
@@ -146,6 +192,10 @@ class _Reading:
             if len(documents) > 1:
                 raise documents[1].error("invalid_json", "more follows the end of dbt's file")
             return self._dbt.append(documents[0])
+        if iceberg.is_metadata(first):
+            return self._records.append(
+                records.checkpoint_records(iceberg.records(documents[0]), [])
+            )
         names = sheets.usual_names(first)
         kind = sheets.kind_of(names, expected)
         if kind in (None, "artifacts") and openlineage.is_event(first):

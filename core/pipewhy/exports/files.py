@@ -16,6 +16,9 @@ from pipewhy.errors import PipewhyError, first_line
 _Shape = TypeVar("_Shape")
 _SPACE = re.compile(r"[\s\ufeff]*")
 
+MOST_BYTES = 2**30
+_BEST_COMPRESSION = 1032
+
 #: What reading or decompressing a file can raise.
 READ_ERRORS = (OSError, EOFError, zlib.error)
 
@@ -64,17 +67,34 @@ def plain_name(path: Path) -> Path:
 
 
 def open_bytes(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
+    return cast(IO[bytes], gzip.open(path)) if _is_gzip(path) else path.open("rb")
+
+
+def _is_gzip(path: Path) -> bool:
+    # Iceberg puts the ending in the middle.
+    return path.name.lower().endswith((".gz", ".gz.metadata.json"))
 
 
 def read_bytes(path: Path, count: int = -1) -> bytes:
     try:
+        if count < 0 and _size(path) > MOST_BYTES:
+            cause = f"it holds over {MOST_BYTES // 2**20:,} MiB, the most that one export may"
+            raise ExportError("too_large", path, cause)
         with open_bytes(path) as file:
             return file.read(count)
     except READ_ERRORS as error:
         raise ExportError(
             "unreadable_file", path, f"cannot be read ({first_line(error)})"
         ) from None
+
+
+def _size(path: Path) -> int:
+    """Once decompressed. It is counted without being kept, and no further than the limit."""
+    size = path.stat().st_size
+    if not _is_gzip(path) or size * _BEST_COMPRESSION <= MOST_BYTES:
+        return size
+    with open_bytes(path) as file:
+        return file.seek(MOST_BYTES + 1)
 
 
 def as_text(path: Path, data: bytes) -> str:
@@ -97,6 +117,7 @@ def json_documents(path: Path, text: str) -> Iterator[Document]:
         except json.JSONDecodeError as error:
             cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
             cause = "the JSON is cut short" if cut else f"this is not valid JSON ({error.msg})"
+            cause += f", in the value that starts at line {line}" if 1 < line < error.lineno else ""
             place = f"line {error.lineno}, column {error.colno}"
             raise ExportError("invalid_json", path, cause, place) from None
         except (RecursionError, ValueError):

@@ -48,6 +48,7 @@ def checkpoint_records(documents: Sequence[Document], warnings: list[str]) -> pl
                 None if created_at is None else str(created_at).strip() or None,
                 json.dumps(record, default=str, sort_keys=True),
                 None,
+                False,
                 document.number,
             )
         )

@@ -26,6 +26,7 @@ KINDS = {
     "checkpoints": (("checkpoint_id",), ("created_at", "metadata", "parent_checkpoint_id")),
     "artifacts": (("id",), ("kind", "container", "owner", "description")),
 }
+MOST_ROWS = 50_000_000
 PLACE = "pipewhy:place"
 
 _KNOWN = {
@@ -91,6 +92,10 @@ def unknown_columns(path: Path, names: Sequence[str], expected: str | None) -> E
 
 def from_parquet(path: Path, data: bytes, expected: str | None) -> Sheet:
     try:
+        if pl.scan_parquet(data).select(pl.len()).collect().item() > MOST_ROWS:
+            raise ExportError(
+                "too_large", path, f"it has over {MOST_ROWS:,} rows, the most that one export may"
+            )
         rows = pl.read_parquet(data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise ExportError("invalid_parquet", path, first_line(error)) from None
@@ -177,6 +182,10 @@ def _find_header(
 
 def _split(path: Path, text: str, separator: str, first_line: int) -> Iterator[pl.DataFrame]:
     """Frames of `PLACE` and `cells`. Without quotes, no Python object is made for a row."""
+    if text.count("\n") > MOST_ROWS:
+        raise ExportError(
+            "too_large", path, f"it has over {MOST_ROWS:,} rows, the most that one export may"
+        )
     if '"' not in text:
         lines = pl.Series("cells", [text]).str.split("\n").explode()
         yield lines.str.split(separator).to_frame().with_row_index(PLACE, first_line)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from pipewhy.errors import PipewhyError, listed
-from pipewhy.exports.bundle import OBSERVED_COLUMNS
+from pipewhy.exports.bundle import CURRENT, MAY_EXPIRE, OBSERVED_COLUMNS
 from pipewhy.lineage.checkpoints import ParentLinks, UnknownLeafError
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.lineage.ids import near_matches
@@ -18,10 +18,15 @@ class Timeline(OwnsFrames):
     """`rows` has `CHECKPOINT_COLUMNS` and `OBSERVED_COLUMNS`, and a `time` to show.
 
     A checkpoint that only observations name has no `record`. No parent is inferred for it.
+    Where a store has forgotten a parent, that is the `expired_parent`, and the path starts there.
     """
 
     def __init__(self, records: pl.DataFrame, observed: pl.DataFrame | None = None) -> None:
         observed = pl.DataFrame(schema=OBSERVED_COLUMNS) if observed is None else observed
+        expired = _flagged(MAY_EXPIRE) & ~pl.col("parent").is_in(pl.col("checkpoint_id").implode())
+        records = records.with_columns(
+            expired_parent=pl.when(expired).then("parent"), parent=pl.when(~expired).then("parent")
+        )
         self.rows = (
             records.join(observed, on="checkpoint_id", how="full", coalesce=True)
             .with_columns(time=pl.coalesce("created_at", "observed_at"))
@@ -56,7 +61,11 @@ class Timeline(OwnsFrames):
             )
         if rows["capture_number"].is_not_null().any():
             return str(rows.top_k(1, by="capture_number")["checkpoint_id"][0])
-        leaves = rows.filter(~pl.col("checkpoint_id").is_in(rows["parent"].drop_nulls().implode()))
+        leaves = rows.filter(_flagged(CURRENT))
+        if leaves.is_empty():
+            leaves = rows.filter(
+                ~pl.col("checkpoint_id").is_in(rows["parent"].drop_nulls().implode())
+            )
         if not leaves["time"].has_nulls():
             leaves = leaves.filter(pl.col("time") == pl.col("time").max())
         if leaves.height == 1:
@@ -131,7 +140,13 @@ class Timeline(OwnsFrames):
             return parent
         if self.row(after)["record"] is None:
             advice = "no checkpoint record names its parent, so choose one with --before"
+        elif self.row(after)["expired_parent"]:
+            advice = "its parent has expired"
         else:
             advice = "it has no parent"
             advice += ", so capture again after the next run" if len(self) == 1 else ""
         raise PipewhyError("no_parent", f"There is nothing to compare {after!r} with: {advice}.")
+
+
+def _flagged(field: str) -> pl.Expr:
+    return pl.col("record").str.contains(f'"{field}": true', literal=True)

@@ -111,3 +111,11 @@ def _date(text: str, day_first: bool | None) -> tuple[int, int, int]:
             raise TimeError("ambiguous_time", text, "")
         return (int(match[4]), second, first) if day_first else (int(match[4]), first, second)
     raise ValueError(text)
+
+
+def from_milliseconds(since_1970: float) -> str | None:
+    """In ISO 8601, or None if no calendar holds it."""
+    try:
+        return (datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=since_1970)).isoformat()
+    except OverflowError:
+        return None

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 #: Findings of one family in a parent and in its child are likely the same fault.
-Family: TypeAlias = Literal["schema", "rows", "nulls", "values", "dates", "history", "check"]
+Family: TypeAlias = Literal[
+    "schema", "rows", "nulls", "values", "labels", "dates", "history", "check"
+]
 
 #: A finding is unusual from this strength, and worth keeping as a hint from the lesser.
 UNUSUAL, HINT = 1.0, 0.5

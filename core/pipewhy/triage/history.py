@@ -78,12 +78,14 @@ def assess(history: TableHistory, parents: Mapping[str, TableHistory] | None = N
         steps = {}
         for now, place in enumerate(series.steps[1:], 1):
             steps[place] = scan.step(now)
-            if place in history.accepted or (place in history.accepted_above and scan.onset):
+            if scan.onset and (place in history.accepted or place in history.accepted_above):
                 scan.restart(now)
                 steps[place] = Step(steps[place].change)
     last = series.steps[-1]
     if len(series.steps) > FEWEST_STEPS and not set(history.absent) & set(history.accepted):
-        gone = Finding("absent", "schema", None, 5, "The table is gone.", invariant=True)
+        gone = Finding(
+            "absent", "schema", None, 5, "The table is missing from this capture.", invariant=True
+        )
         missing = sorted(place for place in history.absent if place > last)[:_DAMAGE_LASTS]
         steps |= {place: Step("absent", (gone,), missing[0], len(scan.usual)) for place in missing}
     return Assessment(steps, scan.restarted)
@@ -98,18 +100,15 @@ class _Scan:
         self._open: tuple[Finding, ...] = ()
         self._seen: dict[int, tuple[Finding, ...]] = {}
         self._last_damage = 0
+        #: Until a new baseline has grown, the former one judges all but what was accepted.
+        self._former: list[int] = []
+        self._waived: set[tuple[str | None, str]] = set()
 
     def step(self, now: int) -> Step:
         series = self._series
         change = _change(series, now)
-        baseline = len(self.usual)
-        findings = self._findings(now - 1, now) if baseline >= FEWEST_STEPS else ()
-        if baseline < ENOUGH_STEPS:
-            findings = tuple(
-                each if each.invariant else replace(each, strength=each.strength / 1.5)
-                for each in findings
-            )
-            findings = _ordered([each for each in findings if each.strength >= HINT])
+        baseline = max(len(self.usual), len(self._former))
+        findings = self._findings(now - 1, now)
         unusual = bool(findings) and findings[0].strength >= UNUSUAL
         if self.onset is not None:
             findings, unusual = self._in_a_spell(now, findings)
@@ -129,6 +128,9 @@ class _Scan:
 
     def restart(self, now: int) -> None:
         """The step that made the change belongs to neither the old baseline nor the new."""
+        spell = range(self.onset or now, now + 1)
+        self._waived = {(f.column, f.family) for step in spell for f in self._seen.get(step, ())}
+        self._former = self.usual
         self.usual = list(range((self.onset or now) + 1, now + 1))
         self.onset, self.restarted = None, True
 
@@ -136,7 +138,10 @@ class _Scan:
         """A mild spell that passed by itself was a first weekend or the like, and is usual now."""
         spell = range(self.onset or now, now)
         findings = [each for step in spell for each in self._seen[step] if each.strength >= UNUSUAL]
-        mild = all(each.strength < _GROSS and not each.invariant for each in findings)
+        mild = all(
+            each.strength < _GROSS and (each.kind == "volume" or not each.invariant)
+            for each in findings
+        )
         if mild and self._quiet(now):
             self.usual += [*spell, now]
         self.onset = None
@@ -175,11 +180,17 @@ class _Scan:
             for each in fresh
         )
         damage = tuple(
-            each
+            replace(
+                each,
+                strength=max(each.strength, UNUSUAL),
+                sentence=each.sentence
+                if each.invariant
+                else f"Over {now - self.onset + 1} steps: {each.sentence}",
+            )
             for each in overall
-            if each.strength >= UNUSUAL
+            if each.strength >= _STILL
             and each.subject in known
-            and (each.invariant or known[each.subject].strength >= _GROSS)
+            and ((each.invariant and each.kind != "volume") or self._peak(each) >= _GROSS)
         )
         if going_on and max(each.strength for each in going_on) >= UNUSUAL:
             new = [each for each in going_on if not each.invariant or each.kind == "stale"]
@@ -196,17 +207,38 @@ class _Scan:
             return (), False
         return findings or fresh, bool(findings)
 
+    def _peak(self, finding: Finding) -> float:
+        spell = (self._seen[step] for step in range(self.onset or 0, max(self._seen) + 1))
+        return max(
+            (each.strength for found in spell for each in found if each.subject == finding.subject),
+            default=0,
+        )
+
     def _findings(self, start: int, now: int) -> tuple[Finding, ...]:
         good = now - 1 if self.onset is None else self.onset - 1
-        trial = Trial(start, now, good, np.array(self.usual))
-        return _ordered(
-            [
+        found = self._against(Trial(start, now, good, np.array(self.usual)))
+        if self._former and len(self.usual) < ENOUGH_STEPS:
+            families = {family for column, family in self._waived if column is None}
+            found += [
                 each
-                for signal in self._signals
-                for each in signal.judge(trial)
-                if each.strength >= HINT
+                for each in self._against(Trial(start, now, good, np.array(self._former)))
+                if (each.column, each.family) not in self._waived
+                and not families & {"rows", "history", each.family}
             ]
-        )
+        return _ordered(found)
+
+    def _against(self, trial: Trial) -> list[Finding]:
+        """On a short history only what is gross, or broke an invariant, may speak."""
+        steps = len(trial.usual)
+        if steps < FEWEST_STEPS:
+            return []
+        found = [each for signal in self._signals for each in signal.judge(trial)]
+        if steps < ENOUGH_STEPS:
+            found = [
+                each if each.invariant else replace(each, strength=each.strength / 1.5)
+                for each in found
+            ]
+        return [each for each in found if each.strength >= HINT]
 
 
 def _ordered(findings: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -124,7 +124,7 @@ class _Search:
 
     def _suspect(self, seen_in: str, unusual: Collection[str]) -> Suspect:
         since = self._since(seen_in)
-        name = seen_in if self._own_grounds(seen_in) else self._further_up(seen_in, since)
+        name = self._further_up(seen_in, since)
         grounds = self._own_grounds(name, since)
         findings = self._findings(name) or self._findings(seen_in)
         weight = max(self._strength(name), self._strength(seen_in))
@@ -137,7 +137,7 @@ class _Search:
         # Unchanged code over usual inputs rarely starts a fault, so it takes more to say so.
         if not (grounds or uncleared or findings[0].invariant):
             weight /= 1.35 if known.code_changes is None else 1.8
-        if name != seen_in and "code" not in grounds:
+        if name != seen_in and "code" not in grounds and findings[0].kind != "first change":
             weight = min(weight, max(self._strength(name) * 1.5, weight / 1.35))
         below = tuple(
             sorted(other for other in unusual if other != name and name in self._above(other))
@@ -147,7 +147,15 @@ class _Search:
 
     def _further_up(self, name: str, since: int) -> str:
         """An ancestor whose code changed then, or the furthest that hints at the same fault."""
-        above = self._above(name)
+        grounds = set(self._own_grounds(name))
+        above = {other for other in self._above(name) if self._strength(other) < UNUSUAL}
+        edited = [
+            other for other in above if any(f.kind == "first change" for f in self._findings(other))
+        ]
+        # No change above a table makes it stand still.
+        edited = [] if self._findings(name)[0].kind == "stale" else edited
+        if grounds & {"code", "run"} or (grounds and not edited):
+            return name
         rewritten = [other for other in above if since in (self._known[other].code_changes or ())]
         hinting = [
             other for other in above if self._strength(other) >= HINT and self._alike(other, name)
@@ -155,9 +163,10 @@ class _Search:
         telling = [
             other for other in rewritten if other in hinting or not self._known[other].has_table
         ]
+        hinting = [other for other in hinting if self._findings(other)[0].kind != "first change"]
         if self._known[name].faithful:
             hinting += self._parents(name)
-        for choices in (telling, hinting, rewritten):
+        for choices in (telling, edited, hinting, rewritten):
             if choices:
                 return min(
                     choices,

@@ -16,7 +16,7 @@ _WAIT_SECONDS = 120
 # Times are microseconds since 1970 in UTC, and an object is the name of a file in `objects/`.
 _TABLES = """
 CREATE TABLE declarations (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     origin TEXT NOT NULL,
     context TEXT NOT NULL,
     objects TEXT NOT NULL,
@@ -33,7 +33,8 @@ CREATE TABLE checkpoints (
     created_at INTEGER,
     record TEXT NOT NULL,
     capture_number INTEGER UNIQUE,
-    imports_seen INTEGER
+    imports_seen INTEGER,
+    pruned INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE checkpoint_declarations (
     checkpoint_id TEXT NOT NULL REFERENCES checkpoints,

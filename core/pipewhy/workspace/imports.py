@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from pipewhy.declared import overlay
 from pipewhy.errors import PipewhyError
 from pipewhy.exports import Exports
 from pipewhy.exports.bundle import CHECKPOINT_COLUMNS
@@ -36,8 +37,17 @@ def add(database: sqlite3.Connection, objects: Objects, exports: Exports) -> Imp
     observations = _add_observations(database, objects, stored, exports.observations)
     standing = declarations.standing_after(database, rows.last_capture(database))
     artifacts = edges = 0
+    holding = overlay(exports.declarations)
     for declaration in exports.declarations:
         declaration_id = declarations.store(database, objects, declaration)
+        if declaration not in holding:
+            # An older build is kept as history, and only once.
+            query = (
+                "INSERT INTO imports SELECT NULL, :id WHERE :id NOT IN (SELECT declaration FROM "
+                "imports)"
+            )
+            database.execute(query, {"id": declaration_id})
+            continue
         known = standing.get(declaration.origin) == declaration_id
         if not known or declarations.imported(database).get(declaration.origin) != declaration_id:
             database.execute("INSERT INTO imports VALUES (NULL, ?)", [declaration_id])

@@ -65,7 +65,7 @@ class Incidents:
     def all(self) -> list[TrackedIncident]:
         """Oldest first. The registry is replayed, so damage is an error and never a wrong id."""
         with catalogue.reading(self._folder) as database:
-            return _tracked(database, _registry(database))
+            return tracked_in(database)
 
     def get(self, name: str) -> TrackedIncident:
         """`INC-7`, `inc7` and `7` all name one incident."""
@@ -116,6 +116,10 @@ class Incidents:
         if action == "noted" and text is None:
             raise PipewhyError("empty_note", "A note needs some text.")
         incident = self.get(name)
+        if (action, incident.state) in (("resolved", "resolved"), ("reopened", "open")):
+            if text is None:
+                return incident
+            action = "noted"
         with catalogue.writing(self._folder) as database:
             _record(database, [(incident.id, action, text)], who, at)
         return self.get(name)
@@ -138,6 +142,10 @@ def _registry(database: sqlite3.Connection) -> IncidentRegistry:
     if header.is_empty() and stored.is_empty():
         return IncidentRegistry()
     return IncidentRegistry.from_arrays(header.to_dict() | stored.to_dict())
+
+
+def tracked_in(database: sqlite3.Connection) -> list[TrackedIncident]:
+    return _tracked(database, _registry(database))
 
 
 def _tracked(database: sqlite3.Connection, registry: IncidentRegistry) -> list[TrackedIncident]:

@@ -70,6 +70,21 @@ class Workspace:
                 standing = declarations.standing_at(database, checkpoint_id)
             return self._load(database, standing)
 
+    def imported(self) -> list[Declaration]:
+        with catalogue.reading(self.folder) as database:
+            found = database.execute(
+                "SELECT declaration FROM imports GROUP BY 1 ORDER BY max(number)"
+            )
+            return [declarations.load(database, self.objects, each) for (each,) in found.fetchall()]
+
+    def revision(self) -> tuple[int, ...]:
+        """Changes whenever a capture, an import, an acceptance or a pruning lands."""
+        tables = ("checkpoints", "observations", "imports", "acceptances")
+        with catalogue.reading(self.folder) as database:
+            return tuple(
+                database.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in tables
+            )
+
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
         with catalogue.reading(self.folder) as database:
             query = "SELECT object FROM profiles WHERE checkpoint_id = ?"
@@ -142,7 +157,7 @@ class Workspace:
             database.execute(
                 """INSERT INTO checkpoints VALUES (?, ?, 0, ?, ?,
                    (SELECT coalesce(max(capture_number), 0) + 1 FROM checkpoints),
-                   (SELECT coalesce(max(number), 0) FROM imports))""",
+                   (SELECT coalesce(max(number), 0) FROM imports), 0)""",
                 [checkpoint_id, parent, _microseconds(at), json.dumps(record, sort_keys=True)],
             )
             database.executemany(

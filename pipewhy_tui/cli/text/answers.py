@@ -63,12 +63,15 @@ def info(found: Info, width: int) -> Lines:
         "project": "" if found.namespace == "default" else found.namespace,
         "artifacts": f"{found.artifacts:,}{undeclared}",
         "edges": f"{found.edges:,}, between {counted(found.pairs, 'distinct pair')}",
+        "inferred": found.inferred
+        and f"{counted(found.inferred, 'pair')}, from a run's inputs and outputs",
+        "joined": found.aliases and f"{counted(found.aliases, 'other name')} of the same tables",
         "coverage": found.coverage,
         "checkpoints": f"{found.checkpoints:,}{newest}",
     }.items():
         if value:
-            yield line(fitted((label, "muted"), 13), value)
-    problems = pl.DataFrame({"text": [*found.failures, *found.checkpoint_faults]})
+            yield line(fitted((label, "muted"), 13), str(value))
+    problems = pl.DataFrame({"text": [*found.failures, *found.checkpoint_faults, *found.doubts]})
     yield from listing(problems, lambda row: line(("! ", "alarm"), row["text"]))
 
 
@@ -81,6 +84,8 @@ def path(investigation: Investigation, steps: list[str], width: int) -> Lines:
     if len(steps) > MOST_LINES:
         yield note(f"… {len(steps) - MOST_LINES:,} earlier, from {steps[0]}; --json lists all.")
     rows = [investigation.timeline.row(step) for step in steps[-MOST_LINES:]]
+    if expired := investigation.timeline.row(steps[0])["expired_parent"]:
+        yield note(f"… {expired} and what came before it have expired")
     names = max(line(row["checkpoint_id"]).cell_len for row in rows)
     for row in rows:
         summary = lines.checkpoint_summary(row)
@@ -103,7 +108,8 @@ def reach(
 def diff(comparison: Comparison, width: int) -> Lines:
     known = comparison.counts["changed"] or comparison.counts["unchanged"]
     yield title(comparison, (sentences.tally if known else sentences.what_changed)(comparison))
-    rows = comparison.rows.filter(pl.col("group") != "unchanged")
+    # Where nothing at all was observed, a list of all that is unknown would bury the signs.
+    rows = comparison.rows.filter(pl.col("group") != "unchanged", comparison.is_observed)
     names = lines.name_width(rows["label"], width - 45)
     shown: dict[Badge, None] = {}
 
@@ -115,6 +121,11 @@ def diff(comparison: Comparison, width: int) -> Lines:
         yield line()
         yield lines.heading(sentences.GROUP_HEADINGS[str(group)], members.height)
         yield from listing(members, row_line)
+    if comparison.signs.height:
+        yield line()
+        yield lines.heading("What the exports say, which is weaker than a fingerprint")
+    signs = comparison.lineage.described(comparison.signs)
+    yield from listing(signs, lambda row: line("  ", (row["label"], "bold"), "  ", row["says"]))
     if rows["reason"].is_not_null().any():
         yield line()
     yield from listing(

@@ -44,4 +44,4 @@ def history(artifact_id: str, steps: pl.DataFrame, width: int) -> Lines:
 
 def accepted(artifact_id: str, checkpoint_id: str, width: int) -> Lines:
     yield line(("✓ ", "good"), "Accepted ", (artifact_id, "bold"), f" as it is at {checkpoint_id}.")
-    yield note("Its baseline starts anew, so only gross changes will show for a few captures.")
+    yield note("What changed gets a new baseline, and is not judged for the next two captures.")

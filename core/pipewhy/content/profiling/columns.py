@@ -39,8 +39,9 @@ def as_date(days: float) -> str:
 class ColumnStatistics:
     """A private column is only counted, so that none of its values can be worked out."""
 
-    def __init__(self, dtype: pl.DataType, *, private: bool) -> None:
+    def __init__(self, dtype: pl.DataType, *, private: bool, typed: bool) -> None:
         self.kind: Kind | None = "other" if private else _kind(dtype)
+        self._is_typed_text = typed and self.kind is None
         self.is_whole = dtype.is_integer()
         self._totals: defaultdict[str, Any] = defaultdict(int)
         self._extremes: list[float] = []
@@ -79,6 +80,7 @@ class ColumnStatistics:
         has_values = self.kind in ("text", "boolean") or (self.kind == "number" and self.is_whole)
         return ColumnProfile(
             self.kind or "text",
+            spelled=self._is_typed_text and self.kind in ("number", "time"),
             digest=digest,
             repeats=repeats,
             low=min(self._extremes, default=None),

@@ -15,6 +15,8 @@ class ColumnProfile(msgspec.Struct, frozen=True, omit_defaults=True):
     """A time counts as days since 1970. Text that reads as numbers or times is of that kind."""
 
     kind: Kind
+    #: It is stored as text, in a store that has a type for its kind.
+    spelled: bool = False
     nulls: int = 0
     #: A hash of its values as a multiset, blind to float noise.
     digest: int = 0

@@ -24,14 +24,23 @@ def is_named_like_a_key(name: str) -> bool:
 
 
 class Profiler:
-    """`keys` are declared keys, whose repeats are counted. `private` columns leave no values."""
+    """`keys` are declared keys, whose repeats are counted. `private` columns leave no values.
+
+    A CSV file is not `typed`: all its columns are text, whatever they hold.
+    """
 
     def __init__(
-        self, schema: pl.Schema, keys: Sequence[Sequence[str]] = (), private: Collection[str] = ()
+        self,
+        schema: pl.Schema,
+        keys: Sequence[Sequence[str]] = (),
+        private: Collection[str] = (),
+        *,
+        typed: bool = True,
     ) -> None:
         self.fingerprint = Fingerprinter(schema.names())
         self._columns = {
-            name: ColumnStatistics(dtype, private=name in private) for name, dtype in schema.items()
+            name: ColumnStatistics(dtype, private=name in private, typed=typed)
+            for name, dtype in schema.items()
         }
         self._digests = dict.fromkeys(schema, 0)
         self._hashes: dict[str, list[Words]] = {name: [] for name in schema}

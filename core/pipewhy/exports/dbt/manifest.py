@@ -90,10 +90,19 @@ class Manifest:
     def code(self) -> Iterator[tuple[str, str, str]]:
         for artifact_id, node in self.artifacts.items():
             yield from code_fact(artifact_id, node.raw_code or node.raw_sql)
+            # A large seed's checksum is only its path, which no edit changes.
+            if node.resource_type == "seed" and field(node.checksum, "name") == "sha256":
+                yield artifact_id, str(field(node.checksum, "checksum")), ""
 
     def compiled(self) -> Iterator[tuple[str, str, str]]:
         for artifact_id, node in self.artifacts.items():
             yield from code_fact(artifact_id, node.compiled_code or node.compiled_sql)
+
+    def build(self) -> tuple[Any, ...]:
+        adapter, invocation = (
+            text(field(self.metadata, key)) for key in ("adapter_type", "invocation_id")
+        )
+        return self.project, adapter, invocation, self.generated_at
 
     def settings(self) -> Iterator[tuple[str, str]]:
         for artifact_id, node in self.artifacts.items():

@@ -41,6 +41,7 @@ class Node(msgspec.Struct):
     raw_sql: Any = None
     compiled_code: Any = None
     compiled_sql: Any = None
+    checksum: Any = None
     test_metadata: Any = None
     column_name: Any = None
     attached_node: Any = None
@@ -68,7 +69,8 @@ class Node(msgspec.Struct):
 
     @property
     def table(self) -> str | None:
-        if not self.has_table:
+        """For an ephemeral model, the name that it would have. Events call it by that."""
+        if self.resource_type == "exposure":
             return None
         if isinstance(self.relation_name, str) and self.relation_name:
             return re.sub(r'["`\[\]]', "", self.relation_name)

@@ -1,4 +1,4 @@
-"""Matches manifests with their results, and gives one declaration for each project."""
+"""Matches manifests with their results, and gives one declaration for each build."""
 
 import re
 from collections import defaultdict
@@ -33,22 +33,16 @@ def artifact_kind(value: Any) -> str | None:
     return "manifest" if is_trimmed_manifest else None
 
 
-def declarations(documents: Sequence[Document], warnings: list[str]) -> list[Declaration]:
+def declarations(documents: Sequence[Document]) -> list[Declaration]:
+    """Oldest first, so that the newest build of a project is the one that holds."""
     manifests = [Manifest(each) for each in documents if artifact_kind(each.value) == "manifest"]
     companions: defaultdict[Manifest, list[Document]] = defaultdict(list)
     for document in documents:
         if artifact_kind(document.value) != "manifest":
             companions[_owner(document, manifests)].append(document)
-    newest: dict[str, Manifest] = {}
     never = datetime.min.replace(tzinfo=UTC)
-    for manifest in sorted(manifests, key=lambda m: (m.generated_at or never, m.path.resolve())):
-        if older := newest.get(manifest.project):
-            warnings.append(
-                f"{older.path} was left out, since {manifest.path} is a newer manifest of the "
-                f"project {manifest.project!r}."
-            )
-        newest[manifest.project] = manifest
-    return [_declaration(manifest, companions[manifest]) for manifest in newest.values()]
+    manifests.sort(key=lambda each: (each.generated_at or never, each.path.resolve()))
+    return [_declaration(manifest, companions[manifest]) for manifest in manifests]
 
 
 def _owner(document: Document, manifests: Sequence[Manifest]) -> Manifest:
@@ -80,6 +74,7 @@ def _declaration(manifest: Manifest, companions: Sequence[Document]) -> Declarat
         manifest.artifact_rows(),
         edges,
         fact_frames(
+            build=[manifest.build()],
             code=manifest.code(),
             compiled=compiled.values(),
             keys=manifest.keys(),

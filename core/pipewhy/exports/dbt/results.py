@@ -31,7 +31,7 @@ def run_results(document: Document, manifest: Manifest) -> Iterator[Fact]:
         status = _status(result)
         if node.is_artifact:
             job = f"dbt {command}" if command else "dbt"
-            yield "runs", (node_id, job, status, *_execution(result))
+            yield "runs", (node_id, job, status, *_execution(result), None, None)
         elif subject := manifest.subject_of(node):
             name = text(node.name) or node_id
             yield "tests", (subject, name, status, _count(result.get("failures")))
@@ -51,7 +51,7 @@ def catalog(document: Document, manifest: Manifest) -> Iterator[Fact]:
             for statistic in ("row_count", "num_rows", "rows"):
                 rows = _count(field(field(field(table, "stats"), statistic), "value"))
                 if rows is not None:
-                    yield "sizes", (artifact_id, rows)
+                    yield "sizes", (artifact_id, rows, None)
                     break
 
 

@@ -185,7 +185,7 @@ class Averages:
                 "total",
                 "values",
                 self._name,
-                min(strength, 3),
+                min(strength, 3 if self._series.accumulates(trial) else 1.3),
                 said,
                 series=shown(by_step(plain.total)),
             )

@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 
 from pipewhy.content.profiling.profiler import is_named_like_a_key
-from pipewhy.triage.finding import HINT, Finding, between, percent, rows_text
+from pipewhy.triage.finding import HINT, Family, Finding, between, percent, rows_text
 from pipewhy.triage.series import Series, Trial, by_step, gain, shown
 from pipewhy.triage.signals.averages import Averages
 from pipewhy.triage.signals.histograms import Histogram, histograms
 from pipewhy.triage.surprise import share_surprise
 
+_FAMILIES: dict[str, Family] = {"time": "dates", "number": "values"}
 _CALENDAR_WORDS = {
     word.casefold()
     for words in (calendar.month_name, calendar.month_abbr, calendar.day_name, calendar.day_abbr)
@@ -175,7 +176,7 @@ class Column:
             )
             yield Finding(
                 histogram.name,
-                "dates" if self.kind == "time" else "values",
+                _FAMILIES.get(self.kind, "labels"),
                 self.name,
                 found.strength,
                 said,

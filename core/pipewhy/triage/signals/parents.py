@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pipewhy.content.profiling.profiler import is_named_like_a_key
 from pipewhy.triage.finding import Finding, amount, between, rows_text
 from pipewhy.triage.series import Series, Trial, by_step, gain, shown
 from pipewhy.triage.signals.column import Column
@@ -25,7 +26,9 @@ class Parent:
 
         self._rows = aligned(parent.rows)
         self._own = {
-            each.name: each.averages.plain.total for each in columns if each.kind == "number"
+            each.name: each.averages.plain.total
+            for each in columns
+            if each.kind == "number" and not is_named_like_a_key(each.name)
         }
         names = {
             name

@@ -1,12 +1,13 @@
 """The table as a whole: its columns, its number of rows, and rows that repeat."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pipewhy.content.profiling.profiler import is_named_like_a_key
 from pipewhy.triage.finding import Finding, between, percent, rows_text
-from pipewhy.triage.series import Series, Trial, by_step, gain, shown
+from pipewhy.triage.series import Positions, Series, Trial, by_step, gain, shown
 from pipewhy.triage.signals.column import Column
 from pipewhy.triage.surprise import WEEK, Floats, median, surprise
 
@@ -16,7 +17,9 @@ class Schema:
         # A column without values has no kind, and an empty text table may have no columns.
         self._kinds = [
             {
-                name: column.kind if column.nulls < each.rows else None
+                name: ("text" if column.spelled else column.kind)
+                if column.nulls < each.rows
+                else None
                 for name, column in each.columns.items()
                 if name not in ignore
             }
@@ -54,6 +57,8 @@ class Volume:
         span = series.span(trial.start, trial.now)
         if stale := self._stale(trial, span):
             yield stale
+        elif first := self._first_change(trial):
+            yield from (first, replace(self._size(trial), kind="size"))
         elif series.accumulates(trial):
             yield self._added(trial, span)
         else:
@@ -78,11 +83,33 @@ class Volume:
         regular = added.min() >= 4 or (added.min() > 0 and added.min() == added.max())
         moved = np.mean([[each.differs(n - 1, n) for each in telling] for n in trial.usual])
         sure = regular or (moved >= 0.5 and not self._series.accumulates(trial))
-        strength = (3.0 if steps >= 4 else 1.1 if steps == 3 else 0.9) * (1 if sure else 0.3)
+        strength = (4.2 if steps >= 4 else 1.1 if steps == 3 else 0.9) * (1 if sure else 0.3)
         said = f"It did not change, though it did at each of {steps} earlier steps."
         return Finding(
             "stale", "rows", None, strength, said, True, series=shown(by_step(self._series.rows))
         )
+
+    def _first_change(self, trial: Trial) -> Finding | None:
+        """Alone it is only a hint. It matters where something below is unusual."""
+        telling = [column for column in self._columns if not column.is_load_time(trial)]
+        if any(each.differs(n - 1, n) for each in telling for n in trial.usual):
+            return None
+        changed = [each.name for each in telling if each.differs(trial.good, trial.now)]
+        if not changed:
+            return None
+        said = f"It changed, though it did at none of {len(trial.usual)} earlier steps."
+        return Finding(
+            "first change", "history", changed[0] if len(changed) == 1 else None, 0.6, said
+        )
+
+    def _like_today(self, trial: Trial, places: Positions, counts: Floats) -> Floats:
+        """Without the quiet days of each week, if the counts show some and this is not one."""
+        clock = self._series.clock
+        quiet = counts < (counts.min() + counts.max()) / 2
+        days = set(clock[places[quiet]] % WEEK)
+        weekly = len(days) <= 2 and not days & set(clock[[*places[~quiet], trial.now]] % WEEK)
+        apart = quiet.any() and counts[quiet].max() < 0.75 * counts[~quiet].min()
+        return counts[~quiet] if weekly and apart and len(counts) > WEEK else counts
 
     def _added(self, trial: Trial, span: float) -> Finding:
         series = self._series
@@ -95,11 +122,14 @@ class Volume:
                 1.5 * min(3.0, np.sqrt(-added)) if usual.min() >= 4 else -added / (3 + usual.mean())
             )
             return Finding("volume", "rows", None, strength, said, True, series=by_day)
+        if trial.start == trial.now - 1 and span == 1:
+            usual = self._like_today(trial, trial.usual, usual)
         typical = max((median(usual)), 1.0)
-        # A rerun minutes later may add nothing, or a whole day.
-        scale = span if span >= 0.5 else float(np.clip(added / typical, 1e-3, 1))
+        # A rerun minutes later may add anything up to a whole step's rows.
+        scale = span if span >= 0.5 else 1.0
+        judged = added if span >= 0.5 else max(added, typical)
         strength = surprise(
-            np.log(added / scale + 0.5), np.log(usual + 0.5), 0.8 / np.sqrt(typical), _floor(usual)
+            np.log(judged / scale + 0.5), np.log(usual + 0.5), 0.8 / np.sqrt(typical), _floor(usual)
         )
         unsteady = _unsteady(added / scale, usual) if span >= 0.5 else 0
         said = (
@@ -118,14 +148,17 @@ class Volume:
 
     def _size(self, trial: Trial) -> Finding:
         rows = self._series.rows
-        now, usual = rows[trial.now], rows[trial.states]
+        now, usual = rows[trial.now], self._like_today(trial, trial.states, rows[trial.states])
         noise = 0.6 / np.sqrt(usual.mean() + 1)
         # A small list may well gain or lose an entry or two.
         floor = max(_floor(usual), 0.6 / (usual.mean() + 1))
         logs = np.log(rows + 0.5)
         strength = min(
-            surprise(logs[trial.now], logs[trial.states], noise, floor),
-            2 * surprise(logs[trial.now] - logs[trial.good], gain(logs, trial.usual), noise, floor),
+            surprise(logs[trial.now], np.log(usual + 0.5), noise, floor),
+            2
+            * surprise(
+                logs[trial.now] - logs[trial.good], np.diff(np.log(usual + 0.5)), noise, floor
+            ),
         )
         strength = max(strength, 3.0 * (now == 0 and usual.min() >= max(3, usual.max() / 3)))
         said = f"It has {rows_text(now)}, usually {between(usual.min(), usual.max())}."
@@ -149,9 +182,9 @@ def _floor(counts: Floats) -> float:
 def _unsteady(now: float, usual: Floats) -> float:
     """Counts that are steadier than chance, such as 100, 101 and 99, are set by something."""
     mean, width = usual.mean(), np.ptp(usual)
-    if mean < 10 or width > (0.25 if len(usual) < 5 else 1) * np.sqrt(mean):
+    if mean < 10 or width > (0.25 if len(usual) < 2 * WEEK else 1) * np.sqrt(mean):
         return 0.0
-    return float(abs(now - mean) / max(6 * width, 0.12 * mean, 3))
+    return min(1.9, float(abs(now - mean) / max(6 * width, 0.12 * mean, 3)))
 
 
 class Repeats:

@@ -1,0 +1,64 @@
+"""A Delta table's commits, as checkpoint records. No data or Parquet checkpoint is read."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pipewhy.exports.bundle import CURRENT, MAY_EXPIRE
+from pipewhy.exports.files import Document, ExportError, as_text, json_documents, read_bytes
+from pipewhy.exports.times import from_milliseconds
+from pipewhy.lineage.checkpoints import PARENT_KEY
+
+_FOLDER = "_delta_log"
+
+
+def is_commit(path: Path) -> bool:
+    """Compacted logs, checkpoints and staged commits have other names, or lie in subfolders."""
+    return (
+        bool(re.fullmatch(r"[0-9]{20}\.json", path.name)) and path.resolve().parent.name == _FOLDER
+    )
+
+
+def log_in(folder: Path) -> Path | None:
+    return next(
+        (
+            each
+            for each in (folder, folder / _FOLDER)
+            if each.resolve().name == _FOLDER and each.is_dir()
+        ),
+        None,
+    )
+
+
+def records(log: Path) -> list[Document]:
+    """The order is that of the file names, since two commits can share a time."""
+    commits = sorted(path for path in log.iterdir() if is_commit(path))
+    if not commits:
+        raise ExportError("no_exports", log, "the Delta log holds no commit")
+    return [_record(path, path == commits[0], path == commits[-1]) for path in commits]
+
+
+def _record(path: Path, is_first: bool, is_last: bool) -> Document:
+    actions = [each.value for each in json_documents(path, as_text(path, read_bytes(path)))]
+    if not actions or not all(isinstance(action, dict) for action in actions):
+        raise ExportError("invalid_export", path, "this is not a list of Delta actions")
+    info: dict[str, Any] = next(
+        (a["commitInfo"] for a in actions if isinstance(a.get("commitInfo"), dict)), {}
+    )
+    time, version = info.get("inCommitTimestamp", info.get("timestamp")), int(path.stem)
+    metrics = info.get("operationMetrics")
+    record = {
+        "checkpoint_id": str(version),
+        "created_at": from_milliseconds(time) if type(time) is int else None,
+        "metadata": {
+            **(metrics if isinstance(metrics, dict) else {}),
+            PARENT_KEY: str(version - 1) if version else None,
+        },
+        "operation": info.get("operation"),
+        "files added": sum("add" in action for action in actions),
+        "files removed": sum("remove" in action for action in actions),
+        CURRENT: is_last,
+        # A log is cleaned from its start. A gap further on is damage.
+        MAY_EXPIRE: is_first,
+    }
+    return Document(path, "line", 1, record)

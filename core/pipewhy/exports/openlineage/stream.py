@@ -1,0 +1,156 @@
+"""Many events as one declaration."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from pipewhy.content import fingerprint
+from pipewhy.declared.declaration import Declaration, fact_frames
+from pipewhy.exports.files import Document, shaped
+from pipewhy.exports.openlineage import edges
+from pipewhy.exports.openlineage.events import Dataset, Event, Run, at, datasets_in, is_event
+from pipewhy.exports.times import lenient_instant
+from pipewhy.lineage import LineageContext
+
+#: The most pairs of an input and an output that one run may have.
+MOST_PAIRS = 1_000_000
+
+_STATE_ORDER = {"START": 0, "RUNNING": 1, "OTHER": 3}
+
+
+def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> Declaration:
+    """Events show only the jobs that sent them, so coverage is unknown at best."""
+    runs: defaultdict[str | int, Run] = defaultdict(Run)
+    datasets: dict[str, Dataset] = {}
+    for number, (time, event, document) in enumerate(_in_order(documents)):
+        # An event without a run stands alone.
+        run = runs[(event.run and event.run.run_id) or number]
+        run.add(event, time)
+        if len(run.inputs) * len(run.outputs) > MOST_PAIRS:
+            raise document.error(
+                "too_large", f"a run has over {MOST_PAIRS:,} pairs of an input and an output"
+            )
+        datasets |= {dataset.id: dataset for dataset in event.datasets}
+    named = [
+        each
+        for run in runs.values()
+        for target, inputs in edges.stated(run)
+        for each in (target, *inputs)
+    ]
+    unlisted = {
+        each.id: each for each in named if isinstance(each, Dataset) and each.id not in datasets
+    }
+    facts = fact_frames(
+        preferred=_sorted(
+            {
+                (*edge[:2], run.job, edge[2])
+                for run in runs.values()
+                for edge in edges.preferred(run)
+            }
+        ),
+        symlinks=_sorted(
+            {
+                (name, link.namespace, link.name)
+                for name, facets in _facets(runs.values())
+                for link in datasets_in(at(facets, "symlinks", "identifiers"))
+            }
+        ),
+        runs=_sorted(_writes(runs)),
+        sizes=_sorted(_readings(runs.values(), "dataQualityMetrics", "rowCount")),
+        versions=_sorted(_readings(runs.values(), "version", "datasetVersion")),
+        unlisted=_sorted((name, each.namespace, each.name) for name, each in unlisted.items()),
+    )
+    artifacts, literal = _artifacts(datasets), _inputs_times_outputs(runs.values())
+    # No stream of events replaces another, so each is an origin of its own.
+    content = fingerprint(pl.concat([artifacts, literal, *facts.values()], how="diagonal"))
+    context = LineageContext(
+        coverage="partial" if failures else "unknown", failures=tuple(failures)
+    )
+    return Declaration.of(f"openlineage:{content}", context, artifacts, literal, facts)
+
+
+def _in_order(documents: Sequence[Document]) -> list[tuple[datetime | None, Event, Document]]:
+    """Files are not in the order of time."""
+    events = []
+    for document in documents:
+        if not is_event(document.value):
+            raise document.error("invalid_export", "this is not an OpenLineage event")
+        event = shaped(document.value, Event, document.path, document.place)
+        events.append((lenient_instant(event.event_time), event, document))
+    never = datetime.min.replace(tzinfo=UTC)
+    return sorted(
+        events,
+        key=lambda each: (
+            each[0] or never,
+            _STATE_ORDER.get(str(each[1].event_type), 2),
+            str(each[1].event_type),
+        ),
+    )
+
+
+def _artifacts(datasets: Mapping[str, Dataset]) -> pl.DataFrame:
+    return pl.DataFrame(
+        [
+            (name, "dataset", each.name, each.name, each.namespace)
+            for name, each in datasets.items()
+        ],
+        schema=dict.fromkeys(("id", "kind", "name", "table", "container"), pl.String),
+        orient="row",
+    )
+
+
+def _inputs_times_outputs(runs: Iterable[Run]) -> pl.DataFrame:
+    """One edge for each source, target and job, however often the job ran."""
+    shapes = {(tuple(sorted(run.inputs)), tuple(sorted(run.outputs)), run.job) for run in runs}
+    ends = pl.List(pl.String)
+    return (
+        pl.DataFrame(
+            [(list(inputs), list(outputs), job) for inputs, outputs, job in shapes],
+            schema={"source": ends, "target": ends, "evidence_id": pl.String},
+            orient="row",
+        )
+        .explode("source", empty_as_null=False)
+        .explode("target", empty_as_null=False)
+        .unique()
+        .sort(pl.all())
+    )
+
+
+def _facets(runs: Iterable[Run]) -> Iterator[tuple[str, dict[str, Any]]]:
+    return (each for run in runs for each in run.facets.items())
+
+
+def _writes(runs: Mapping[str | int, Run]) -> Iterator[tuple[Any, ...]]:
+    """A run's `batch` is the run above it that has no parent, such as its DAG's."""
+    for run_id, run in runs.items():
+        batch = run_id
+        for _ in range(len(runs) if run.outputs and run.started_at else 0):
+            if batch not in runs or (parent := runs[batch].parent) in (None, batch):
+                break
+            batch = parent or batch
+        for output in run.outputs if run.started_at else ():
+            written = _count(at(run.facets[output], "outputStatistics", "rowCount"))
+            yield output, run.job, run.status, run.started_at, run.ended_at, str(batch), written
+
+
+def _readings(runs: Iterable[Run], facet: str, key: str) -> Iterator[tuple[str, Any, datetime]]:
+    """A run that did not succeed says nothing sure about what it wrote."""
+    for run in runs:
+        for name, facets in run.facets.items():
+            value, time = at(facets, facet, key), run.ended_at or run.started_at
+            value = (
+                _count(value) if key == "rowCount" else value if isinstance(value, str) else None
+            )
+            if value is not None and time and (name not in run.outputs or run.status == "success"):
+                yield name, value, time
+
+
+def _count(value: Any) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**63 else None
+
+
+def _sorted(rows: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    return sorted(set(rows), key=lambda row: [(cell is None, cell) for cell in row])

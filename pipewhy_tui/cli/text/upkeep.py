@@ -1,0 +1,37 @@
+"""What `verify` found and what `prune` did, as lines."""
+
+from pipewhy.workspace.prune import Pruned
+from pipewhy.workspace.verify import Verification
+from pipewhy_tui.cli.text.layout import Lines, note
+from pipewhy_tui.wording.text import counted, line, some
+
+_COSTS = {
+    "observations": "These cannot be compared",
+    "lineage": "These have lost their lineage",
+    "profiles": "`why` cannot judge",
+    "rows": "Row diffs and transform checks are lost for",
+}
+
+
+def verify(found: Verification, width: int) -> Lines:
+    checked = f"{counted(found.objects, 'object')}, {counted(found.retained, 'retained table')}"
+    if not found.damaged:
+        yield line(("✓ ", "good"), f"All is whole: {checked} and the incident registry.")
+        return
+    for damage in found.damaged:
+        yield line(("✗ ", "alarm"), damage.problem)
+        if damage.checkpoints:
+            yield note(f"  {_COSTS[damage.what]}: {some(damage.checkpoints, most=6)}.")
+    yield line(f"{counted(len(found.usable), 'checkpoint')} can still be compared.")
+
+
+def prune(done: Pruned, width: int) -> Lines:
+    verb = "Would remove" if done.dry_run else "Removed"
+    yield line(f"{verb} {counted(done.files, 'file')}, {done.bytes / 1e6:,.1f} MB.")
+    for label, names in (
+        ("Keeping only their records", done.checkpoints),
+        ("Losing their retained rows", done.rows),
+        ("Kept for open incidents", done.kept_for_incidents),
+    ):
+        if names:
+            yield note(f"{label}: {some(names, most=6)}.")

@@ -1,0 +1,54 @@
+"""The commands that look after the workspace."""
+
+from dataclasses import asdict
+
+import click
+
+from pipewhy_tui.cli.options import GATE_TRIPPED, Common, example, writes
+
+
+@click.command(epilog=example("verify"))
+@writes
+def verify(common: Common) -> int:
+    """Check everything that is stored. Exits with 1 on damage."""
+    from pipewhy.workspace import verify as library
+    from pipewhy_tui.cli.text import upkeep as as_text
+
+    found = library.verify(common.workspace())
+    common.answer(lambda each: {"ok": not each.damaged, **asdict(each)}, as_text.verify, found)
+    return GATE_TRIPPED if found.damaged else 0
+
+
+@click.command(epilog=example("prune --keep 60 --keep-rows 3 --dry-run"))
+@click.option("--keep", type=click.IntRange(1), metavar="N", help="Keep the last N captures.")
+@click.option(
+    "--keep-days",
+    type=click.FloatRange(0, 36_500),
+    metavar="N",
+    help="Keep those of the last N days.",
+)
+@click.option(
+    "--keep-rows", type=click.IntRange(0), metavar="N", help="Keep retained rows for the last N."
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@writes
+def prune(
+    common: Common, keep: int | None, keep_days: float | None, keep_rows: int | None, dry_run: bool
+) -> None:
+    """Remove old observations and rows.
+
+    Paths still resolve, and the evidence of open incidents stays. Without options it applies
+    [retention] in pipewhy.toml.
+    """
+    from pipewhy.declared.config import Retention
+    from pipewhy.exports import config_for
+    from pipewhy.workspace import prune as library
+    from pipewhy_tui.cli.text import upkeep as as_text
+
+    workspace, policy = common.workspace(), Retention(keep, keep_days, keep_rows)
+    if policy == Retention():
+        policy = config_for(workspace.folder, common.config_file).retention
+    common.answer(asdict, as_text.prune, library.prune(workspace, policy, dry_run=dry_run))
+
+
+COMMANDS = (verify, prune)

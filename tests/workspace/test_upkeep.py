@@ -1,0 +1,145 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from benchmarks.stress import stress
+from pipewhy.capture import folder as folders
+from pipewhy.capture.table import UnreadableTable
+from pipewhy.workspace import Workspace
+
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "workspace_v1"
+
+
+@pytest.fixture
+def days(folder, cli):
+    for day in range(1, 6):
+        edges = folder.write("edges.csv", f"source,target\nt,u{day}\n")
+        tables = folder.tables(str(day), t={"x": [day]})
+        cli.json(
+            "capture",
+            tables,
+            "--id",
+            day,
+            "--at",
+            f"2025-01-0{day}",
+            "--retain",
+            "t",
+            "--lineage",
+            edges,
+        )
+
+
+def stored(folder):
+    return {path: path.read_bytes() for path in folder.path.glob(".pipewhy/**/*") if path.is_file()}
+
+
+def test_kills_and_simultaneous_writers_lose_nothing(tmp_path):
+    counts = stress(tmp_path, kills=5, writers=4)
+    assert counts.pop("checkpoints") >= 12 and set(counts.values()) == {0}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs limits on a process")
+@pytest.mark.parametrize("limit", [0, 1500, 20_000])
+def test_a_full_disk_leaves_the_last_state_whole(cli, days, limit):
+    script = (
+        "import resource, signal, sys; from pipewhy_tui.cli import main;"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_IGN);"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit})); sys.exit(main())"
+    )
+    command = [sys.executable, "-B", "-c", script, "capture", "1", "--retain", "t", "--json"]
+    assert (
+        json.loads(subprocess.run(command, capture_output=True).stdout)["error"]["code"]
+        == "workspace_error"
+    )
+    assert cli.json("verify")["usable"] == cli.json("path")["path"] == list("12345")
+
+
+def test_a_file_that_changes_while_it_is_read_fails(folder):
+    (table,) = folders.tables(folder.tables("t", t={"x": [1]}), [])
+    rows = table.read()
+    folder.tables("t", t={"x": [1, 2]})
+    with pytest.raises(UnreadableTable, match="changed while"):
+        list(rows.batches)
+
+
+def test_a_time_that_is_not_after_its_parents_gives_no_window(folder, cli, days):
+    cli.json("capture", "1", "--at", "2025-01-05")
+    answer = cli.json("rank")
+    assert (answer["unranked"], answer["windows"][0]["timing"]) == (["t"], "no_window")
+
+
+def test_verify_says_what_is_damaged_and_what_is_still_usable(folder, cli, days):
+    assert cli.json("verify")["ok"]
+    workspace = Workspace(".pipewhy")
+    workspace.retained.path(workspace.observations_at("4")["retained"][0]).unlink()
+    for path in folder.path.glob(".pipewhy/objects/*"):
+        if pl.read_parquet(path).to_dicts()[0].get("checkpoint") == "2":
+            path.write_bytes(path.read_bytes()[:-1])
+    answer = cli.json("verify", code=1)
+    assert [(each["what"], each["checkpoints"]) for each in answer["damaged"]] == [
+        ("observations", ["2"]),
+        ("rows", ["4"]),
+    ]
+    assert answer["usable"] == list("1345") and cli.json("diff")["candidates"]
+    folder.write(".pipewhy/catalogue.sqlite", "no database" * 99)
+    assert cli.json("verify", code=1)["damaged"][0]["what"] == "catalogue"
+
+
+def test_prune_keeps_paths_and_the_evidence_of_open_incidents(folder, cli, days):
+    cli.json("incidents", "register", "t", "--after", "2")
+    before = stored(folder)
+    planned = cli.json("prune", "--keep", "2", "--dry-run")
+    assert stored(folder) == before
+    assert cli.json("prune", "--keep", "2") == planned | {"dry_run": False}
+    assert (planned["checkpoints"], planned["kept_for_incidents"]) == (["3"], ["1", "2"])
+    assert len(before) - len(stored(folder)) == planned["files"] > 0
+    assert cli.json("path")["path"] == list("12345") and cli.json("verify")["ok"]
+    assert cli.json("rows", "t", "--after", "2")["added"] == cli.json("rows", "t")["added"] == 1
+    assert cli.json("diff", "--after", "4")["candidates"] == []
+    cli.json("incidents", "resolve", "1")
+    assert cli.json("prune", "--keep-days", "1")["checkpoints"] == ["1", "2"]
+    assert "are gone" in cli.text("incidents", "show", "1")
+
+
+def test_the_policy_comes_from_the_config_and_can_drop_only_rows(folder, cli, days):
+    assert cli.error("prune")[0] == "no_policy"
+    folder.write("pipewhy.toml", "[retention]\nrows = 2")
+    assert cli.json("prune")["rows"] == ["1", "2", "3"]
+    assert len(list(folder.path.glob(".pipewhy/retained/*"))) == 2 and cli.json("verify")["ok"]
+    assert cli.json("diff", "--after", "2")["candidates"]
+    assert cli.error("rows", "t", "--after", "2")[0] == "not_retained"
+
+
+def test_hostile_names_reach_no_path(folder, cli):
+    folder.write("t/=..; cmd|'x'.csv", "a\n=1+1\n")
+    cli.json("capture", "t", "--id", "../../outside", "--retain", "*")
+    assert sorted(path.name for path in folder.path.iterdir()) == [".pipewhy", "t"]
+    assert not any("outside" in path.name or "cmd" in path.name for path in stored(folder))
+
+
+def test_a_workspace_of_format_1_opens_whole(folder, cli):
+    """Never write this fixture again. A later format gets a fixture of its own."""
+    shutil.copytree(FORMAT_1, ".pipewhy")
+    assert cli.json("verify")["usable"] == ["1", "2", "3", "exported"]
+    assert cli.json("path")["path"] == ["1", "2", "3"]
+    assert [each["id"] for each in cli.json("diff")["candidates"]] == ["model.pay", "source.pay"]
+    assert cli.json("reach", "duckdb://w/db.raw.pay")["ids"] == ["model.pay", "report"]
+    assert cli.json("rows", "source.pay")["added"] == 1
+    assert [each["outcome"] for each in cli.json("check")["checks"]] == ["pass"]
+    history = cli.json("history", "source.pay")["history"]
+    assert [(each["change"], each["accepted"]) for each in history] == [
+        (None, False),
+        ("appended", False),
+        ("appended", True),
+    ]
+    shown = cli.json("incidents", "show", "INC-1")
+    assert (shown["incidents"][0]["owner"], shown["events"][-1]["text"]) == ("payments", "A note.")
+    assert cli.json("incidents", "register", "source.pay")["assignments"][0]["outcome"] == "repeat"
+    same = folder.tables("t", raw__pay={"id": [0, 1, 2]}, main__pay={"id": [0, 1, 2]})
+    cli.json("capture", same)
+    assert cli.json("diff")["unchanged"] == 2
