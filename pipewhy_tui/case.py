@@ -1,12 +1,15 @@
 """What the app is looking at: an investigation, and the pair of checkpoints that drives it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from pipewhy.answers import Comparison, Explanation
+from pipewhy.capture import Progress
 from pipewhy.declared import Lineage
 from pipewhy.errors import PipewhyError
 from pipewhy.investigation import Investigation
+
+_JUDGED_AT_ONCE = 40
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Case:
     problem: PipewhyError | None
     #: None unless there are captures to judge.
     explanation: Explanation | None = None
+    #: A large pipeline is shown first, and `judged` in the background.
+    awaits_verdict: bool = False
 
     @classmethod
     def of(cls, investigation: Investigation, before: str | None, after: str | None) -> Self:
@@ -29,9 +34,14 @@ class Case:
         except PipewhyError as problem:
             after = after or investigation.newest
             return cls(investigation, investigation.lineage(), before, after, None, problem)
-        diagnosis = investigation.diagnosis(found)
-        captured = investigation.timeline.row(found.after)["capture_number"] is not None
-        explanation = Explanation(diagnosis) if captured else None
-        return cls(
-            investigation, found.lineage, found.before, found.after, found, None, explanation
-        )
+        case = cls(investigation, found.lineage, found.before, found.after, found, None)
+        if investigation.timeline.row(found.after)["capture_number"] is None:
+            return case
+        is_small = found.new.rows.height <= _JUDGED_AT_ONCE
+        return case.judged() if is_small else replace(case, awaits_verdict=True)
+
+    def judged(self, progress: Progress | None = None) -> Self:
+        assert self.comparison is not None
+        diagnosis = self.investigation.diagnosis(self.comparison)
+        diagnosis.assess_all(progress)
+        return replace(self, explanation=Explanation(diagnosis), awaits_verdict=False)

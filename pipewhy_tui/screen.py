@@ -25,6 +25,7 @@ from pipewhy_tui.wording.text import line, literal, shortened
 # These load polars, which waits until the first frame is drawn.
 if TYPE_CHECKING:
     from pipewhy.investigation import Investigation
+    from pipewhy_tui.case import Case
     from pipewhy_tui.navigator import Navigator, Scene
     from pipewhy_tui.panes.view import View
     from pipewhy_tui.tasks import Task
@@ -46,6 +47,7 @@ class MainScreen(Screen[None]):
         self.failure: PipewhyError | None = None
         self.busy = False
         self.typed_ahead: deque[tuple[str, str | None]] = deque()
+        self._judging: Case | None = None
         self._editor: LineEditor | None = None
         self._pane, self._detail = Pane(), DetailBox()
         self._list = self._pane.list
@@ -274,6 +276,29 @@ class MainScreen(Screen[None]):
         self._pane.show_input(self._editor, place.filter)
         self._list.show(view.count, view.line, view.heading_above)
         self._select(scene.cursor)
+        if view.case.awaits_verdict and view.case is not self._judging:
+            self._judging = view.case
+            self.run_worker(
+                partial(self._judge, view.case), group="judge", exclusive=True, thread=True
+            )
+
+    def _judge(self, case: "Case") -> None:
+        worker = get_current_worker()
+
+        def progress(done: int, total: int, name: str) -> None:
+            if worker.is_cancelled:
+                raise PipewhyError("cancelled", "Another pair was chosen, or the app closed.")
+            self.call_later(self._pane.set_status, f"judging table {done + 1:,} of {total:,}")
+
+        with suppress(PipewhyError):
+            self.call_later(self._adopt, case, case.judged(progress))
+
+    def _adopt(self, case: "Case", judged: "Case") -> None:
+        if self.busy:
+            self.set_timer(0.1, partial(self._adopt, case, judged))
+        elif self.navigator.case is case:
+            self.navigator.case = judged
+            self.show_place()
 
     def _fail(self, error: PipewhyError) -> None:
         from pipewhy_tui.panes import advice

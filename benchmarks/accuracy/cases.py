@@ -14,21 +14,22 @@ from pipewhy.content import fingerprint
 from pipewhy.investigation import Investigation
 from pipewhy.workspace import Workspace
 
-from . import baselines, development, flights, held_out
+from . import baselines, flights, held_out
+from .billing_and_advertising import advertising, billing
 from .faults import KINDS, Fault
 from .pipeline import Pipeline, Tables
+from .retail_and_metering import metering, retail
 
 PIPELINES = {
     "development": {
-        "retail": development.retail,
-        "metering": development.metering,
+        "retail": retail,
+        "metering": metering,
+        "billing": billing,
+        "advertising": advertising,
         "flights, January to June": flights.first_half,
-    },
-    "held-out": {
-        "billing": held_out.billing,
-        "advertising": held_out.advertising,
         "flights, July to December": flights.second_half,
     },
+    "held-out": {"parcels": held_out.parcels, "clinic": held_out.clinic, "CDNOW": held_out.cdnow},
 }
 DAYS = 22
 #: A day's number is also how many checkpoints came before it.

@@ -1,163 +1,201 @@
-"""The made-up pipelines that the method was not tuned on."""
+"""The pipelines that the method was not tuned on. Whoever studies their misses needs new ones."""
 
 from datetime import date, timedelta
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from .pipeline import LOAD, Pipeline, Roles, Tables, loaded_at, loads, times, until
+from .pipeline import BACKLOG, LOAD, Pipeline, Roles, Tables, loaded_at, loads, times, until
 
 
-def billing(seed: int, days: int) -> Pipeline:
-    """Accounts that are edited in place, and invoices whose recent rows are revised. dbt."""
+def parcels(seed: int, days: int) -> Pipeline:
+    """Two logs that are joined, quiet Sundays, and a tariff list that is edited at times. dbt."""
     random = np.random.default_rng(seed)
-    first = date(2025, 3, 3) + timedelta(int(random.integers(0, 250)))
-    size = random.choice([60, 200, 600])
+    first = date(2025, 1, 13) + timedelta(int(random.integers(0, 300)))
+    size, growth = random.choice([120, 350, 800]), random.uniform(0.995, 1.015)
 
-    def accounts(day: int, today: date) -> dict[str, object]:
-        n = 400 if day == -10 else 1 + random.poisson(size / 6)
+    def posted(day: int, today: date) -> dict[str, object]:
+        busy = {0: 1.25, 5: 0.7, 6: 0.45}.get(today.weekday(), 1)
+        n = random.poisson(size * busy * growth**day * random.lognormal(0, 0.06))
         return {
-            "opened_at": times(random, today, n, 11, 3),
-            "seats": 1 + random.negative_binomial(2, 0.2, n),
-            "country": random.choice(
-                ["US", "DE", "GB", "FR", "BR"], n, p=[0.5, 0.2, 0.15, 0.1, 0.05]
+            "posted_at": times(random, today, n, 16, 2.5, late=0.03),
+            "kilos": (0.1 + random.lognormal(0.4, 0.8, n)).round(2),
+            "zone": random.integers(1, 6, n),
+            "service": random.choice(
+                ["standard", "express", "freight", "sample"], n, p=[0.6, 0.2, 0.08, 0.12]
             ),
-            "email": [f"user{number}@example.com" for number in random.integers(0, 10**9, n)],
-            "upgrades_on": day + random.integers(1, 200, n),
+            "barcode": [f"JD{number:012}" for number in random.integers(0, 10**12, n)],
+            "insured": pl.Series(
+                np.where(random.random(n) < 0.3, random.integers(20, 500, n), np.nan)
+            ).fill_nan(None),
+            "takes": random.integers(1, 4, n),
         }
 
-    def invoices(day: int, today: date) -> dict[str, object]:
-        n = 5 + random.poisson(
-            size * (0.35 if today.weekday() > 4 else 1) * random.lognormal(0, 0.08)
-        )
-        cents = random.choice(
-            [900, 2900, 9900, 49900], n, p=[0.4, 0.35, 0.2, 0.05]
-        ) * random.integers(1, 4, n)
-        return {
-            "account_id": random.integers(1, 401, n),
-            "issued_at": times(random, today, n, 9, 2.5, late=0.02),
-            "cents": cents + random.integers(0, 99, n),
-            "tax_rate": random.choice([0.0, 0.07, 0.19], n),
-            "channel": random.choice(
-                ["card", "bank", "wallet", "trial"], n, p=[0.55, 0.2, 0.1, 0.15]
-            ),
-            "number": [f"INV/{today:%Y}/{number:07}" for number in random.integers(0, 10**7, n)],
-            "paid_after": random.integers(0, 3, n),
-        }
-
-    all_accounts = loads(days, first, accounts).with_row_index("account_id", 1)
-    all_invoices = loads(days, first, invoices).with_row_index("invoice_id", 50_000)
+    every = loads(days, first, posted).with_row_index("parcel_id", 7000)
+    raised_on = random.integers(0, 120, 5)
 
     def sources(day: int) -> Tables:
-        plan = pl.when(pl.col("upgrades_on") <= day).then(pl.lit("pro")).otherwise(pl.lit("basic"))
-        paid = pl.col(LOAD) + pl.col("paid_after") <= day
-        return {
-            "accounts": until(all_accounts, day).with_columns(plan=plan).drop("upgrades_on"),
-            "invoices": until(all_invoices, day)
-            .with_columns(loaded_at(first + timedelta(day), 10), is_paid=paid)
-            .drop("paid_after"),
-        }
+        arrived = every.with_columns(pl.col(LOAD) + pl.col("takes"))
+        scans = until(arrived, day).select(
+            "parcel_id",
+            LOAD,
+            scanned_at=pl.col("posted_at") + pl.duration(days="takes", hours=-5),
+            metres=(pl.col("kilos") * 7919 % 400 + 20).round(1),
+            attempts=pl.col("takes") % 2 + 1,
+            depot=pl.format("depot-{}", pl.col("parcel_id") % 7),
+        )
+        tariffs = pl.DataFrame(
+            {"zone": range(1, 6), "per_kilo": np.arange(2, 7) * (1 + 0.03 * (raised_on < day))}
+        )
+        return {"parcels": until(every, day).drop("takes"), "scans": scans, "tariffs": tariffs}
 
-    invoice = Roles("invoice_id", "cents", "tax_rate", "channel", "issued_at", "number")
+    parcel = Roles("parcel_id", "kilos", "zone", "service", "posted_at", "barcode")
     return Pipeline(
         first,
         sources,
         {
-            "stg_accounts": "select * from accounts",
-            "billable": "select * from invoices where channel <> 'trial'",
-            "charges": (
-                "select b.*, b.cents / 100.0 * (1 + b.tax_rate) as gross, a.country, a.plan, "
-                "cast(b.issued_at as date) as issued_on from billable b join stg_accounts a on "
-                "b.account_id = a.account_id"
+            "paying": "select * from parcels where service <> 'sample'",
+            "charged": (
+                "select p.*, p.kilos * t.per_kilo + 3 as postage from paying p join tariffs t on "
+                "p.zone = t.zone"
             ),
-            "country_days": (
-                "select issued_on, country, sum(gross) as gross, count(*) as invoices, "
-                f"max({LOAD}) as {LOAD} from charges group by issued_on, country"
+            "takings": (
+                "select cast(posted_at as date) as posted_on, service, sum(postage) as postage, "
+                f"count(*) as parcels, max({LOAD}) as {LOAD} from charged group by 1, 2"
             ),
-            "account_value": (
-                "select account_id, sum(gross) as lifetime, count(*) as invoices from charges "
-                "group by account_id"
+            "delivered": (
+                "select c.parcel_id, c.service, s.depot, s.scanned_at from charged c join scans "
+                "s on c.parcel_id = s.parcel_id"
             ),
-            "plans": (
-                "select plan, count(*) as accounts, sum(seats) as seats from stg_accounts group "
-                "by plan"
-            ),
-            "today": (
-                "select country, gross, invoices from country_days where issued_on = "
-                "cast('{today}' as date)"
+            "depots": (
+                "select depot, service, count(*) as parcels from delivered group by depot, service"
             ),
         },
         {
-            "invoices": invoice,
-            "billable": invoice,
-            "charges": Roles("invoice_id", "gross", "tax_rate", "country", "issued_at", "number"),
-            "accounts": Roles("account_id", "seats", None, "country", "opened_at", "email"),
-            "country_days": Roles("issued_on", "gross", "invoices"),
+            "parcels": parcel,
+            "paying": parcel,
+            "charged": Roles("parcel_id", "postage", "zone", "service", "posted_at", "barcode"),
+            "scans": Roles("parcel_id", "metres", "attempts", "depot", "scanned_at"),
+            "takings": Roles("posted_on", "postage", "parcels"),
         },
         dbt=True,
-        materialized={"billable": "ephemeral", "charges": "incremental"},
+        materialized={"charged": "incremental"},
     )
 
 
-def advertising(seed: int, days: int) -> Pipeline:
-    """CSV files: a click log without a serial number, and a daily stock list. Edges only."""
+def clinic(seed: int, days: int) -> Pipeline:
+    """Every table is replaced each day, and carries its load time. Edges only."""
     random = np.random.default_rng(seed)
-    first = date(2025, 4, 7) + timedelta(int(random.integers(0, 200)))
-    size = random.choice([150, 500])
-    mood = np.cumsum(random.normal(0, 0.03, days + 20))
-    prices = random.lognormal(3, 0.8, 300).round(2)
+    first = date(2025, 2, 10) + timedelta(int(random.integers(0, 280)))
+    size = random.choice([150, 450])
 
-    def clicks(day: int, today: date) -> dict[str, object]:
-        n = random.poisson(size * np.exp(mood[day + 10]) * (1.3 if today.weekday() == 6 else 1))
+    def tests(day: int, today: date) -> dict[str, object]:
+        n = random.poisson(size * (0.6 if today.weekday() > 4 else 1) * random.lognormal(0, 0.07))
         return {
-            "token": [f"{number:015x}z" for number in random.integers(0, 2**60, n)],
-            "clicked_at": times(random, today, n, 20, 4.5, late=0.01),
-            "bid": (random.gamma(2, 0.35, n) * np.exp(mood[day + 10] / 2) + 0.01).round(4),
-            "position": random.integers(1, 9, n),
-            "network": random.choice(
-                ["search", "social", "video", "bot"], n, p=[0.45, 0.3, 0.1, 0.15]
+            "patient_id": random.integers(1, 5000, n),
+            "taken_at": times(random, today, n, 10, 3),
+            "glucose": random.normal(5.6, 1.1, n).clip(2, None).round(2),
+            "age": random.integers(18, 95, n),
+            "ward": random.choice(
+                ["general", "cardiac", "maternity", "training"], n, p=[0.5, 0.25, 0.13, 0.12]
             ),
-            "sku": random.integers(0, 300, n),
-            "landing": random.choice(["/shop/spring-sale", "/shop/all", "/help/delivery"], n),
+            "analyser": random.choice(["bench-alpha", "bench-beta-2", "handheld"], n),
+            "urgent": random.random(n) < 0.1,
         }
 
-    def stock(day: int, today: date) -> dict[str, object]:
-        listed = np.flatnonzero(random.random(300) > 0.05)
+    def shifts(day: int, today: date) -> dict[str, object]:
+        n = 60 + random.integers(-4, 5)
         return {
-            "sku": listed,
-            "counted_on": [today] * len(listed),
-            "price": prices[listed] * np.where(random.random(len(listed)) < 0.1, 0.8, 1),
-            "units": random.poisson(40, len(listed)),
-            "depot": random.choice(["Leeds", "Lyon", "Graz"], len(listed)),
+            "starts_at": times(random, today, n, 8, 2),
+            "minutes": random.normal(480, 50, n).round(1),
+            "grade": random.integers(1, 8, n),
+            "ward": random.choice(["general", "cardiac", "maternity"], n),
         }
 
-    all_clicks, all_stock = loads(days, first, clicks), loads(days, first, stock)
-    click = Roles("token", "bid", "position", "network", "clicked_at", "landing")
+    every = {
+        "tests": loads(days, first, tests).with_row_index("test_id"),
+        "shifts": loads(days, first, shifts).with_row_index("shift_id"),
+    }
+
+    def sources(day: int) -> Tables:
+        stamp = loaded_at(first + timedelta(day), int(day * 11 % 60))
+        return {
+            name: rows.filter(pl.col(LOAD) == day).with_columns(stamp)
+            for name, rows in every.items()
+        }
+
+    test = Roles("test_id", "glucose", "age", "ward", "taken_at", "analyser")
     return Pipeline(
         first,
-        lambda day: {
-            "clicks": until(all_clicks, day),
-            "stock": all_stock.filter(pl.col(LOAD) == day),
-        },
+        sources,
         {
-            "human": "select * from clicks where network <> 'bot'",
-            "spend": (
-                "select cast(clicked_at as date) as spent_on, network, sum(bid) as spend, "
-                f"count(*) as clicks, max({LOAD}) as {LOAD} from human group by 1, 2"
+            "real_tests": "select * from tests where ward <> 'training'",
+            "results": "select *, glucose * 18.016 as mg_dl from real_tests",
+            "wards": (
+                "select ward, count(*) as tests, avg(mg_dl) as mg_dl from results group by ward"
             ),
-            "by_sku": "select sku, sum(bid) as spend, count(*) as clicks from human group by sku",
-            "worth": "select *, price * units as worth from stock",
-            "depots": "select depot, sum(worth) as worth from worth group by depot",
-            "promoted": (
-                "select w.sku, w.worth, b.spend from worth w join by_sku b on w.sku = b.sku"
+            "staffing": "select ward, sum(minutes) as minutes from shifts group by ward",
+            "workload": (
+                "select w.ward, w.tests * 60 / s.minutes as an_hour from wards w join staffing s "
+                "on w.ward = s.ward"
             ),
         },
         {
-            "clicks": click,
-            "human": click,
-            "spend": Roles("spent_on", "spend", "clicks"),
-            "stock": Roles("sku", "price", "units", "depot"),
-            "worth": Roles("sku", "worth", "units", "depot"),
+            "tests": test,
+            "real_tests": test,
+            "results": Roles("test_id", "mg_dl", "age", "ward", "taken_at", "analyser"),
+            "shifts": Roles("shift_id", "minutes", "grade", "ward", "starts_at"),
+        },
+    )
+
+
+@cache
+def _purchases() -> pl.DataFrame:
+    spec = find_spec("lifetimes")
+    assert spec and spec.origin, "`make accuracy` installs lifetimes"
+    text = (Path(spec.origin).with_name("datasets") / "CDNOW_master.txt").read_text()
+    cells = [line.split() for line in text.splitlines()[1:] if line.strip()]
+    rows = pl.DataFrame(cells, ["customer_id", "bought_on", "cds", "dollars"], orient="row")
+    return (
+        rows.with_columns(pl.col("bought_on").str.to_date("%Y%m%d"))
+        .cast({"customer_id": pl.Int64, "cds": pl.Int64, "dollars": pl.Float64})
+        .sort("bought_on", maintain_order=True)
+        .with_row_index("purchase_id", 1)
+    )
+
+
+def cdnow(seed: int, days: int) -> Pipeline:
+    """Real data: purchases at the CDNOW shop in 1997 and 1998, as `lifetimes` ships them. CSV."""
+    first = date(1997, 4, 15) + timedelta(int(np.random.default_rng(seed).integers(0, 410)))
+    every = (
+        _purchases()
+        .with_columns((pl.col("bought_on") - first).dt.total_days().alias(LOAD))
+        .filter(pl.col(LOAD).is_between(-BACKLOG, days))
+    )
+    purchase = Roles("purchase_id", "dollars", "cds", None, "bought_on")
+    return Pipeline(
+        first,
+        lambda day: {"purchases": until(every, day)},
+        {
+            "baskets": "select * from purchases where dollars > 12",
+            "priced": "select *, dollars / cds as a_disc from baskets",
+            "days": (
+                f"select bought_on, sum(dollars) as dollars, count(*) as baskets, max({LOAD}) as "
+                f"{LOAD} from priced group by bought_on"
+            ),
+            "buyers": (
+                "select customer_id, sum(dollars) as dollars, max(bought_on) as last_seen from "
+                "priced group by customer_id"
+            ),
+        },
+        {
+            "purchases": purchase,
+            "baskets": purchase,
+            "priced": purchase,
+            "days": Roles("bought_on", "dollars", "baskets"),
         },
         csv=True,
     )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import Self, TypeAlias
 
@@ -14,32 +14,29 @@ from pipewhy.answers.aligned import Aligned
 from pipewhy.answers.chronicle import chronicle
 from pipewhy.answers.diagnosis import MOST_CHECKPOINTS, Diagnosis
 from pipewhy.answers.dossier import dossier
-from pipewhy.answers.explanation import Explanation
+from pipewhy.answers.explanation import Explanation, known_column
 from pipewhy.answers.forest import forest
 from pipewhy.answers.implied import with_implied_checkpoints
 from pipewhy.answers.outline import Outline
+from pipewhy.answers.overview import Info, overview
 from pipewhy.answers.row_changes import row_changes
 from pipewhy.answers.sightings import sightings
+from pipewhy.capture import Progress
 from pipewhy.declared import Config, Lineage
-from pipewhy.declared.names import spelled
 from pipewhy.declared.rules import Rules
-from pipewhy.errors import PipewhyError, suggestion
+from pipewhy.errors import PipewhyError
 from pipewhy.exports import config_for, read_config, read_exports
 from pipewhy.exports.timeline import Timeline
 from pipewhy.lineage import (
     IdArray,
     Impact,
     IncidentObservation,
-    LineageContext,
-    LineageGraph,
-    LineageIndex,
     LineageTree,
     Reachability,
     impact,
     reachable,
 )
 from pipewhy.lineage.exposure import with_observed
-from pipewhy.lineage.graph import Coverage
 from pipewhy.lineage.ids import text_series
 from pipewhy.lineage.index import Direction
 from pipewhy.workspace import Workspace, find_workspace
@@ -48,27 +45,6 @@ from pipewhy.workspace.incidents import Incidents
 Location: TypeAlias = str | os.PathLike[str]
 
 _RECENT_STEPS = 14
-
-
-@dataclass(frozen=True)
-class Info:
-    """`artifacts` counts those that are declared, and the `undeclared` that were only observed."""
-
-    namespace: str
-    artifacts: int
-    undeclared: int
-    edges: int
-    pairs: int
-    checkpoints: int
-    newest: str | None
-    coverage: Coverage
-    failures: tuple[str, ...]
-    checkpoint_faults: tuple[str, ...]
-    #: How many names were joined to another, and the matches that were too doubtful to join.
-    aliases: int
-    doubts: tuple[str, ...]
-    #: How many pairs are joined only because one run read the one and wrote the other.
-    inferred: int
 
 
 class Investigation:
@@ -136,23 +112,7 @@ class Investigation:
         return self._rules(checkpoint_id).lineage
 
     def info(self) -> Info:
-        lineage = self.lineage()
-        graph, context = lineage.graph, lineage.context
-        return Info(
-            context.namespace,
-            len(graph.artifacts) + len(self._undeclared),
-            len(self._undeclared),
-            graph.edge_count,
-            graph.pair_count(),
-            len(self.timeline),
-            self.newest,
-            context.coverage,
-            context.failures,
-            tuple(fault.message for fault in self.timeline.links.faults()),
-            lineage.aliases.rows.height,
-            lineage.aliases.doubts,
-            lineage.inferred.height,
-        )
+        return overview(self.lineage(), self.timeline, self.newest, len(self._undeclared))
 
     @cached_property
     def newest(self) -> str | None:
@@ -205,7 +165,7 @@ class Investigation:
         include_self: bool = False,
     ) -> Reachability:
         start = self.resolve(artifact)
-        index = _index_with(self.lineage(), start)
+        index = self.lineage().index_with(start)
         return reachable(
             index, start, direction=direction, relations=relations, include_self=include_self
         )
@@ -219,7 +179,7 @@ class Investigation:
     ) -> Outline:
         root = self.resolve(artifact, comparison)
         lineage = self._lineage_of(comparison)
-        tree = LineageTree(_index_with(lineage, root), root, direction, relations)
+        tree = LineageTree(lineage.index_with(root), root, direction, relations)
         return Outline(tree, lineage, comparison.divergence if comparison else None)
 
     def artifacts(self, comparison: Comparison | None = None) -> pl.DataFrame:
@@ -281,6 +241,7 @@ class Investigation:
         column: str | None = None,
         before: str | None = None,
         after: str | None = None,
+        progress: Progress | None = None,
     ) -> Explanation:
         """The likeliest origin, among an artifact and its ancestors or overall."""
         after = after or self.timeline.newest()
@@ -288,7 +249,8 @@ class Investigation:
         comparison = self.compare_if_possible(before, after) or self.compare(after, after)
         artifact_id = None if artifact is None else self.resolve(artifact, comparison)
         if column is not None:
-            column = _known_column(comparison, artifact_id, column)
+            column = known_column(comparison, artifact_id, column)
+        self.diagnosis(comparison).assess_all(progress, artifact_id)
         return Explanation(self.diagnosis(comparison), artifact_id, column)
 
     def history(self, artifact: str, after: str | None = None) -> tuple[str, pl.DataFrame]:
@@ -368,25 +330,3 @@ class Investigation:
             return text_series([])
         seen = self._latest.at(self.newest).rows["artifact"].alias("id")
         return seen.filter(self.lineage().graph.artifacts.encode(seen).is_null())
-
-
-def _known_column(comparison: Comparison, artifact_id: str | None, column: str) -> str:
-    if artifact_id is None:
-        raise PipewhyError("usage", "A column needs the artifact that it belongs to.")
-    sides = (side.of(artifact_id) or {} for side in (comparison.old, comparison.new))
-    known = [each["name"] for side in sides for each in side.get("columns") or ()]
-    (column,) = spelled([column], known)
-    if known and column not in known:
-        label = comparison.lineage.label(artifact_id)
-        raise PipewhyError(
-            "missing_column", f"{label} has no column {column!r}{suggestion(column, known)}"
-        )
-    return column
-
-
-def _index_with(lineage: Lineage, artifact_id: str) -> LineageIndex:
-    """The lineage's index, or for an undeclared table a graph of that table alone."""
-    if artifact_id in lineage.graph.artifacts:
-        return lineage.index
-    context = LineageContext(lineage.context.namespace, coverage="unknown")
-    return LineageIndex(LineageGraph(pl.DataFrame(), context, [artifact_id]))

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from pipewhy.answers import Checks, Comparison, Explanation, RowChanges
+from pipewhy.answers.overview import Info
 from pipewhy.capture import Captured
 from pipewhy.declared import Lineage
-from pipewhy.investigation import Info, Investigation
+from pipewhy.investigation import Investigation
 from pipewhy.lineage import Assignment, CheckResult, Impact, Reachability
 from pipewhy.workspace.imports import Imported
 from pipewhy.workspace.incidents import TrackedIncident

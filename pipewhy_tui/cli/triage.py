@@ -3,6 +3,7 @@
 import click
 
 from pipewhy_tui.cli.options import GATE_TRIPPED, Common, after, before, by, example, reads, writes
+from pipewhy_tui.cli.output import progress_bar
 
 
 @click.command(epilog=example("why", "why revenue_dashboard", "why kpi_daily --column revenue_usd"))
@@ -27,7 +28,11 @@ def why(
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.cli.text import triage as as_text
 
-    found = common.investigation().why(artifact, column=column, before=before, after=after)
+    investigation = common.investigation()
+    with progress_bar("Judging") as progress:
+        found = investigation.why(
+            artifact, column=column, before=before, after=after, progress=progress
+        )
     common.answer(as_json.why, as_text.why, found)
     return GATE_TRIPPED if fail_on_suspect and found.suspects else 0
 

@@ -21,7 +21,8 @@ class WhyPage(Page):
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
         found = self.case.explanation
         if found is None:
-            self.empty = advice.no_comparison(self.case)
+            waiting = line("The tables are still being judged.")
+            self.empty = waiting if self.case.awaits_verdict else advice.no_comparison(self.case)
             return
         self.title, self._texts = line("Why"), {}
         first = found.suspects[0].id if found.suspects else None

@@ -48,6 +48,9 @@ class Pane(Vertical):
         self._working_since = monotonic() if working else None
         self.border_subtitle = ""
 
+    def set_status(self, status: str) -> None:
+        self.border_subtitle = status
+
     def _spin(self) -> None:
         if self._working_since is not None and (seconds := monotonic() - self._working_since) > 0.2:
             self.border_subtitle = f"{next(self._frames)} working, {seconds:.0f} s"

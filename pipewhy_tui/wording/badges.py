@@ -42,7 +42,7 @@ BADGES = {
     "failed": Badge("RUN FAILED", "alarm", "An export says that a run which writes it failed."),
     "skipped": Badge("SKIPPED", "changed", "An export says that its run was skipped."),
     "stale": Badge("STALE", "changed", "Its freshness check did not pass."),
-    "test": Badge("TEST", "changed", "One of its dbt tests failed or warned."),
+    "test": Badge("TEST", "changed", "One of its tests failed or warned."),
     "sign": Badge("SIGN", "changed", "An export shows another sign, such as a row count."),
     "not_observed": Badge(
         "NOT OBSERVED", "doubt", "One of the two checkpoints has no observation of it."

@@ -133,12 +133,13 @@ def _declared(dossier: Dossier) -> Iterator[Fact]:
             "freshness",
             line(_status(source["status"]), f"  loaded {moment(source['loaded_at'])}"),
         )
-    if tests := known["tests"]:
+    latest = {test["test"]: test for test in sorted(known["tests"], key=lambda t: moment(t["at"]))}
+    if tests := list(latest.values()):
         others = [
             f"{test['test']} ({test['status']})" for test in tests if test["status"] != "pass"
         ]
         passed = f"{len(tests) - len(others):,} of {len(tests):,} passed"
-        yield "dbt tests", line(passed, (f"; {some(others)}", "alarm") if others else None)
+        yield "tests", line(passed, (f"; {some(others)}", "alarm") if others else None)
     for kind, key in (("sizes", "rows"), ("versions", "version")):
         for fact in sorted(known[kind], key=lambda fact: moment(fact["at"]))[-1:]:
             yield f"reported {key}", str(fact[key])

@@ -152,6 +152,15 @@ async def test_a_capture_that_lands_while_it_is_open_is_picked_up(own_demo):
         assert "day-14 → day-15" in user.screen
 
 
+async def test_a_large_pipeline_is_shown_first_and_judged_afterwards(folder):
+    tables = folder.tables("t", **{f"t{number}": {"x": [1]} for number in range(41)})
+    for _ in range(2):
+        capture(Workspace(".pipewhy"), tables)
+    async with using(app_on()) as user:
+        await user.press()
+        assert "Too little history" in user.screen and "judging" not in user.screen
+
+
 async def test_a_burst_of_keys_keeps_its_order(app):
     async with using(app) as user:
         for key in ["slash", *"bi.kq", "backspace", *"pi", "enter", "enter"]:

@@ -91,6 +91,8 @@ def test_a_seed_and_the_source_that_names_it(folder, cli):
         ([("db.main.t", "postgres://a")], 2),
         ([("db.main.t", "snowflake://a"), ("db.main.t", "snowflake://b")], 3),
         ([("main.t", "snowflake://a")], 2),
+        ([("db.main.t", "kafka://a")], 2),
+        ([("db.main.t", "db2://a")], 2),
     ],
 )
 def test_a_relation_joins_its_dataset_unless_that_is_doubtful(joined, datasets, nodes):
@@ -127,6 +129,18 @@ EXPLICIT = {
             dataset("d", lineage={"inputs": [dataset("b")]}),
         ],
     ),
+    "through the job": job(
+        "1",
+        "",
+        "",
+        lineage={
+            "entries": [
+                {"type": "JOB", "inputs": [dataset("a")]},
+                dataset("c") | {"inputs": [{"type": "JOB"}]},
+                dataset("d") | {"inputs": [dataset("b")]},
+            ]
+        },
+    ),
     "on the job": job(
         "1",
         "",
@@ -156,6 +170,20 @@ def test_an_input_that_only_filters_is_kept_and_an_entry_without_inputs_has_none
     filtered = job("1", "ab", [dataset("c", columnLineage=columns_from("a"))])
     assert joined([filtered]).inferred.rows() == [("db/b", "db/c")]
     assert pairs(joined([job("1", "a", [dataset("c", lineage={"inputs": []})])])) == []
+
+
+def test_an_entry_that_lists_no_inputs_says_nothing_and_a_rename_carries_lineage_on(joined):
+    assert pairs(joined([job("1", "a", "b", lineage={"entries": [dataset("b")]})])) == [
+        ("db/a", "db/b")
+    ]
+    renamed = dataset(
+        "new",
+        lifecycleStateChange={
+            "lifecycleStateChange": "RENAME",
+            "previousIdentifier": dataset("old"),
+        },
+    )
+    assert pairs(joined([job("1", [], [renamed])])) == [("db/old", "db/new")]
 
 
 def test_bikeshares_manifest_and_events_are_one_graph(shared):

@@ -106,7 +106,7 @@ def test_run_results_beside_the_manifest_or_named(folder, project, place):
         ("b", "reused"),
         ("c", "invented"),
     ]
-    assert lineage.facts("tests").rows() == [("a", "unique_id", "fail", 3)]
+    assert lineage.facts("tests").drop("at").rows() == [("a", "unique_id", "fail", 3)]
 
 
 def test_docs_generate_is_no_evidence_of_a_run(folder, project):

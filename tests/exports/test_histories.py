@@ -132,3 +132,12 @@ def test_each_public_iceberg_path_is_the_parent_chain(cli, shared):
             chain.append(parents[chain[-1]])
         if len(chain) > 1:
             assert cli.json("path", "--from", path)["path"] == [str(each) for each in chain[-2::-1]]
+
+
+def test_a_table_that_was_made_again_is_told_by_its_time_with_a_warning(cli, folder):
+    for name, snapshot, updated in (("00001-a", 1, 1), ("00002-a", 2, 2), ("00001-b", 7, 3)):
+        folder.write(
+            f"t/metadata/{name}.metadata.json",
+            iceberg((snapshot, None), current=snapshot) | {"last-updated-ms": updated},
+        )
+    assert cli.json("path", "--from", "t")["path"] == ["7"] and "two metadata files" in cli.err

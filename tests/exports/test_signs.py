@@ -91,7 +91,8 @@ def test_two_builds(cli, build):
             {"checksum": {"name": "sha256", "checksum": "new"}},
             [],
         ),
-        ({"raw_code": "select\n  1"}, {}, []),
+        ({"raw_code": "select 'a  b'"}, {"raw_code": "select 'a b'"}, [("m", "code")]),
+        ({"raw_code": "select\r\n1\r\n"}, {"raw_code": "select\n1"}, []),
         (
             {
                 "resource_type": "seed",
@@ -169,3 +170,34 @@ def test_two_public_builds_of_one_project(cli, shared):
     ]
     kinds = {kind for _, kind in signs(cli.json("diff", *builds))}
     assert kinds & {"added", "removed"} and kinds & {"code", "compiled"}
+
+
+def test_results_left_over_from_another_invocation_are_no_new_sign(cli, build):
+    nodes = {"a": node("a"), "b": node("b"), "test": node("both", "a", "b", kind="test")}
+    for day in (1, 2):
+        build(day, nodes, statuses={"a": "error", "test": "fail" if day == 2 else "pass"})
+    assert signs(cli.json("diff", *BOTH)) == [("a", "test"), ("b", "test")]
+
+
+def test_an_inputs_version_dates_from_its_reading_and_drops_and_assertions_are_signs(cli, folder):
+    read = {"namespace": "db", "name": "t", "facets": {"version": {"datasetVersion": "v1"}}}
+    checked = read | {
+        "inputFacets": {
+            "dataQualityAssertions": {"assertions": [{"assertion": "unique", "success": False}]}
+        }
+    }
+    dropped = {
+        "namespace": "db",
+        "name": "u",
+        "facets": {"lifecycleStateChange": {"lifecycleStateChange": "DROP"}},
+    }
+    events = [
+        event("slow", "START", 1) | {"inputs": [read], "outputs": []},
+        event("fast", "COMPLETE", 2, version="v2"),
+        event("slow", "COMPLETE", 3) | {"inputs": [checked], "outputs": [dropped]},
+    ]
+    said = [
+        each["says"]
+        for each in cli.json("diff", "--from", folder.write("e.jsonl", events))["signs"]
+    ]
+    assert said == ["The test unique gave: fail.", "jobs/load dropped it."]

@@ -13,6 +13,7 @@ import polars as pl
 from pipewhy.answers.checks import Checks
 from pipewhy.answers.comparison import Comparison
 from pipewhy.answers.source import Source
+from pipewhy.capture import Progress
 from pipewhy.content.profiling import Profile
 from pipewhy.content.profiling.columns import as_date
 from pipewhy.declared import Declaration
@@ -60,6 +61,14 @@ class Diagnosis:
     def profiled(self) -> frozenset[str]:
         """The artifacts that some capture on the path has read."""
         return frozenset(self._tables)
+
+    def assess_all(self, progress: Progress | None = None, artifact_id: str | None = None) -> None:
+        """The slow part of a verdict. `progress` hears how far it is, and may raise to stop it."""
+        scope = self.scope(artifact_id)
+        for done, name in enumerate(scope):
+            if progress:
+                progress(done, len(scope), name)
+            self.step(name)
 
     def verdict(self, artifact_id: str | None = None, column: str | None = None) -> Verdict:
         """Overall, or among an artifact and its ancestors."""

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import polars as pl
 
-from pipewhy.answers.comparison import GROUPS
+from pipewhy.answers.comparison import GROUPS, Comparison
 from pipewhy.answers.confirming_query import confirming_query
 from pipewhy.answers.diagnosis import STATEFUL, Diagnosis
 from pipewhy.declared.declaration import DASHBOARD_KINDS
-from pipewhy.errors import listed
+from pipewhy.declared.names import spelled
+from pipewhy.errors import PipewhyError, listed, suggestion
 from pipewhy.lineage import LineageTree, impact
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.triage import Finding, Suspect
@@ -229,3 +230,17 @@ def telling(findings: Sequence[Finding]) -> tuple[Finding, ...]:
         if sum(other.column == each.column for other in kept) < 2:
             kept.append(each)
     return tuple(kept[:_MOST_FINDINGS])
+
+
+def known_column(comparison: Comparison, artifact_id: str | None, column: str) -> str:
+    if artifact_id is None:
+        raise PipewhyError("usage", "A column needs the artifact that it belongs to.")
+    sides = (side.of(artifact_id) or {} for side in (comparison.old, comparison.new))
+    known = [each["name"] for side in sides for each in side.get("columns") or ()]
+    (column,) = spelled([column], known)
+    if known and column not in known:
+        label = comparison.lineage.label(artifact_id)
+        raise PipewhyError(
+            "missing_column", f"{label} has no column {column!r}{suggestion(column, known)}"
+        )
+    return column

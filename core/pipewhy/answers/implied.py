@@ -19,6 +19,7 @@ from pipewhy.exports.bundle import CHECKPOINT_COLUMNS
 _TIMED_FACTS = {
     "runs": pl.coalesce("ended_at", "started_at"),
     "sizes": pl.col("at"),
+    "tests": pl.col("at"),
     "versions": pl.col("at"),
 }
 

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from pipewhy.declared import Lineage
+from pipewhy.declared.declaration import OTHER_INVOCATION
 
 _COLUMNS = dict.fromkeys(("id", "kind", "says"), pl.String)
+_ACTIONS = {"DROP": "dropped it", "TRUNCATE": "emptied it", "RENAME": "renamed a table to it"}
 _FAILED = ("error", "fail", "aborted", "runtime error", "partial success")
 
 
@@ -65,19 +67,23 @@ def _outcomes(before: Lineage, after: Lineage) -> Iterator[pl.DataFrame]:
     status = pl.col("status")
     runs, earlier = after.facts("runs"), before.facts("runs").drop_nulls("batch")
     runs = runs.join(earlier, on=["id", "batch", "job", "started_at"], how="anti")
+    left_over = before.facts("runs").filter(pl.col("job").str.ends_with(OTHER_INVOCATION))
+    runs = runs.join(left_over, on=runs.columns, how="anti", nulls_equal=True)
     yield _sign(
         runs.filter(status.is_in(_FAILED)),
         "failed",
         pl.format("A run of {} ended in: {}.", pl.col("job").fill_null("a job"), status),
     )
     yield _sign(runs.filter(status == "skipped"), "skipped", pl.lit("Its run was skipped."))
-    wrote = pl.format(
-        "{} wrote {}.",
-        pl.col("job").fill_null("A job"),
-        pl.format("{} rows", "written").fill_null("it"),
+    done = pl.coalesce(
+        pl.col("action").replace_strict(_ACTIONS, default=None, return_dtype=pl.String),
+        pl.format("wrote {} rows", "written"),
+        pl.lit("wrote it"),
     )
+    wrote = pl.format("{} {}.", pl.col("job").fill_null("A job"), done)
     yield _sign(runs.drop_nulls("batch").filter(status == "success"), "written", wrote)
-    tests = after.facts("tests").filter(status.is_in([*_FAILED, "warn"]))
+    tests = after.facts("tests").join(before.facts("tests"), on=["id", "test", "at"], how="anti")
+    tests = tests.filter(status.is_in([*_FAILED, "warn"]))
     yield _sign(tests, "test", pl.format("The test {} gave: {}.", "test", status))
     stale = after.facts("freshness").filter(status != "pass")
     yield _sign(stale, "stale", pl.format("Its freshness check gave: {}.", status))

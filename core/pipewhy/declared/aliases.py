@@ -34,7 +34,10 @@ _ADAPTERS = {
 }
 #: Here case counts or not by how a name was quoted, or by the server's settings.
 _MAY_IGNORE_CASE = ("postgres", "postgresql", "mysql")
+_KEEP_CASE = ("bigquery", "clickhouse", "mysql", "postgres")
+_NOT_TABLES = ("abfss", "dbfs", "file", "gs", "hdfs", "kafka", "pubsub", "s3", "s3a", "wasbs")
 _SAME_STORE = {
+    "arn": "spark",
     "databricks": "spark",
     "fabric": "sqlserver",
     "synapse": "sqlserver",
@@ -122,10 +125,9 @@ def _within_dbt(models: Sequence[_Named], doubts: list[str]) -> Iterator[tuple[s
             doubts.append(
                 f"{listed([each.id for each in group])} name one table, which only one can build."
             )
-        elif len({each.table for each in group}) > 1 and group[0].store == "bigquery":
+        elif len({each.table for each in group}) > 1 and group[0].store in _KEEP_CASE:
             doubts.append(
-                f"{listed([each.id for each in group])} differ only in case, which counts in "
-                "BigQuery."
+                f"{listed([each.id for each in group])} differ only in case, which may count there."
             )
         else:
             yield from (
@@ -155,8 +157,8 @@ def _across(
         endings[".".join(table.split(".")[-2:])] += found
     for table, group in _by_table(models).items():
         model, found = group[0], seen.get(table, [])
-        fitting = [each for each in found if _same_store(model.store, _scheme(each))]
-        if model.store == "bigquery":
+        fitting = [each for each in found if _same_store(model.store, each)]
+        if model.store in _KEEP_CASE:
             fitting = [each for each in fitting if each.table == model.table]
         one_builder = sum(each.kind != "source" for each in group) <= 1
         if one_builder and len({each.store.casefold() for each in fitting}) == 1 and "." in table:
@@ -174,11 +176,16 @@ def _across(
             )
 
 
-def _same_store(adapter: str, scheme: str) -> bool:
-    """Unless both are known, and differ. Some engines read the tables of others."""
-    if not adapter or scheme not in _ADAPTERS or adapter in ("athena", "trino"):
+def _same_store(adapter: str, dataset: _Named) -> bool:
+    """A namespace that is only a word, such as `warehouse`, could be any store."""
+    scheme = _scheme(dataset)
+    if scheme in _NOT_TABLES:
+        return False
+    if not adapter or (":" not in dataset.store and scheme not in _ADAPTERS):
         return True
-    return len({_SAME_STORE.get(name, name) for name in (adapter, _ADAPTERS[scheme])}) == 1
+    stores = {_SAME_STORE.get(name, name) for name in (adapter, _ADAPTERS.get(scheme, scheme))}
+    # These engines read the tables of a catalogue that others write.
+    return len(stores) == 1 or (adapter in ("athena", "trino") and "spark" in stores)
 
 
 def _joined(

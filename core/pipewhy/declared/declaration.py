@@ -28,6 +28,9 @@ ARTIFACT_COLUMNS: Columns = {
 #: The kinds of artifact that people look at, and that have no table of their own.
 DASHBOARD_KINDS = ("exposure", "dashboard", "report")
 
+#: Ends the `job` of results that were not written together with their manifest.
+OTHER_INVOCATION = ", in another invocation"
+
 #: What else an export may say about its artifacts. None of it is an observation of content.
 FACT_COLUMNS: Mapping[str, Columns] = {
     "build": {"id": TEXT, "adapter": TEXT, "invocation": TEXT, "at": INSTANT},
@@ -44,6 +47,7 @@ FACT_COLUMNS: Mapping[str, Columns] = {
         "ended_at": INSTANT,
         "batch": TEXT,
         "written": pl.Int64(),
+        "action": TEXT,
     },
     "settings": {"id": TEXT, "json": TEXT},
     "sizes": {"id": TEXT, "rows": pl.Int64(), "at": INSTANT},
@@ -53,7 +57,7 @@ FACT_COLUMNS: Mapping[str, Columns] = {
     "versions": {"id": TEXT, "version": TEXT, "at": INSTANT},
     # The edges into `id` to use unless ids and edges are wanted literally. A null source is none.
     "preferred": {"id": TEXT, "source": TEXT, "evidence_id": TEXT, "inferred": pl.Boolean()},
-    "tests": {"id": TEXT, "test": TEXT, "status": TEXT, "failures": pl.Int64()},
+    "tests": {"id": TEXT, "test": TEXT, "status": TEXT, "failures": pl.Int64(), "at": INSTANT},
 }
 
 

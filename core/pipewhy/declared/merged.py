@@ -43,6 +43,13 @@ class Lineage(OwnsFrames):
     def index(self) -> LineageIndex:
         return LineageIndex(self.graph)
 
+    def index_with(self, artifact_id: str) -> LineageIndex:
+        """The index, or for a table that nothing declares a graph of that table alone."""
+        if artifact_id in self.graph.artifacts:
+            return self.index
+        context = LineageContext(self.context.namespace, coverage="unknown")
+        return LineageIndex(LineageGraph(pl.DataFrame(), context, [artifact_id]))
+
     def artifact(self, artifact_id: str) -> dict[str, Any] | None:
         """The artifact's row, or None if nothing declares it."""
         if artifact_id not in self.graph.artifacts:

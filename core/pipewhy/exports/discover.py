@@ -41,6 +41,11 @@ def read_exports(paths: Iterable[str | os.PathLike[str]]) -> Exports:
     except OSError as error:
         where = Path(error.filename or given[0])
         raise ExportError("unreadable_file", where, first_line(error)) from None
+    except (RecursionError, MemoryError):
+        names = listed([str(path) for path in given])
+        raise PipewhyError(
+            "too_large", f"{names} is nested too deeply, or does not fit in memory."
+        ) from None
     except UnicodeEncodeError:
         names = listed([str(path) for path in given])
         cause = "a string holds half of a surrogate pair, which is not Unicode text"
@@ -61,7 +66,7 @@ class _Reading:
         if log := delta.log_in(folder):
             self._history(log, delta.records)
             return
-        if newest := iceberg.newest_metadata(folder):
+        if newest := iceberg.newest_metadata(folder, self._warnings):
             self.file(newest)
             return
         files = _visible(folder, folder.iterdir())
@@ -194,7 +199,7 @@ class _Reading:
             return self._dbt.append(documents[0])
         if iceberg.is_metadata(first):
             return self._records.append(
-                records.checkpoint_records(iceberg.records(documents[0]), [])
+                records.checkpoint_records(iceberg.records(documents[0], self._warnings), [])
             )
         names = sheets.usual_names(first)
         kind = sheets.kind_of(names, expected)

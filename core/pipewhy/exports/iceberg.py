@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from pipewhy.exports.bundle import CURRENT, MAY_EXPIRE
-from pipewhy.exports.files import Document, shaped
+from pipewhy.exports.files import Document, as_text, json_documents, read_bytes, shaped
 from pipewhy.exports.times import from_milliseconds
 from pipewhy.lineage.checkpoints import PARENT_KEY
 
@@ -28,6 +28,7 @@ class _Reference(msgspec.Struct, rename="kebab"):
 
 
 class _Metadata(msgspec.Struct, rename="kebab"):
+    last_updated_ms: int = 0
     current_snapshot_id: int | None = None
     snapshots: list[_Snapshot] | None = None
     refs: dict[str, _Reference] | None = None
@@ -37,18 +38,37 @@ def is_metadata(value: dict[str, Any]) -> bool:
     return "format-version" in value and "location" in value
 
 
-def newest_metadata(folder: Path) -> Path | None:
-    """The file that `version-hint.text` names, or a later one. It lists every snapshot kept."""
-    versions = {
-        (int(number[1]), path.name): path
+def newest_metadata(folder: Path, warnings: list[str]) -> Path | None:
+    """The file with the highest version, which lists every snapshot that is kept.
+
+    `version-hint.text` is only a hint, and may lag behind.
+    """
+    versions = sorted(
+        (int(number[1]), path)
         for path in (*folder.glob("*.metadata.json*"), *folder.glob("metadata/*.metadata.json*"))
         if (number := re.fullmatch(r"v?(\d+)(-.*|\.gz)?\.metadata\.json(\.gz)?", path.name))
-    }
-    return versions[max(versions)] if versions else None
+    )
+    if len({number for number, _ in versions}) == len(versions):
+        return versions[-1][1] if versions else None
+    latest = max((path for _, path in versions), key=_last_updated)
+    warnings.append(
+        f"{folder} has two metadata files of one version, as a failed commit or a table that "
+        "was made "
+        f"again leaves. {latest.name} was updated last, and was read; only the catalogue "
+        "knows for sure."
+    )
+    return latest
 
 
-def records(document: Document) -> list[Document]:
+def _last_updated(path: Path) -> int:
+    first = next(json_documents(path, as_text(path, read_bytes(path))), None)
+    return shaped(first and first.value, _Metadata, path).last_updated_ms
+
+
+def records(document: Document, warnings: list[str]) -> list[Document]:
     table = shaped(document.value, _Metadata, document.path)
+    if table.snapshots and table.current_snapshot_id in (None, _NO_SNAPSHOT):
+        warnings.append(f"{document.path} has no current snapshot, so the latest stands for it.")
     found = []
     for number, snapshot in enumerate(table.snapshots or (), 1):
         parent = snapshot.parent_snapshot_id

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import uuid
+from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -40,16 +41,22 @@ def records(path: Path) -> list[Document]:
             )
             raise ExportError("unknown_format", path, cause) from None
         raise ExportError("invalid_export", path, first_line(error)) from None
+    # An id is unique only within its thread, and a copied thread repeats them.
+    times = Counter(row[2] for row in rows)
+
+    def unique(name: Any, thread: Any) -> Any:
+        return f"{thread}/{name}" if times[name] > 1 else name
+
     return [
         Document(
             path,
             "row",
             number,
             {
-                "checkpoint_id": name,
+                "checkpoint_id": unique(name, thread),
                 "created_at": _time_of(name),
                 # LangGraph keeps the parent outside the metadata.
-                "metadata": _metadata(metadata) | {PARENT_KEY: parent},
+                "metadata": _metadata(metadata) | {PARENT_KEY: unique(parent, thread)},
                 "thread": thread,
                 "subgraph": namespace or None,
             },

@@ -9,7 +9,7 @@ from pipewhy.errors import PipewhyError, listed
 from pipewhy.exports.bundle import CURRENT, MAY_EXPIRE, OBSERVED_COLUMNS
 from pipewhy.lineage.checkpoints import ParentLinks, UnknownLeafError
 from pipewhy.lineage.frames import OwnsFrames
-from pipewhy.lineage.ids import near_matches
+from pipewhy.lineage.ids import near_matches, position_in
 
 _INVALID = object()
 
@@ -47,8 +47,7 @@ class Timeline(OwnsFrames):
 
     def row(self, checkpoint_id: str) -> dict[str, Any]:
         ids = self.rows["checkpoint_id"]
-        position = ids.search_sorted(checkpoint_id)
-        if position == len(ids) or ids[position] != checkpoint_id:
+        if (position := position_in(ids, checkpoint_id)) is None:
             raise UnknownLeafError(checkpoint_id, near_matches(checkpoint_id, ids, 1))
         return self.rows.row(position, named=True)
 

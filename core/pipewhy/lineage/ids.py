@@ -1,5 +1,6 @@
 """A sorted, immutable set of ids, held as one column."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -91,8 +92,13 @@ class IdArray(Sequence[str]):
         return pl.Enum(self._ids)
 
     def _find(self, value: str) -> int | None:
-        position = self._ids.search_sorted(value)
-        return position if position < len(self) and self._ids[position] == value else None
+        return position_in(self._ids, value)
+
+
+def position_in(ordered: pl.Series, value: str) -> int | None:
+    """For one value, Python's own bisection is many times faster than a query in polars."""
+    position = bisect_left(ordered, value)
+    return position if position < len(ordered) and ordered[position] == value else None
 
 
 def text_series(ids: Iterable[str] | pl.Series) -> pl.Series:

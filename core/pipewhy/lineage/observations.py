@@ -7,6 +7,7 @@ import polars as pl
 
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage.frames import INSTANT, TEXT, OwnsFrames, conform, smallest
+from pipewhy.lineage.ids import position_in
 
 READ_STATUSES = ("read", "absent", "failed", "not_read")
 OBSERVATION_COLUMNS: dict[str, pl.DataType] = {
@@ -82,9 +83,8 @@ class Observations(OwnsFrames):
     def of(self, artifact_id: str) -> dict[str, Any] | None:
         """The artifact's row, or None if it was not observed."""
         rows = self.rows
-        position = rows["artifact"].search_sorted(artifact_id)
-        found = position < rows.height and rows["artifact"][position] == artifact_id
-        return rows.row(position, named=True) if found else None
+        position = position_in(rows["artifact"], artifact_id)
+        return None if position is None else rows.row(position, named=True)
 
     def snapshot(self, artifact_id: str) -> Snapshot | None:
         """The artifact's content, or None unless it was read."""

@@ -10,12 +10,15 @@ from pipewhy.content.profiling import Profile
 from pipewhy.triage.finding import HINT, UNUSUAL, Finding
 from pipewhy.triage.series import Series, Trial
 from pipewhy.triage.signals import Signal, signals_for
+from pipewhy.triage.surprise import WEEK
 
 #: With fewer usual steps nothing is judged, and with fewer than the next nothing is cleared.
 FEWEST_STEPS, ENOUGH_STEPS = 2, 4
 #: Damage that stays in a table, with no new damage, is reported for this many steps.
 _DAMAGE_LASTS = 7
 _GROSS = 2.0
+#: Only damage this gross is followed once its step has passed.
+_LASTING = 3.0
 #: What was wrong a step ago needs less to be taken as still wrong.
 _STILL = 0.7
 
@@ -100,6 +103,8 @@ class _Scan:
         self._open: tuple[Finding, ...] = ()
         self._seen: dict[int, tuple[Finding, ...]] = {}
         self._last_damage = 0
+        #: A step that is kept out of the baseline until the next one shows what it was.
+        self._doubtful: int | None = None
         #: Until a new baseline has grown, the former one judges all but what was accepted.
         self._former: list[int] = []
         self._waived: set[tuple[str | None, str]] = set()
@@ -109,13 +114,20 @@ class _Scan:
         change = _change(series, now)
         baseline = max(len(self.usual), len(self._former))
         findings = self._findings(now - 1, now)
+        findings = self._with_earlier_hint(now, findings)
         unusual = bool(findings) and findings[0].strength >= UNUSUAL
         if self.onset is not None:
             findings, unusual = self._in_a_spell(now, findings)
             if not unusual:
                 self._end_spell(now)
+        elif unusual and baseline < ENOUGH_STEPS and findings[0].strength < _LASTING:
+            # So short a baseline must keep learning, or one early alarm would never end.
+            self.usual.append(now)
+            return Step(change, findings, series.steps[now], baseline)
         elif unusual:
             self.onset = self._last_damage = now
+        elif baseline >= WEEK - 1 and _hints(findings):
+            self._doubtful = now
         elif series.span(now - 1, now) >= 0.5:
             self.usual.append(now)
         self._open = self._seen[now] = findings
@@ -133,6 +145,20 @@ class _Scan:
         self._former = self.usual
         self.usual = list(range((self.onset or now) + 1, now + 1))
         self.onset, self.restarted = None, True
+
+    def _with_earlier_hint(self, now: int, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+        """The same hint at two steps running is unusual, and began at the first."""
+        doubtful, self._doubtful = self._doubtful, None
+        if doubtful is None:
+            return findings
+        if not (again := _hints(self._open) & _hints(findings)):
+            self.usual.append(doubtful)
+            return findings
+        self.onset = self._last_damage = doubtful
+        self._open = tuple(
+            replace(each, strength=UNUSUAL) for each in self._open if each.subject in again
+        )
+        return findings
 
     def _end_spell(self, now: int) -> None:
         """A mild spell that passed by itself was a first weekend or the like, and is usual now."""
@@ -158,7 +184,7 @@ class _Scan:
         about = {each.column or each.family for each in leading}
         while now > (self.onset or now) and any(
             (each.column or each.family) in about and each.strength >= first.strength / 5
-            for each in self._seen[now - 1]
+            for each in self._seen.get(now - 1, ())
         ):
             now -= 1
         return now
@@ -190,7 +216,10 @@ class _Scan:
             for each in overall
             if each.strength >= _STILL
             and each.subject in known
-            and ((each.invariant and each.kind != "volume") or self._peak(each) >= _GROSS)
+            and (
+                (each.invariant and each.kind != "volume")
+                or (self._peak(each) >= _LASTING and each.strength >= UNUSUAL)
+            )
         )
         if going_on and max(each.strength for each in going_on) >= UNUSUAL:
             new = [each for each in going_on if not each.invariant or each.kind == "stale"]
@@ -239,6 +268,11 @@ class _Scan:
                 for each in found
             ]
         return [each for each in found if each.strength >= HINT]
+
+
+def _hints(findings: Sequence[Finding]) -> set[object]:
+    """Not of volume, since both days of a weekend would give one."""
+    return {each.subject for each in findings if each.strength >= _STILL and each.kind != "volume"}
 
 
 def _ordered(findings: Sequence[Finding]) -> tuple[Finding, ...]:

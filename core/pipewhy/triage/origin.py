@@ -189,10 +189,13 @@ class _Search:
             return False
         grounds, alike = set(self._own_grounds(name)), self._alike(other, name)
         theirs, own = self._strength(other), self._strength(name)
+        joins = len(self._parents(name)) > 1
+        if grounds == {"code", "parent"} and joins and theirs >= 2 * _SERIOUS:
+            return True
         if grounds & {"code", "run"}:
             return alike and grounds == {"code"} and own < 2 * theirs
         # Whatever is wrong on one side of a join unsettles it against the other side.
-        if grounds and len(self._parents(name)) > 1 and (alike or theirs >= 1.2):
+        if grounds and joins and own < (4 if alike else 2.5) * theirs:
             return True
         # One mild false alarm upstream must not hide a plain fault further down.
         if grounds:

@@ -6,9 +6,10 @@ import polars as pl
 from rich.text import Text
 
 from pipewhy.answers import Comparison
+from pipewhy.answers.overview import Info
 from pipewhy.capture import Captured
 from pipewhy.declared import Lineage
-from pipewhy.investigation import Info, Investigation
+from pipewhy.investigation import Investigation
 from pipewhy.lineage import Impact, Reachability
 from pipewhy.workspace.imports import Imported
 from pipewhy_tui.cli.output import MOST_LINES

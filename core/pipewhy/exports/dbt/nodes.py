@@ -109,7 +109,7 @@ def code_fact(artifact_id: str, code: Any) -> list[tuple[str, str, str]]:
     """dbt's own checksum changes its recipe between releases, so the digest is of the text."""
     if not (code := text(code)):
         return []
-    digest = hashlib.sha256(" ".join(code.split()).encode()).hexdigest()[:32]
+    digest = hashlib.sha256(code.replace("\r\n", "\n").encode()).hexdigest()[:32]
     return [(artifact_id, digest, without_credentials(code))]
 
 

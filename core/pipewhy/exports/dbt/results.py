@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, TypeAlias
 
+from pipewhy.declared.declaration import OTHER_INVOCATION
 from pipewhy.exports.dbt.manifest import Manifest
 from pipewhy.exports.dbt.nodes import code_fact, field, text
 from pipewhy.exports.files import Document, shaped
@@ -31,10 +32,12 @@ def run_results(document: Document, manifest: Manifest) -> Iterator[Fact]:
         status = _status(result)
         if node.is_artifact:
             job = f"dbt {command}" if command else "dbt"
-            yield "runs", (node_id, job, status, *_execution(result), None, None)
-        elif subject := manifest.subject_of(node):
-            name = text(node.name) or node_id
-            yield "tests", (subject, name, status, _count(result.get("failures")))
+            job += "" if same_invocation(document, manifest) else OTHER_INVOCATION
+            yield "runs", (node_id, job, status, *_execution(result), None, None, None)
+        elif node.resource_type == "test":
+            name, subject = text(node.name) or node_id, manifest.subject_of(node)
+            for each in [subject] if subject else set(node.parents) & manifest.artifacts.keys():
+                yield "tests", (each, name, status, _count(result.get("failures")), None)
 
 
 def catalog(document: Document, manifest: Manifest) -> Iterator[Fact]:

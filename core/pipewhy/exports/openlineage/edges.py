@@ -8,12 +8,22 @@ from pipewhy.exports.openlineage.events import Dataset, Run, at, datasets_in
 
 def stated(run: Run) -> Iterator[tuple[Dataset | str, list[Dataset]]]:
     """Each target of a `lineage` facet, with all its inputs. They may be listed nowhere else."""
-    for target in datasets_in(at(run.job_lineage, "entries")):
-        yield target, _inputs(target.facets["entry"])
-    for name, facets in run.facets.items():
-        facet = facets.get("lineage")
-        if isinstance(at(facet, "inputs"), list) or at(facet, "fields"):
-            yield name, _inputs(facet)
+    entries = at(run.job_lineage, "entries")
+    described: list[tuple[Dataset | str, Any]] = [
+        (each, each.facets["entry"]) for each in datasets_in(entries)
+    ]
+    described += [(name, facets.get("lineage")) for name, facets in run.facets.items()]
+    for target, entry in described:
+        # Only an empty list says that nothing feeds it. A missing one says nothing.
+        if isinstance(at(entry, "inputs"), list) or at(entry, "fields"):
+            yield target, _inputs(entry, entries if isinstance(entries, list) else [], run)
+
+
+def renames(run: Run) -> Iterator[tuple[str, Dataset]]:
+    """Each dataset that the run renamed, with what it was called before."""
+    for name, facets in run.facets.items() if run.status not in ("error", "aborted") else ():
+        former = at(facets, "lifecycleStateChange", "previousIdentifier")
+        yield from ((name, each) for each in datasets_in([former]))
 
 
 def preferred(run: Run) -> Iterator[tuple[str, str | None, bool]]:
@@ -22,6 +32,7 @@ def preferred(run: Run) -> Iterator[tuple[str, str | None, bool]]:
     for target, inputs in stated(run):
         name = target if isinstance(target, str) else target.id
         explicit.setdefault(name, set()).update(each.id for each in inputs)
+    yield from ((name, former.id, False) for name, former in renames(run))
     # Column lineage also names subqueries, which are no datasets.
     by_column = {
         target: named
@@ -37,13 +48,29 @@ def preferred(run: Run) -> Iterator[tuple[str, str | None, bool]]:
         yield from ((target, source, True) for source in guessed)
 
 
-def _inputs(entry: Any) -> list[Dataset]:
-    fields = at(entry, "fields")
-    lists = [
-        at(entry, "inputs"),
-        *(at(each, "inputs") for each in (fields.values() if isinstance(fields, dict) else ())),
-    ]
-    return [dataset for each in lists for dataset in datasets_in(each)]
+def _inputs(entry: Any, entries: list[Any], run: Run) -> list[Dataset]:
+    """An input that is a job stands for that job's own inputs. Without a name it is this job."""
+
+    def job_of(item: Any) -> str | None:
+        return f"{at(item, 'namespace')}/{at(item, 'name')}" if at(item, "name") else run.job
+
+    found: list[Dataset] = []
+    met: set[str | None] = set()
+    waiting = [entry]
+    while waiting:
+        current = waiting.pop()
+        fields = at(current, "fields")
+        for part in (current, *(fields.values() if isinstance(fields, dict) else ())):
+            items = inputs if isinstance(inputs := at(part, "inputs"), list) else []
+            found += datasets_in(items)
+            for job in {job_of(item) for item in items if at(item, "type") == "JOB"} - met:
+                met.add(job)
+                own = [
+                    each for each in entries if at(each, "type") == "JOB" and job_of(each) == job
+                ]
+                waiting += own
+                found += run.read.values() if not own and job == run.job else ()
+    return found
 
 
 def _column_sources(facet: Any) -> set[str]:

@@ -74,7 +74,7 @@ def at(value: Any, *keys: str) -> Any:
 
 
 def datasets_in(entries: Any) -> Iterator[Dataset]:
-    """The datasets that a list in a facet names. It may also name jobs."""
+    """The datasets that a list in a facet names. It may also name jobs, which are passed over."""
     for entry in entries if isinstance(entries, list) else ():
         namespace, name = at(entry, "namespace"), at(entry, "name")
         if isinstance(namespace, str) and isinstance(name, str) and at(entry, "type") != "JOB":
@@ -87,13 +87,19 @@ class Run:
 
     job: str | None = None
     parent: str | None = None
-    inputs: set[str] = field(default_factory=set)
+    read: dict[str, Dataset] = field(default_factory=dict)
     outputs: set[str] = field(default_factory=set)
     facets: defaultdict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
+    #: When each facet of each dataset first had its final value.
+    said_at: dict[tuple[str, str], datetime] = field(default_factory=dict)
     job_lineage: Any = None
     status: str = "not ended"
     started_at: datetime | None = None
     ended_at: datetime | None = None
+
+    @property
+    def inputs(self) -> set[str]:
+        return set(self.read)
 
     def add(self, event: Event, time: datetime | None) -> None:
         if event.job:
@@ -101,10 +107,15 @@ class Run:
                 f"{event.job.get('namespace', '')}/{event.job.get('name', '')}"
             )
             self.job_lineage = at(event.job, "facets", "lineage") or self.job_lineage
-        self.inputs.update(dataset.id for dataset in event.inputs or ())
+        self.read |= {dataset.id: dataset for dataset in event.inputs or ()}
         self.outputs.update(dataset.id for dataset in event.outputs or ())
         for dataset in event.datasets:
-            self.facets[dataset.id] |= dataset.all_facets()
+            known, given = self.facets[dataset.id], dataset.all_facets()
+            if time:
+                self.said_at |= {
+                    (dataset.id, name): time for name in given if given[name] != known.get(name)
+                }
+            known |= given
         if event.run and time:
             parent = at(event.run.facets, "parent")
             above = at(parent, "root", "run", "runId") or at(parent, "run", "runId")

@@ -29,7 +29,7 @@ def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> 
         # An event without a run stands alone.
         run = runs[(event.run and event.run.run_id) or number]
         run.add(event, time)
-        if len(run.inputs) * len(run.outputs) > MOST_PAIRS:
+        if len(run.read) * len(run.outputs) > MOST_PAIRS:
             raise document.error(
                 "too_large", f"a run has over {MOST_PAIRS:,} pairs of an input and an output"
             )
@@ -40,6 +40,7 @@ def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> 
         for target, inputs in edges.stated(run)
         for each in (target, *inputs)
     ]
+    named += [former for run in runs.values() for _, former in edges.renames(run)]
     unlisted = {
         each.id: each for each in named if isinstance(each, Dataset) and each.id not in datasets
     }
@@ -51,16 +52,11 @@ def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> 
                 for edge in edges.preferred(run)
             }
         ),
-        symlinks=_sorted(
-            {
-                (name, link.namespace, link.name)
-                for name, facets in _facets(runs.values())
-                for link in datasets_in(at(facets, "symlinks", "identifiers"))
-            }
-        ),
+        symlinks=_sorted(_symlinks(runs.values())),
         runs=_sorted(_writes(runs)),
         sizes=_sorted(_readings(runs.values(), "dataQualityMetrics", "rowCount")),
         versions=_sorted(_readings(runs.values(), "version", "datasetVersion")),
+        tests=_sorted(_assertions(runs.values())),
         unlisted=_sorted((name, each.namespace, each.name) for name, each in unlisted.items()),
     )
     artifacts, literal = _artifacts(datasets), _inputs_times_outputs(runs.values())
@@ -119,8 +115,25 @@ def _inputs_times_outputs(runs: Iterable[Run]) -> pl.DataFrame:
     )
 
 
-def _facets(runs: Iterable[Run]) -> Iterator[tuple[str, dict[str, Any]]]:
-    return (each for run in runs for each in run.facets.items())
+def _symlinks(runs: Iterable[Run]) -> Iterator[tuple[str, str, str]]:
+    """Every name that was ever given, unless the facet was deleted since."""
+    never = datetime.min.replace(tzinfo=UTC)
+    said = [
+        (run.said_at.get((name, "symlinks"), never), name, facets["symlinks"])
+        for run in runs
+        for name, facets in run.facets.items()
+        if isinstance(facets.get("symlinks"), dict)
+    ]
+    deleted = {
+        name: time
+        for time, name, facet in sorted(said, key=lambda each: each[0])
+        if facet.get("_deleted")
+    }
+    for time, name, facet in said:
+        if name not in deleted or time > deleted[name]:
+            yield from (
+                (name, link.namespace, link.name) for link in datasets_in(at(facet, "identifiers"))
+            )
 
 
 def _writes(runs: Mapping[str | int, Run]) -> Iterator[tuple[Any, ...]]:
@@ -132,20 +145,46 @@ def _writes(runs: Mapping[str | int, Run]) -> Iterator[tuple[Any, ...]]:
                 break
             batch = parent or batch
         for output in run.outputs if run.started_at else ():
+            action = at(run.facets[output], "lifecycleStateChange", "lifecycleStateChange")
             written = _count(at(run.facets[output], "outputStatistics", "rowCount"))
-            yield output, run.job, run.status, run.started_at, run.ended_at, str(batch), written
+            yield (
+                output,
+                run.job,
+                run.status,
+                run.started_at,
+                run.ended_at,
+                str(batch),
+                written,
+                action if isinstance(action, str) else None,
+            )
 
 
 def _readings(runs: Iterable[Run], facet: str, key: str) -> Iterator[tuple[str, Any, datetime]]:
     """A run that did not succeed says nothing sure about what it wrote."""
     for run in runs:
         for name, facets in run.facets.items():
-            value, time = at(facets, facet, key), run.ended_at or run.started_at
+            value = at(facets, facet, key)
+            time = run.ended_at if name in run.outputs else run.said_at.get((name, facet))
             value = (
                 _count(value) if key == "rowCount" else value if isinstance(value, str) else None
             )
             if value is not None and time and (name not in run.outputs or run.status == "success"):
                 yield name, value, time
+
+
+def _assertions(runs: Iterable[Run]) -> Iterator[tuple[Any, ...]]:
+    for run in runs:
+        for name, facets in run.facets.items():
+            found, time = (
+                at(facets, "dataQualityAssertions", "assertions"),
+                run.said_at.get((name, "dataQualityAssertions")),
+            )
+            for each in found if isinstance(found, list) and time else ():
+                test = " ".join(
+                    str(part) for key in ("assertion", "column") if (part := at(each, key))
+                )
+                failed = "warn" if at(each, "severity") == "warn" else "fail"
+                yield name, test, "pass" if at(each, "success") is not False else failed, None, time
 
 
 def _count(value: Any) -> int | None:

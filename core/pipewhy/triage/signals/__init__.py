@@ -8,7 +8,9 @@ from pipewhy.triage.series import Series, Trial
 from pipewhy.triage.signals.column import Column, Columns
 from pipewhy.triage.signals.parents import Parent
 from pipewhy.triage.signals.past import Past
-from pipewhy.triage.signals.table import Repeats, Schema, Volume
+from pipewhy.triage.signals.repeats import Repeats
+from pipewhy.triage.signals.schema import Schema
+from pipewhy.triage.signals.volume import Volume
 
 
 class Signal(Protocol):
@@ -28,5 +30,8 @@ def signals_for(
         Repeats(series, columns),
         Past(series, columns),
         Columns(columns),
-        *(Parent(series, columns, label, parent) for label, parent in parents.items()),
+        *(
+            Parent(series, columns, label, parent, joins=len(parents) > 1)
+            for label, parent in parents.items()
+        ),
     ]

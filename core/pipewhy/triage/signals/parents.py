@@ -10,15 +10,16 @@ from pipewhy.triage.series import Series, Trial, by_step, gain, shown
 from pipewhy.triage.signals.column import Column
 from pipewhy.triage.surprise import Floats, median, surprise
 
+ENOUGH_TIES = 4
 #: Two totals are tied if the logarithm of their ratio has kept within this range.
-_TIED = 0.002
+_TIED = 1e-4
 
 
 class Parent:
     def __init__(
-        self, series: Series, columns: Sequence[Column], label: str, parent: Series
+        self, series: Series, columns: Sequence[Column], label: str, parent: Series, *, joins: bool
     ) -> None:
-        self._series, self._label = series, label
+        self._series, self._label, self._joins = series, label, joins
         places = [parent.steps.index(step) if step in parent.steps else -1 for step in series.steps]
 
         def aligned(values: Floats) -> Floats:
@@ -96,10 +97,11 @@ class Parent:
 
     def _totals(self, trial: Trial) -> Iterator[Finding]:
         """A column whose total has always been a fixed multiple of one of the parent's."""
-        if not self._theirs or len(trial.usual) < 3:
+        if not self._theirs or len(trial.usual) < ENOUGH_TIES:
             return
         names, theirs = list(self._theirs), np.array(list(self._theirs.values()))
         their_moves = theirs[:, trial.usual] - theirs[:, trial.usual - 1]
+        row_for_row = (self._series.rows[trial.states] == self._rows[trial.states]).all()
         for name, own in self._own.items():
             moves = gain(own, trial.usual)
             if not np.ptp(moves) > 0.02 * np.abs(moves).mean() or (moves == 0).any():
@@ -109,6 +111,12 @@ class Parent:
             found = []
             for other in np.flatnonzero(tied):
                 factor = median(moves / their_moves[other])
+                # A mean of 24 readings is tied to their sum too, until one reading is missing.
+                if (
+                    not row_for_row
+                    and abs(np.log10(abs(factor)) - round(np.log10(abs(factor)))) > _TIED
+                ):
+                    continue
                 due = factor * (theirs[other, trial.now] - theirs[other, trial.good])
                 found.append((abs(own[trial.now] - own[trial.good] - due), due, names[other]))
             if found and np.isfinite(min(found)[0]):
@@ -118,7 +126,9 @@ class Parent:
                     f"The total of {name} moved by {amount(moved)}, where {other_name} of "
                     f"{self._label} gives {amount(due)}; they always agreed."
                 )
-                strength = min(4.0, gap / (0.015 * max(np.abs(moves).mean(), abs(due))))
+                # A join may drop a row that has no partner yet, and a replaced table is all new.
+                load = np.abs(moves).mean() if (moves > 0).all() else abs(own[trial.good]) / 2
+                strength = min(4.0, gap / ((0.08 if self._joins else 0.015) * max(load, abs(due))))
                 yield Finding(
                     "total ratio",
                     "values",

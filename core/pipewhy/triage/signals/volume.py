@@ -1,51 +1,14 @@
-"""The table as a whole: its columns, its number of rows, and rows that repeat."""
+"""How many rows a table has or gains, and whether it moves at all."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pipewhy.content.profiling.profiler import is_named_like_a_key
-from pipewhy.triage.finding import Finding, between, percent, rows_text
+from pipewhy.triage.finding import Finding, between, rows_text
 from pipewhy.triage.series import Positions, Series, Trial, by_step, gain, shown
 from pipewhy.triage.signals.column import Column
 from pipewhy.triage.surprise import WEEK, Floats, median, surprise
-
-
-class Schema:
-    def __init__(self, series: Series, ignore: Collection[str]) -> None:
-        # A column without values has no kind, and an empty text table may have no columns.
-        self._kinds = [
-            {
-                name: ("text" if column.spelled else column.kind)
-                if column.nulls < each.rows
-                else None
-                for name, column in each.columns.items()
-                if name not in ignore
-            }
-            for each in series.profiles
-        ]
-
-    def judge(self, trial: Trial) -> Iterator[Finding]:
-        now, states = self._kinds[trial.now], [self._kinds[n] for n in trial.states]
-        always = [name for name in states[-1] if all(name in state for state in states)]
-        if not now:
-            return
-        for name in always:
-            kinds = {state[name] for state in states} - {None, "other"}
-            if name not in now:
-                yield _schema(name, 5, f"The column {name} is gone.")
-            elif len(kinds) == 1 and now[name] not in (*kinds, None, "other"):
-                yield _schema(
-                    name, 4, f"{name} holds {now[name]} values, and held {kinds.pop()} values."
-                )
-        if all(set(state) == set(always) for state in states):
-            for name in now.keys() - set(always):
-                yield _schema(name, 1.3, f"The column {name} is new.")
-
-
-def _schema(column: str, strength: float, sentence: str) -> Finding:
-    return Finding("schema", "schema", column, strength, sentence, invariant=True)
 
 
 class Volume:
@@ -131,6 +94,8 @@ class Volume:
         strength = surprise(
             np.log(judged / scale + 0.5), np.log(usual + 0.5), 0.8 / np.sqrt(typical), _floor(usual)
         )
+        if np.ptp(usual):
+            strength = min(strength, _beyond_chance(judged, usual * scale))
         unsteady = _unsteady(added / scale, usual) if span >= 0.5 else 0
         said = (
             f"It gained {rows_text(added)}, usually "
@@ -174,6 +139,11 @@ class Volume:
         )
 
 
+def _beyond_chance(count: float, usual: Floats) -> float:
+    """A handful of rows can be a third of the usual by chance, which their logarithm hides."""
+    return float(2 * abs(np.sqrt(count + 0.375) - np.sqrt(usual.mean() + 0.375)) / 4)
+
+
 def _floor(counts: Floats) -> float:
     """Up to five days may all be weekdays, and a weekend can have a third of their rows."""
     return 0.065 if len(counts) > 5 else 0.1
@@ -182,60 +152,10 @@ def _floor(counts: Floats) -> float:
 def _unsteady(now: float, usual: Floats) -> float:
     """Counts that are steadier than chance, such as 100, 101 and 99, are set by something."""
     mean, width = usual.mean(), np.ptp(usual)
-    if mean < 10 or width > (0.25 if len(usual) < 2 * WEEK else 1) * np.sqrt(mean):
+    if (
+        len(usual) < 3
+        or mean < 10
+        or width > (0.25 if len(usual) < 2 * WEEK else 1) * np.sqrt(mean)
+    ):
         return 0.0
     return min(1.9, float(abs(now - mean) / max(6 * width, 0.12 * mean, 3)))
-
-
-class Repeats:
-    def __init__(self, series: Series, columns: Sequence[Column]) -> None:
-        self._series, self._columns = series, columns
-        self._whole = np.array([each.repeats for each in series.profiles], np.float64)
-        keys = {key for each in series.profiles for key in each.keys}
-        self._keys = {
-            key: np.array([each.keys.get(key) for each in series.profiles], np.float64)
-            for key in sorted(keys)
-        }
-
-    def judge(self, trial: Trial) -> Iterator[Finding]:
-        known = self._series.rows[trial.states].max()
-        for key, repeats in self._keys.items():
-            yield from self._broken(trial, key, repeats, True)
-        for number, column in enumerate(self._columns):
-            if column.name not in self._keys and column.kind in ("number", "text", "time"):
-                named = number == 0 or is_named_like_a_key(column.name)
-                if is_key := column.could_be_key(trial, named):
-                    yield from self._broken(
-                        trial, column.name, column.repeats, is_key == "surely" and known >= 4
-                    )
-        whole = self._whole
-        if whole[trial.states].max() == 0 and whole[trial.now] > 0:
-            strength = min(4.0, whole[trial.now] / 2.5) * min(1.0, known / 20)
-            said = (
-                f"{rows_text(whole[trial.now])} repeat another in every column, and none did "
-                "before."
-            )
-            yield Finding("duplicates", "rows", None, strength, said, True, series=shown(whole))
-        elif (added := self._series.rows[trial.now] - self._series.rows[trial.start]) > 0:
-            earlier = gain(whole, trial.usual) / np.maximum(gain(self._series.rows, trial.usual), 1)
-            share = (whole[trial.now] - whole[trial.start]) / added
-            if (
-                share > earlier.max()
-                and self._series.accumulates(trial)
-                and len(earlier) >= WEEK - 2
-            ):
-                strength = surprise(
-                    share, earlier, np.sqrt((earlier.max() + 1 / added) / added), 0.02
-                )
-                said = (
-                    f"{percent(share)} of the new rows repeat another, usually up to "
-                    f"{percent(earlier.max())}."
-                )
-                yield Finding("duplicates", "rows", None, strength, said, series=shown(whole))
-
-    def _broken(self, trial: Trial, key: str, repeats: Floats, surely: bool) -> Iterator[Finding]:
-        count = repeats[trial.now]
-        if count > 0 and (repeats[trial.states] == 0).all():
-            said = f"{key} was unique, and now repeats in {rows_text(count)}."
-            strength = min(5.0, 1.5 + count / 2) if surely else min(3.0, count / 5)
-            yield Finding("key", "rows", key, strength, said, True, series=shown(repeats))

@@ -1,4 +1,4 @@
-"""The made-up pipelines that the method was developed on."""
+"""Two made-up pipelines that the method was developed on."""
 
 from datetime import date, timedelta
 
