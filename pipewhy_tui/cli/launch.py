@@ -65,12 +65,22 @@ def _launch(common: Common, before: str | None, after: str | None) -> None:
         return
     # With Textual's own 100 ms, Esc and a quick next key would be taken for one.
     os.environ.setdefault("ESCDELAY", "25")
+    import asyncio
+
     from pipewhy_tui.app import PipewhyApp
 
     app = PipewhyApp(common.open, before=before, after=after)
-    app.run()
+    # On a loop of its own making, Textual would wait for a worker that is still loading.
+    app.run(loop=asyncio.new_event_loop())
     if app.failure:
         raise app.failure
+    click.get_current_context().call_on_close(_leave_workers_behind)
+
+
+def _leave_workers_behind() -> None:
+    """Python too would wait for them. A write that is cut off is rolled back."""
+    sys.stdout.flush()
+    os._exit(0)
 
 
 COMMANDS = (open_, demo)

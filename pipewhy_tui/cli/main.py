@@ -55,6 +55,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return code if isinstance(code, int) else 0
     except PipewhyError as error:
         print_error(error.code, error.message, as_json)
+    except UnicodeEncodeError:
+        cause = "An argument or a file's name is not text in this locale: use UTF-8 for both."
+        print_error("invalid_encoding", cause, as_json)
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         hint = f" See `{context.command_path} --help`." if context else ""

@@ -11,7 +11,7 @@ from pipewhy.triage import Finding
 from pipewhy_tui.wording import sentences
 from pipewhy_tui.wording.text import Part, counted, line, some, sparkline
 
-_SPARK_STEPS = 14
+_SPARK_STEPS = 9
 
 
 def verdict(explanation: Explanation) -> Text:

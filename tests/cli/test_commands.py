@@ -124,6 +124,7 @@ def test_the_newest_leaf_is_the_latest_in_time(cli, folder):
         (["dif"], "unreadable_file"),
         (["info"], "no_workspace"),
         (["reach", "q", "--from", "x"], "unknown_artifact"),
+        (["reach", "caf\udce9", "--from", "x"], "invalid_encoding"),
         (["diff", "--after", "1", "--from", "x"], "no_parent"),
         (["diff", "--before", "3", "--after", "1", "--from", "x"], "not_an_ancestor"),
         (["impact", "a", "--after", "9", "--from", "x"], "unknown_leaf"),

@@ -1,3 +1,4 @@
+import io
 import math
 import zlib
 from collections import Counter
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from pipewhy.content import fingerprint
 from pipewhy.content.profiling import Profile, Profiler, profile
 from pipewhy.content.profiling.partitions import moves
+from pipewhy.content.profiling.repeats import RepeatCounter
 from pipewhy.workspace import Workspace
 
 START = date(2025, 1, 1)
@@ -132,3 +134,12 @@ def test_private_columns_leave_no_values_in_the_workspace(folder, cli, config):
     hidden = stored()
     assert b"hunter2" not in hidden and b"98765" not in hidden
     assert Profile.decode(hidden).columns["secret_pay"].sum == 0
+
+
+@given(st.lists(st.lists(st.sampled_from([0, 1, 2**58 - 1, 2**58, 2**63, 2**64 - 1]), max_size=6)))
+def test_repeats_are_exact_also_when_they_spill(batches):
+    counter = RepeatCounter(io.BytesIO, most_in_memory=4)
+    for batch in batches:
+        counter.add(np.array(batch, np.uint64))
+    hashes = [each for batch in batches for each in batch]
+    assert counter.count() == counter.count() == len(hashes) - len(set(hashes))

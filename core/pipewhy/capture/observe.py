@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 from typing import Any
 
 import polars as pl
@@ -62,13 +63,16 @@ def observe(table: Table, plan: Plan, warnings: list[str]) -> dict[str, Any]:
 def _read(rows: Rows, plan: Plan, scheme: str) -> dict[str, Any]:
     names = rows.schema.names()
     private = [name for name in names if any(fits(name, pattern) for pattern in plan.private)]
-    profiler = Profiler(
-        rows.schema,
-        [spelled(key, names) for key in plan.keys],
-        private,
-        typed=scheme != TEXT_SCHEME,
-    )
-    with plan.retained.draft(rows.schema) if plan.retained else nullcontext() as draft:
+    keys = [spelled(key, names) for key in plan.keys]
+    with ExitStack() as opened:
+        profiler = Profiler(
+            rows.schema,
+            keys,
+            private,
+            typed=scheme != TEXT_SCHEME,
+            scratch=lambda: opened.enter_context(TemporaryFile()),
+        )
+        draft = opened.enter_context(plan.retained.draft(rows.schema)) if plan.retained else None
         for batch in rows.batches:
             profiler.update(batch)
             if draft:

@@ -140,6 +140,7 @@ def shaped(value: Any, shape: type[_Shape], path: Path, place: str = "") -> _Sha
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         cause = str(error).replace("`", "").replace(" - at $.", " at ").replace("$.", "")
+        cause = cause.replace(SpelledNumber.__name__, "a fraction")
         raise ExportError("invalid_export", path, cause[0].lower() + cause[1:], place) from None
 
 

@@ -12,9 +12,10 @@ from pipewhy.content.hashing import Lanes, Words, mix
 from pipewhy.content.profiling.columns import ColumnStatistics, Floats
 from pipewhy.content.profiling.partitions import Partitions
 from pipewhy.content.profiling.profile import Profile
+from pipewhy.content.profiling.repeats import RepeatCounter, Scratch
 
 _MOST_DATE_AXES = 3
-#: Counting repeats exactly keeps 8 bytes a row, so a large table has it done for few columns.
+#: Counting repeats exactly takes 8 bytes a row, so a large table has it done for few columns.
 _MOST_LIKELY_KEYS = 2
 _KEY_NAME = re.compile(r"(?i:(^|[_ ])(id|key|uuid|pk|no|number|code))$|[a-z]I[dD]$")
 
@@ -36,6 +37,7 @@ class Profiler:
         private: Collection[str] = (),
         *,
         typed: bool = True,
+        scratch: Scratch | None = None,
     ) -> None:
         self.fingerprint = Fingerprinter(schema.names())
         self._columns = {
@@ -43,11 +45,11 @@ class Profiler:
             for name, dtype in schema.items()
         }
         self._digests = dict.fromkeys(schema, 0)
-        self._hashes: dict[str, list[Words]] = {name: [] for name in schema}
-        self._key_hashes: dict[tuple[str, ...], list[Words]] = {
-            tuple(key): [] for key in keys if key and set(key) <= set(schema)
+        self._hashes = {name: RepeatCounter(scratch) for name in schema}
+        self._key_hashes = {
+            tuple(key): RepeatCounter(scratch) for key in keys if key and set(key) <= set(schema)
         }
-        self._row_hashes: list[Words] = []
+        self._row_hashes = RepeatCounter(scratch)
         self._axes: dict[str, Partitions] = {}
 
     def update(self, rows: pl.DataFrame) -> None:
@@ -57,20 +59,20 @@ class Profiler:
     def profile(self) -> Profile:
         columns = {
             name: each.result(
-                self._digests[name], _repeats(self._hashes[name]) if name in self._hashes else None
+                self._digests[name], self._hashes[name].count() if name in self._hashes else None
             )
             for name, each in self._columns.items()
         }
         return Profile(
             self.fingerprint.rows,
-            _repeats(self._row_hashes),
+            self._row_hashes.count(),
             columns,
             [
                 axis
                 for name in self._columns
                 if name in self._axes and (axis := self._axes[name].result())
             ],
-            {" + ".join(key): _repeats(hashes) for key, hashes in self._key_hashes.items()},
+            {" + ".join(key): hashes.count() for key, hashes in self._key_hashes.items()},
         )
 
     def _update(self, batch: pl.DataFrame) -> None:
@@ -88,13 +90,13 @@ class Profiler:
             self._digests[name] = (self._digests[name] + int(term.sum())) % 2**64
             coarse[name] = (term >> np.uint64(32)).astype(np.float64)
             if name in self._hashes:
-                self._hashes[name].append(
+                self._hashes[name].add(
                     terms[name][terms[name] != 0] if column.has_nulls() else terms[name]
                 )
         self.fingerprint.add(lanes.seal())
-        self._row_hashes.append(lanes.low)
+        self._row_hashes.add(lanes.low)
         for key, hashes in self._key_hashes.items():
-            hashes.append(np.sum([terms[name] for name in key], axis=0))
+            hashes.add(np.sum([terms[name] for name in key], axis=0))
         for name in self._axis_columns(positions):
             self._axes[name].update(positions[name], [coarse[each] for each in self._columns])
         if self.fingerprint.rows > BATCH_ROWS >= self.fingerprint.rows - batch.height:
@@ -119,7 +121,7 @@ class Profiler:
             name
             for name, each in self._columns.items()
             if (each.kind in ("text", "other") or each.is_whole)
-            and _repeats(self._hashes[name]) < 0.7 * sum(map(len, self._hashes[name]))
+            and self._hashes[name].count() < 0.7 * self._hashes[name].total
         ]
         return sorted(plausible, key=lambda name: not is_named_like_a_key(name))[:_MOST_LIKELY_KEYS]
 
@@ -136,11 +138,3 @@ def _without_noise(floats: Floats) -> Words:
     sizes = np.abs(floats)
     rounded = np.where((sizes >= 1e-9) & (sizes < 1e38), floats, 0).astype(np.float32)
     return mix(rounded.view(np.uint32).astype(np.uint64) + np.isfinite(floats))
-
-
-def _repeats(hashes: Sequence[Words]) -> int:
-    if not hashes:
-        return 0
-    ordered = np.concatenate(hashes)
-    ordered.sort()
-    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
