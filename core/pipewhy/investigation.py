@@ -247,7 +247,7 @@ class Investigation:
         after = after or self.timeline.newest()
         # A first checkpoint has nothing to be compared with, and that is an answer too.
         comparison = self.compare_if_possible(before, after) or self.compare(after, after)
-        artifact_id = None if artifact is None else self.resolve(artifact, comparison)
+        artifact_id = None if artifact is None else self._resolve_lately(artifact, comparison)
         if column is not None:
             column = known_column(comparison, artifact_id, column)
         self.diagnosis(comparison).assess_all(progress, artifact_id)
@@ -257,7 +257,7 @@ class Investigation:
         """The artifact's id, and a row for each recent checkpoint, oldest first."""
         after = after or self.timeline.newest()
         comparison = self.compare(after, after)
-        artifact_id = self.resolve(artifact, comparison)
+        artifact_id = self._resolve_lately(artifact, comparison)
         return artifact_id, chronicle(self.diagnosis(comparison), artifact_id)
 
     def accept(
@@ -269,7 +269,7 @@ class Investigation:
     ) -> tuple[str, str]:
         """Mark an artifact's change as intended, which starts a new baseline. Gives both ids."""
         after = after or self.timeline.newest()
-        artifact_id = self.resolve(artifact, self.compare(after, after))
+        artifact_id = self._resolve_lately(artifact, self.compare(after, after))
         self._workspace().accept(artifact_id, after, note, who)
         self._diagnosed.cache_clear()
         return artifact_id, after
@@ -296,6 +296,11 @@ class Investigation:
             if found == [(seen.before_fingerprint, seen.after_fingerprint)]:
                 return comparison
         return None
+
+    def _resolve_lately(self, artifact: str, comparison: Comparison) -> str:
+        """Also a table that only an earlier checkpoint of the path has."""
+        known = {*self.undeclared(comparison), *self.diagnosis(comparison).profiled}
+        return comparison.lineage.resolve(artifact, sorted(known))
 
     def _workspace(self) -> Workspace:
         if not isinstance(self._stored, Workspace):

@@ -191,6 +191,7 @@ def test_bikeshares_manifest_and_events_are_one_graph(shared):
     alone, both = (
         Lineage(read_exports([path]).declarations) for path in (day / "manifest.json.gz", day)
     )
+    assert both.context.coverage == "complete"
     assert (both.aliases.rows.height, both.aliases.doubts) == (30, ())
     assert both.graph.artifacts == alone.graph.artifacts and pairs(both) == pairs(alone)
 

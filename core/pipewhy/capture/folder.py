@@ -24,8 +24,10 @@ _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 def _parquet(path: Path) -> Rows:
     rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    small = path.stat().st_size <= _STREAM_ABOVE_BYTES
-    return Rows(rows.collect_schema(), [rows.collect()] if small else in_batches(rows))
+    if path.stat().st_size > _STREAM_ABOVE_BYTES:
+        return Rows(rows.collect_schema(), in_batches(rows))
+    whole = rows.collect()
+    return Rows(whole.schema, [whole])
 
 
 _READERS: dict[str, Callable[[Path], Rows]] = {

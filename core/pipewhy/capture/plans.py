@@ -21,13 +21,13 @@ def plans(
 ) -> dict[str, Plan]:
     """A pattern fits a table's name, the end of it, or its artifact's id or name, in any case."""
     keys = defaultdict(list)
-    for artifact, columns in rules.lineage.facts("keys")["id", "columns"].iter_rows():
+    for artifact, columns in rules.exported.facts("keys")["id", "columns"].iter_rows():
         keys[artifact].append(columns)
     found, unused = {}, set(retain)
     for table, artifact in binding["table", "artifact"].iter_rows():
         parts, settings = table.split("."), rules.settings(artifact)
         names = [".".join(parts[start:]) for start in range(len(parts))]
-        names += [artifact, rules.lineage.label(artifact)] if retain else []
+        names += [artifact, rules.exported.label(artifact)] if retain else []
         fitting = {each for each in retain if any(fits(name, each) for name in names)}
         unused -= fitting
         found[table] = Plan(

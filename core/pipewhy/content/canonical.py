@@ -88,7 +88,7 @@ def _present(values: pl.Series) -> Mask | None:
 
 
 def _int64(values: pl.Series) -> NDArray[np.int64]:
-    integers = values.to_physical().cast(pl.Int64)
+    integers = values.cast(pl.Int64)
     return (integers.fill_null(0) if integers.has_nulls() else integers).to_numpy()
 
 

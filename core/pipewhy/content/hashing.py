@@ -18,6 +18,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 #: Where a value sits: its column's name, then the steps down into nested values.
 Place: TypeAlias = tuple[str, ...]
 
+_HALF = pl.Series([2**64], dtype=pl.UInt128)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -70,7 +71,7 @@ class Lanes:
         if hashes.has_nulls():
             hashes = hashes.fill_null(0)
         self.low += hashes.cast(pl.UInt64, wrap_numerical=True).to_numpy()
-        high = hashes // pl.Series([2**64], dtype=pl.UInt128)
+        high = hashes // _HALF
         self.high += high.cast(pl.UInt64, wrap_numerical=True).to_numpy()
 
     def seal(self) -> "Lanes":

@@ -1,6 +1,7 @@
 """Several declarations as one graph whose artifacts have names."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -169,6 +170,13 @@ def _unite(declarations: Sequence[Declaration], aliases: Aliases) -> Declaration
     edges = pl.concat(each.named_edges().with_columns(repeat) for each in declarations)
     edges = edges.with_columns(aliases.applied(pl.col(end)) for end in ("source", "target"))
     context = _joint_context([each.context for each in declarations])
+    # An export of unknown coverage takes nothing from a complete one that lists all that it does.
+    complete = [each.artifacts["id"] for each in declarations if each.context.is_complete]
+    if complete and context.coverage == "unknown":
+        listed = pl.concat(complete).to_frame().select(aliases.applied(pl.col("id")).n_unique())
+        context = (
+            replace(context, coverage="complete") if listed.item() == artifacts.height else context
+        )
     return Declaration.of("", context, artifacts, edges.unique(maintain_order=True))
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
 import polars as pl
 
@@ -15,13 +16,13 @@ from pipewhy.lineage.graph import EDGE_COLUMNS
 
 
 class Rules:
-    """`lineage` is the given one with the declared edges added.
+    """`lineage` is the `exported` one with the declared edges added.
 
     A name that fits no artifact is one of the `problems`, and costs only its own declaration.
     """
 
     def __init__(self, lineage: Lineage, config: Config, undeclared: Iterable[str] = ()) -> None:
-        self._base, self._undeclared = lineage, list(undeclared)
+        self.exported, self._undeclared = lineage, list(undeclared)
         self.problems: list[PipewhyError] = []
         self.tables: dict[str, TableSettings] = {}
         self.private = config.private
@@ -40,7 +41,6 @@ class Rules:
                     )
                 elif source and target:
                     self.edges.append(replace(edge, source=source, target=target))
-        self.lineage = self._with_edges()
 
     def settings(self, artifact_id: str) -> TableSettings:
         return self.tables.get(artifact_id, TableSettings())
@@ -51,7 +51,7 @@ class Rules:
 
     def _from_models(self) -> list[Config]:
         configs = []
-        for artifact_id, meta in self._base.facts("settings")["id", "json"].iter_rows():
+        for artifact_id, meta in self.exported.facts("settings")["id", "json"].iter_rows():
             try:
                 configs.append(parse_meta(json.loads(meta), artifact_id))
             except PipewhyError as problem:
@@ -60,14 +60,15 @@ class Rules:
 
     def _resolve(self, name: str, where: str) -> str | None:
         try:
-            return self._base.resolve(name, self._undeclared)
+            return self.exported.resolve(name, self._undeclared)
         except PipewhyError as error:
             self.problems.append(config_error(where, error.message[0].lower() + error.message[1:]))
             return None
 
-    def _with_edges(self) -> Lineage:
+    @cached_property
+    def lineage(self) -> Lineage:
         if not self.edges:
-            return self._base
+            return self.exported
         rows = [
             (
                 edge.source,
@@ -80,13 +81,15 @@ class Rules:
         ]
         kind = ["source", "target", "relation"]
         edges = pl.DataFrame(rows, schema=EDGE_COLUMNS, orient="row").unique(kind).sort(kind)
-        edges = edges.join(self._base.checkable_edges(), on=kind, how="anti", maintain_order="left")
+        edges = edges.join(
+            self.exported.checkable_edges(), on=kind, how="anti", maintain_order="left"
+        )
         ends = pl.concat([edges["source"], edges["target"]]).unique().to_frame("id")
         # Declaring an edge says nothing of how much else the exports cover.
-        context = LineageContext(coverage=self._base.context.coverage)
+        context = LineageContext(coverage=self.exported.context.coverage)
         return Lineage(
-            [*self._base.declarations, Declaration.of("~config", context, ends, edges)],
-            self._base.literal,
+            [*self.exported.declarations, Declaration.of("~config", context, ends, edges)],
+            self.exported.literal,
         )
 
 

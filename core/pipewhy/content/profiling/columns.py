@@ -105,7 +105,8 @@ class ColumnStatistics:
         # What is left of zero after float noise is still zero.
         is_zero = sizes < 1e-9
         self._sum("log_count", "log_sum", "log_squares", np.log(sizes[~is_zero]))
-        bins = (sizes.astype(np.float32).astype(np.float64).view(np.int64) >> 51) - _SMALLEST_BIN
+        rounded = np.minimum(sizes, 1e38).astype(np.float32).astype(np.float64)
+        bins = (rounded.view(np.int64) >> 51) - _SMALLEST_BIN
         bins = np.where(
             is_zero, 0, (np.clip(bins, 0, _BINS - 1) + 1) * np.sign(values).astype(np.int64)
         )
@@ -127,15 +128,14 @@ class ColumnStatistics:
             self._add_values(texts.head(MOST_VALUES + 1).to_list(), weights.tolist(), MOST_VALUES)
         if self.kind == "boolean":
             return
-        lengths = texts.str.len_bytes().to_numpy().astype(np.int64)
+        data = pl.col("value").cast(pl.Binary).bin
+        first = data.head(1).bin.reinterpret(dtype=pl.UInt8).fill_null(0)
+        shapes = texts.to_frame().select(length=data.size().cast(pl.Int64), first=first)
+        lengths = shapes["length"].to_numpy()
         # Exact up to 32, and then by powers of two.
-        self._count(
-            "length",
-            np.where(lengths <= 32, lengths, 2 ** np.frexp(lengths - 1)[1].clip(0, 12)),
-            weights=weights,
-        )
-        first = texts.cast(pl.Binary).bin.head(1).bin.reinterpret(dtype=pl.UInt8).fill_null(0)
-        self._count("initial", _INITIALS[first.to_numpy()], weights=weights)
+        coarse = np.where(lengths <= 32, lengths, 2 ** np.frexp(lengths - 1)[1].clip(0, 12))
+        self._count("length", coarse, weights=weights)
+        self._count("initial", _INITIALS[shapes["first"].to_numpy()], weights=weights)
 
     def _add_values(self, labels: list[str], counts: list[int], most: int) -> None:
         assert self._values is not None
@@ -208,4 +208,4 @@ def _days(column: pl.Series) -> Floats:
         column = column.to_frame().select(day + next(parts) / 24 + next(parts) / 1440).to_series()
     dtype = column.dtype
     ticks = _TICKS_A_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
-    return np.asarray(column.to_physical().cast(pl.Float64).to_numpy() / ticks, np.float64)
+    return np.asarray(column.cast(pl.Float64).to_numpy() / ticks, np.float64)
