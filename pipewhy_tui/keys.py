@@ -27,7 +27,7 @@ _CHANGES = ("divergence", "artifact", "why")
 
 KEYS = (
     Key("enter", "open", "enter", "Open the selected row", "open"),
-    Key("escape", "back", "esc", "Clear the filter, or go back to where you were", "back"),
+    Key("escape", "back", "esc", "Cancel long work, clear the filter, or go back", "back"),
     Key("b", ("choose", "before"), "b", "Compare from this checkpoint", "before", _CHECKPOINTS),
     Key("a", ("choose", "after"), "a", "Compare up to this checkpoint", "after", _CHECKPOINTS),
     Key("right,l", ("fold", True), "← →", "Fold and unfold a branch (also h, l)", "fold", _TREE),

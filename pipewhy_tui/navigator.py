@@ -1,7 +1,9 @@
 """The state behind the screen: the case, the trail of places and the view of the current one."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import Self
 
 from rich.text import Text
 
@@ -53,6 +55,13 @@ class Navigator:
             view = view_of(self.case, place)
         place.crumb = view.crumb
         return Scene(view, view.start(), _title(self.case), view.headline or _headline(self.case))
+
+    def copy(self) -> Self:
+        """The same state, which later moves of this one leave alone. Cursors stay shared."""
+        twin = copy(self)
+        twin.trail = copy(self.trail)
+        twin.trail.places = list(self.trail.places)
+        return twin
 
     def judge_again(self) -> None:
         self.case = Case.of(self.case.investigation, *self._pair)

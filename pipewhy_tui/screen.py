@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import Screen
 from textual.widgets import Static
-from textual.worker import get_current_worker
+from textual.worker import Worker, get_current_worker
 
 from pipewhy.errors import PipewhyError
 from pipewhy_tui.keys import BY_NAME
@@ -38,6 +38,8 @@ _OPEN_AN_EDITOR = ("slash", "o", "m", "A")
 
 class MainScreen(Screen[None]):
     navigator: "Navigator"
+    #: The state as it was last drawn, which a cancelled move goes back to.
+    _drawn: "Navigator"
 
     def __init__(self, load: "Callable[[], Investigation]", pair: Pair) -> None:
         super().__init__()
@@ -47,6 +49,8 @@ class MainScreen(Screen[None]):
         self.failure: PipewhyError | None = None
         self.busy = False
         self.typed_ahead: deque[tuple[str, str | None]] = deque()
+        self._can_cancel = False
+        self._work: Worker[None] | None = None
         self._judging: Case | None = None
         self._editor: LineEditor | None = None
         self._pane, self._detail = Pane(), DetailBox()
@@ -67,33 +71,53 @@ class MainScreen(Screen[None]):
         self.query_one("#keys", Bar).show(partial(key_hints, ""))
         self.query_one(Tabs).light("")
         self._pane.entitle(line(), line(("Loading…", "muted")))
-        self.show_place(self._open)
+        # A worker that imports the library would hold up the first frame.
+        self.busy = True
+        self.call_after_refresh(self._start)
         self.set_interval(
             _POLL_SECONDS,
             lambda: self.run_worker(self._poll, group="poll", exclusive=True, thread=True),
         )
 
-    def show_place(self, first: Callable[[], None] | None = None) -> None:
+    def _start(self) -> None:
+        self.busy = False
+        self.show_place(self._open)
+
+    def show_place(self, first: Callable[[], None] | None = None, *, writes: bool = False) -> None:
         """Work out the current place's scene in a worker, after `first`, and then draw it."""
         if self.busy or (self.view is None and first is None):
             return
 
-        def work() -> None:
+        def work(navigator: "Navigator | None") -> None:
             try:
                 if first:
                     first()
-                finish = partial(self._draw, self.navigator.scene())
+                finish = partial(self._draw, (navigator or self.navigator).scene())
             except PipewhyError as error:
                 finish = partial(self._fail, error)
-            if not get_current_worker().is_cancelled:
-                self.call_later(self._finish, finish)
+            self.call_later(self._finish, get_current_worker(), finish)
 
-        self.busy = True
-        self._pane.set_working(True)
-        self.run_worker(work, thread=True)
+        self.busy, self._can_cancel = True, bool(self.view) and not writes
+        self._pane.set_working(True, self._can_cancel)
+        self._work = self.run_worker(
+            partial(work, self.navigator if self.view else None), thread=True
+        )
+
+    def _cancel(self) -> None:
+        """A thread cannot be stopped, so it is left to finish on a state that nobody looks at."""
+        assert self.view is not None and self._work is not None
+        self._work.cancel()
+        self.navigator, self._work, self._editor = self._drawn.copy(), None, None
+        self.view.place.filter, self.busy = self.view.filter, False
+        self.typed_ahead.clear()
+        self._pane.set_working(False)
+        self._pane.show_input(None, self.view.filter)
 
     def press(self, key: str, typed: str | None) -> None:
         """A key that is typed ahead waits for the view that it was meant for."""
+        if key == "escape" and self._can_cancel and self._pane.has_waited:
+            self._cancel()
+            return
         typing = self._editor or any(name in _OPEN_AN_EDITOR for name, _ in self.typed_ahead)
         if key in _NEED_NO_VIEW and not typing and (self.view is None or not self.typed_ahead):
             self._act(key)
@@ -102,12 +126,17 @@ class MainScreen(Screen[None]):
         self._catch_up()
 
     def _catch_up(self) -> None:
-        while self.typed_ahead and not self.busy:
+        """Typing needs no view, and never waits."""
+        while self.typed_ahead and (not self.busy or (self._editor and self._is_typing())):
             key, typed = self.typed_ahead.popleft()
             if self._editor and key not in ("up", "down"):
                 self._edit(self._editor, key, typed)
             elif self.view:
                 self._act(key)
+
+    def _is_typing(self) -> bool:
+        key, typed = self.typed_ahead[0]
+        return typed is not None or key == "backspace"
 
     def _act(self, key: str) -> None:
         if key in BY_NAME:
@@ -201,7 +230,7 @@ class MainScreen(Screen[None]):
                 self.notify(literal(error.message), severity="error", markup=False)
 
         self.app.clear_notifications()
-        self.show_place(perform)
+        self.show_place(perform, writes=True)
 
     def action_copy(self) -> None:
         if self.view and (row := self._row()):
@@ -257,15 +286,20 @@ class MainScreen(Screen[None]):
         for warning in investigation.warnings[:3]:
             self.notify(literal(warning), severity="warning", markup=False, timeout=10)
 
-    def _finish(self, finish: Callable[[], None]) -> None:
+    def _finish(self, work: Worker[None], finish: Callable[[], None]) -> None:
+        if work is not self._work:
+            return
         self.busy = False
         self._pane.set_working(False)
         finish()
+        if self.view and self.view.filter != self.view.place.filter:
+            self.view.place.position = 0
+            self.show_place()
         self._catch_up()
 
     def _draw(self, scene: "Scene") -> None:
         view, place = scene.view, scene.view.place
-        self.view, self.failure = view, None
+        self.view, self.failure, self._drawn = view, None, self.navigator.copy()
         crumbs = [each.crumb for each in self.navigator.trail.places]
         self.query_one("#title", Bar).show(lambda width: scene.title)
         self.query_one("#headline", Static).update(scene.headline)

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+_SECRET_NAMES = ("password", "pwd", "token", "secret", "sig")
+# It looks behind from each `=`, which is many times faster on SQL than trying every word.
+_SECRET = re.compile("(?i)=(" + "|".join(rf"(?<=\b{n}=)" for n in _SECRET_NAMES) + r")[^&;\s]+")
+
 
 class PipewhyError(ValueError):
     """Bad input: `code` is for programs, and the message is one sentence for a person."""
@@ -16,8 +20,9 @@ class PipewhyError(ValueError):
 
 def without_credentials(text: str) -> str:
     """Mask the password of any URL or connection string in `text`."""
-    text = re.sub(r"(://[^/:@\s]*):[^\s/]*@", r"\1:***@", text)
-    return re.sub(r"(?i)\b(password|pwd|token|secret|sig)=[^&;\s]+", r"\1=***", text)
+    if "://" in text:
+        text = re.sub(r"(://[^/:@\s]*):[^\s/]*@", r"\1:***@", text)
+    return _SECRET.sub("=***", text)
 
 
 def first_line(error: BaseException) -> str:

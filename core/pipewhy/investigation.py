@@ -153,8 +153,8 @@ class Investigation:
         """The artifacts that were observed and that no export declares."""
         if comparison is None:
             return self._undeclared.clone()
-        rows = comparison.divergence.rows
-        return rows.filter(pl.col("uncertainty").list.contains("not_in_graph"))["id"]
+        ids = comparison.divergence.rows["id"]
+        return ids.filter(comparison.lineage.graph.artifacts.encode(ids).is_null())
 
     def reach(
         self,

@@ -37,7 +37,7 @@ class Checkpoints(View):
         return self.matching(rows, "key")
 
     def row_line(self, row: Row, width: int) -> Text:
-        depth = 0 if self.place.filter else min(row["depth"], _DEEPEST)
+        depth = 0 if self.filter else min(row["depth"], _DEEPEST)
         guide = "│ " * (depth - 1) + ("├─" if row["starts"] else "│ ") if depth else ""
         compared = row["key"] in self._compared
         glyph = "✗" if row["fault"] else "◆" if row["starts"] and not row["depth"] else "●"

@@ -35,7 +35,7 @@ class Downstream(View):
             self.headline = sentences.what_is_exposed(
                 label, outline.members(), case.lineage.context
             )
-        if place.filter:
+        if self.filter:
             return self.matching(outline.members(), "label", "id").with_columns(key="id")
         if place.opened is None:
             place.opened = outline.opening(_OPENING_LINES)
@@ -45,7 +45,7 @@ class Downstream(View):
         return outline.lines(place.opened).with_columns(key=key)
 
     def row_line(self, row: Row, width: int) -> Text:
-        return (lines.artifact_line if self.place.filter else lines.tree_line)(row, width)
+        return (lines.artifact_line if self.filter else lines.tree_line)(row, width)
 
     def open(self, row: Row) -> Place | None:
         if row["id"] == self.place.subject:

@@ -30,6 +30,8 @@ class View(ABC):
 
     def __init__(self, case: Case, place: Place) -> None:
         self.case, self.place = case, place
+        #: The place's own may be typed on while this view is built.
+        self.filter = place.filter
         self.title: Text = line()
         self.crumb = place.view.title()
         #: What to say where there are no rows: why, and which command would fill the view.
@@ -39,7 +41,7 @@ class View(ABC):
         self._matched = (0, 0)
         rows = self.load()
         self.rows = pl.DataFrame(schema={"key": pl.String}) if rows is None else rows
-        if place.filter and self._matched[1]:
+        if self.filter and self._matched[1]:
             self.title = line(f"{self._matched[0]:,} of {self._matched[1]:,} match")
             self.empty = line("Nothing matches the filter. Esc clears it.")
         self._headings = self.rows["key"].is_null().arg_true()
@@ -118,9 +120,9 @@ class View(ABC):
 
     def matching(self, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
         """The rows that hold the filter's text in any of these columns, in any case."""
-        if not (wanted := self.place.filter.lower()):
+        if not self.filter:
             return rows
-        holds = pl.col(columns).str.to_lowercase().str.contains(wanted, literal=True)
+        holds = pl.col(columns).str.contains(f"(?i){pl.escape_regex(self.filter)}")
         matched = rows.filter(pl.any_horizontal(holds))
         self._matched = (matched.height, rows.height)
         return matched

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from threading import Lock
+from time import monotonic
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
@@ -14,12 +15,15 @@ from textual.worker import get_current_worker
 from pipewhy.errors import PipewhyError
 from pipewhy_tui.wording.text import line, literal
 
+_PAUSE_SECONDS = 0.1
+
 
 class DetailBox(VerticalScroll, can_focus=False):
     def __init__(self) -> None:
         super().__init__(id="detail")
         self._body = Static(id="facts")
         self._one_at_a_time = Lock()
+        self._is_slow = False
 
     def compose(self) -> ComposeResult:
         yield self._body
@@ -34,13 +38,17 @@ class DetailBox(VerticalScroll, can_focus=False):
     def _work(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
         worker = get_current_worker()
         # A key that is held down must not pile up work for rows long passed.
+        if self._is_slow and worker.cancelled_event.wait(_PAUSE_SECONDS):
+            return
         with self._one_at_a_time:
             if worker.is_cancelled:
                 return
+            start = monotonic()
             try:
                 title, body = detail()
             except PipewhyError as error:
                 title, body = "", line((error.message, "alarm"))
+            self._is_slow = monotonic() - start > _PAUSE_SECONDS
             if not worker.is_cancelled:
                 self.call_later(self._show, title, body)
 

@@ -24,6 +24,7 @@ class Pane(Vertical):
         self._notice = Static(id="notice")
         self._frames = cycle("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
         self._working_since: float | None = None
+        self._way_out = ""
 
     def compose(self) -> ComposeResult:
         yield self.list
@@ -44,13 +45,20 @@ class Pane(Vertical):
         self._input.display = bool(editor or filter_text)
         self._input.show(editor.words if editor else lambda _: line(("/ ", "muted"), filter_text))
 
-    def set_working(self, working: bool) -> None:
+    @property
+    def has_waited(self) -> bool:
+        """Whether the work has taken long enough to be shown."""
+        return self._working_since is not None and monotonic() - self._working_since > 0.4
+
+    def set_working(self, working: bool, can_cancel: bool = False) -> None:
         self._working_since = monotonic() if working else None
+        self._way_out = " · esc cancels" if can_cancel else ""
         self.border_subtitle = ""
 
     def set_status(self, status: str) -> None:
         self.border_subtitle = status
 
     def _spin(self) -> None:
-        if self._working_since is not None and (seconds := monotonic() - self._working_since) > 0.2:
-            self.border_subtitle = f"{next(self._frames)} working, {seconds:.0f} s"
+        if self._working_since is not None and self.has_waited:
+            seconds = monotonic() - self._working_since
+            self.border_subtitle = f"{next(self._frames)} working, {seconds:.0f} s{self._way_out}"

@@ -228,3 +228,34 @@ async def test_a_bad_export_is_shown_and_can_be_read_again(folder):
         await user.press("r")
         assert "2 artifacts" in user.screen
     assert app.failure is None
+
+
+async def test_slow_work_can_be_cancelled_and_never_holds_up_typing(folder):
+    gate = threading.Event()
+
+    class Slow(Investigation):
+        """As on a million artifacts, for as long as the gate is shut."""
+
+        def artifacts(self, comparison=None):
+            gate.wait(20)
+            return super().artifacts(comparison)
+
+    edges = folder.write("edges.csv", "source,target\nalpha,beta\n")
+    gate.set()
+    async with using(PipewhyApp(lambda: Slow.from_exports([edges]))) as user:
+        gate.clear()
+        await user.pilot.press("slash", *"bet")
+        assert "/ bet" in user.screen and "alpha" in user.screen
+        gate.set()
+        await user.press("enter")
+        assert "beta" in user.selected and "1 of 2 match" in user.screen
+        await user.press("escape", "1")
+        gate.clear()
+        await user.pilot.press("2")
+        while "esc cancels" not in user.screen:
+            await user.pilot.pause(0.05)
+        await user.pilot.press("escape")
+        assert not user.app.main.busy
+        gate.set()
+        await user.press()
+        assert user.crumbs.endswith("Checkpoints")

@@ -1,3 +1,5 @@
+import random
+
 import networkx as nx
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from builders import COMPLETE, NAMES, edge_frame, edge_lists, index_of, networkx_of
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage import (
+    IdArray,
     LineageContext,
     LineageGraph,
     LineageGraphError,
@@ -16,6 +19,7 @@ from pipewhy.lineage import (
     impact,
     reachable,
 )
+from pipewhy.lineage.frames import lean
 
 nodes = st.sampled_from(NAMES)
 
@@ -154,3 +158,21 @@ def test_a_tree_gives_each_descendant_one_home_and_marks_every_other_edge(edges,
                 assert (mark == "cycle") == nx.has_path(oracle, child, parent)
     assert sorted(homes) == sorted(nx.descendants(oracle, root))
     assert tree.size == len(homes)
+
+
+@pytest.mark.parametrize("count", [0, 5, 1500, 3000])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_ids_are_found_by_every_method(count, shuffled):
+    known = sorted(f"id{n}" for n in range(0, 6000, 2))
+    wanted = sorted(f"id{n}" for n in range(count)) if count < 3000 else list(known)
+    if shuffled:
+        wanted = [*random.Random(0).sample(wanted, count), None, "zz", ""]
+    found = IdArray(pl.Series(known)).encode(pl.Series(wanted, dtype=pl.String))
+    assert found.to_list() == list(map({n: k for k, n in enumerate(known)}.get, wanted))
+
+
+def test_a_lean_frame_is_the_same_frame():
+    nearly = ["x"] * 30_000 + ["y"] + ["x"] * 30_000
+    frame = pl.DataFrame({"nearly": nearly, "one": "x", "none": pl.Series([None] * len(nearly))})
+    frame = frame.cast(pl.String).with_columns(holed=pl.col("nearly").replace("y", None))
+    assert lean(frame).equals(frame) and lean(frame).schema == frame.schema

@@ -38,16 +38,20 @@ class Aligned:
 
     def captured(self, *checkpoint_ids: str) -> pl.Series:
         """The artifacts whose tables any of these captures listed."""
-        listed = (self._rows(each).drop_nulls("table")["artifact"] for each in checkpoint_ids)
+        listed = (
+            self._rows(each)["artifact", "table"].drop_nulls()["artifact"]
+            for each in checkpoint_ids
+        )
         return pl.concat(listed).unique()
 
     def _read(self, checkpoint_id: str) -> pl.DataFrame:
         stored = self._source.observations_at(checkpoint_id)
         rows = conform(stored, READING_COLUMNS, required=(), what="observations")
-        joined = self._lineage.aliases.applied(pl.col("artifact"))
-        rows = rows.with_columns(
-            artifact=pl.when(joined.is_unique()).then(joined).otherwise("artifact")
-        )
+        if self._lineage.aliases.rows.height:
+            joined = self._lineage.aliases.applied(pl.col("artifact"))
+            rows = rows.with_columns(
+                artifact=pl.when(joined.is_unique()).then(joined).otherwise("artifact")
+            )
         if "bound" not in rows.columns:
             return rows
         rows = rows.join(self._names, on="table", how="left")

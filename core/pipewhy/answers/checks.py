@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import polars as pl
-
 from pipewhy.answers.source import Source
 from pipewhy.declared.config import config_error
 from pipewhy.declared.rules import Rules
@@ -26,6 +24,7 @@ from pipewhy.lineage.checks.copies import judge_copy
 from pipewhy.lineage.checks.ends import Ends
 from pipewhy.lineage.checks.transforms import unknown_rule
 from pipewhy.lineage.graph import EDGE_COLUMNS
+from pipewhy.lineage.ids import looked_up
 
 _SEEN = ("status", "fingerprint", "scheme", "evidence_id", "table")
 
@@ -41,10 +40,8 @@ class Checks:
         """One for each copy edge and for each rule on a transform edge, sorted by their ends."""
         edges = self.lineage.checkable_edges()
         for side in ("source", "target"):
-            seen = self._seen.rows.select(
-                pl.col("artifact").alias(side), pl.struct(_SEEN).alias(f"{side}_seen")
-            )
-            edges = edges.join(seen, on=side, how="left")
+            seen = looked_up(self._seen.rows["artifact", *_SEEN], edges[side])
+            edges = edges.with_columns(seen.to_struct(f"{side}_seen"))
         rows = edges.sort("source", "target", "edge_id").iter_rows(named=True)
         return tuple(result for row in rows for result in self._check(row))
 

@@ -16,12 +16,13 @@ from pipewhy.lineage import (
     Observations,
     Ranking,
     divergence_candidates,
-    impact,
     observed_windows,
     rank_earliest,
 )
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES, UNCERTAIN_STATUSES, change_status
-from pipewhy.lineage.frames import OwnsFrames
+from pipewhy.lineage.exposure import below_another
+from pipewhy.lineage.frames import OwnsFrames, beside, lean
+from pipewhy.lineage.ids import looked_up
 
 #: Candidates below no other candidate come first. That is a place in the graph, and no cause.
 GROUPS = ("upstream_most", "below", "signs", "unknown", "without_table", "unchanged")
@@ -60,6 +61,8 @@ class Comparison(OwnsFrames):
     @cached_property
     def reverted(self) -> pl.Series:
         """What changed within the range and then changed back, which no window shows."""
+        if len(self.path) < 3:
+            return pl.Series("artifact", dtype=pl.String)
         sides = ("status", "fingerprint", "scheme")
         old = self.old.rows.select("artifact", pl.col(sides).name.prefix("before_"))
         seen = pl.concat(step.rows["artifact", *sides] for step in self._steps)
@@ -77,23 +80,26 @@ class Comparison(OwnsFrames):
     @cached_property
     def rows(self) -> pl.DataFrame:
         """The divergence's rows, described, and sorted by their `group` in `GROUPS`."""
-        changed = self.divergence.candidates["id"]
-        declared = changed.filter(self.lineage.graph.artifacts.encode(changed).is_not_null())
-        below = pl.col("id").is_in(impact(self.lineage.index, declared).exposed["id"].implode())
         rows = self.lineage.described(self.divergence.rows)
-        for side, observations in (("before", self.old), ("after", self.new)):
-            seen = observations.rows.select(
-                pl.col("artifact").alias("id"),
-                pl.col("rows", "columns", "reason").name.prefix(f"{side}_"),
+        ids, codes = rows["id"], self.lineage.graph.artifacts.encode(rows["id"])
+
+        def below(chosen: pl.Series) -> pl.Series:
+            starts = codes.filter(chosen).drop_nulls().to_numpy()
+            return (
+                pl.Series(below_another(self.lineage.index, starts)).gather(codes).fill_null(False)
             )
-            rows = rows.join(seen, on="id", how="left")
-        rows = rows.join(self._check_outcomes(), on="id", how="left")
+
+        for side, observations in (("before", self.old), ("after", self.new)):
+            seen = looked_up(observations.rows["artifact", "rows", "columns", "reason"], ids)
+            rows = beside(rows, seen.select(pl.all().name.prefix(f"{side}_")))
         signs = self.signs.filter(pl.col("kind") != "same_count").group_by("id").agg(signs="kind")
-        rows = rows.join(signs, on="id", how="left")
+        for more in (self._check_outcomes(), signs):
+            rows = beside(rows, looked_up(more.sort("id"), ids))
+        below_change = below(rows["status"].is_in(CANDIDATE_STATUSES))
         status = pl.col("status")
         group = (
             pl.when(status.is_in(CANDIDATE_STATUSES))
-            .then(pl.when(below).then(pl.lit("below")).otherwise(pl.lit("upstream_most")))
+            .then(pl.when(below_change).then(pl.lit("below")).otherwise(pl.lit("upstream_most")))
             .when(status == "unchanged")
             .then(pl.lit("unchanged"))
             .when(pl.col("signs").is_not_null() & pl.col("after_status").is_null())
@@ -102,19 +108,17 @@ class Comparison(OwnsFrames):
             .then(pl.lit("unknown"))
             .otherwise(pl.lit("without_table"))
         )
-        unread = rows.filter(status.is_in(UNCERTAIN_STATUSES), "has_table")["id"]
-        artifacts, index = self.lineage.graph.artifacts, self.lineage.index
-        blind = artifacts.where(index.forward.reached_from(artifacts.codes_of(unread))).to_series()
-        return (
-            rows.with_columns(
-                group=group.cast(pl.Enum(GROUPS)),
-                below_unread=pl.col("id").is_in(blind.implode()),
-                schema_changed=pl.col("id").is_in(_other_schema(rows).implode()),
-                reason=pl.coalesce("after_reason", "before_reason"),
-            )
-            .sort("group", pl.col("reason").is_null(), "label")
-            .drop("before_columns", "after_columns", "before_reason", "after_reason")
-        )
+        unread = codes.filter(rows["status"].is_in(UNCERTAIN_STATUSES) & rows["has_table"])
+        blind = pl.Series(self.lineage.index.below(unread.drop_nulls().to_numpy()))
+        rows = rows.with_columns(
+            group=group.cast(pl.Enum(GROUPS)),
+            below_unread=blind.gather(codes).fill_null(False),
+            schema_changed=pl.col("id").is_in(_other_schema(rows).implode()),
+            reason=pl.coalesce("after_reason", "before_reason"),
+        ).drop("before_columns", "after_columns", "before_reason", "after_reason")
+        # What the sort would copy for every row, and the divergence still has.
+        rows = rows.drop(f"{s}_{n}" for s in ("before", "after") for n in ("fingerprint", "scheme"))
+        return lean(rows).sort("group", pl.col("reason").is_null(), "label")
 
     def _check_outcomes(self) -> pl.DataFrame:
         """For each artifact, the outcomes of the `checks` at its edges."""
@@ -131,8 +135,12 @@ class Comparison(OwnsFrames):
 
 def _other_schema(rows: pl.DataFrame) -> pl.Series:
     """The ids whose columns differ. A column of nothing but nulls may have no type to differ in."""
-    both = rows.drop_nulls(["before_columns", "after_columns"]).filter(
-        pl.col("status") != "incomparable", pl.col("before_columns") != pl.col("after_columns")
+    both = (
+        rows["id", "status", "before_columns", "after_columns"]
+        .drop_nulls()
+        .filter(
+            pl.col("status") != "incomparable", pl.col("before_columns") != pl.col("after_columns")
+        )
     )
     was, now = (
         both.select("id", column=f"{side}_columns").explode("column").unnest("column")

@@ -33,6 +33,9 @@ from pipewhy.triage.history import ENOUGH_STEPS
 #: How far back it looks, so that its cost does not grow with the age of the workspace.
 MOST_CHECKPOINTS = 36
 
+#: Decoded profiles are large, and a table's are needed again only by the tables that read it.
+_HISTORIES_KEPT = 300
+
 STATEFUL = ("incremental", "snapshot")
 _DATES = (
     r"\d{4}-?\d\d-?\d\d([T ]\d\d:\d\d[\d:.+Z-]*)?|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
@@ -53,7 +56,7 @@ class Diagnosis:
         self.times = tuple(times)
         self._source, self._clock = source, _clock(times)
         self._profiles = cache(source.profiles_at)
-        self.history: Callable[[str], TableHistory] = cache(self._history)
+        self.history: Callable[[str], TableHistory] = lru_cache(_HISTORIES_KEPT)(self._history)
         self.assessment: Callable[[str], Assessment] = cache(self._assess)
         self._checks: Callable[[int], Checks] = cache(self._checks_at)
 
@@ -165,10 +168,9 @@ class Diagnosis:
 
     @cached_property
     def _inputs(self) -> dict[str, list[str]]:
-        edges = self.lineage.graph.edges.join(
-            self.lineage.artifacts, left_on="target", right_on="id"
-        )
-        needed = edges.filter(pl.col("target").is_in(list(self.profiled)) | ~pl.col("has_table"))
+        graph, artifacts = self.lineage.graph, self.lineage.artifacts
+        wanted = (artifacts["id"].is_in(list(self.profiled)) | ~artifacts["has_table"]).to_numpy()
+        needed = graph.edges_at(wanted[graph.target_codes].nonzero()[0])
         return dict(needed.group_by("target").agg(pl.col("source").unique().sort()).iter_rows())
 
     @cached_property
@@ -223,13 +225,20 @@ class Diagnosis:
             declared = self.lineage.artifact(name) or {}
             found[name] = Circumstances(
                 declared.get("has_table", True),
-                [*next((each.columns for each in self.history(name).series.profiles[-1:]), ())],
+                self._last_columns(name),
                 self.code_changes.get(name),
                 declared.get("materialized") in STATEFUL,
                 name in failed,
                 name in faithful,
             )
         return found
+
+    def _last_columns(self, artifact_id: str) -> list[str]:
+        places = (
+            n for n, (_, status) in self._tables.get(artifact_id, {}).items() if status == "read"
+        )
+        seen = self.seen[max(places, default=-1)].of(artifact_id) or {}
+        return [each["name"] for each in seen.get("columns") or ()]
 
     def _checks_at(self, place: int) -> Checks:
         if place == len(self.path) - 1:

@@ -88,8 +88,8 @@ def history(artifact_id: str, steps: Sequence[Observations]) -> pl.DataFrame:
 
 
 def _row(rows: pl.DataFrame, artifact_id: str) -> dict[str, Any] | None:
-    found = rows.filter(id=artifact_id)
-    return found.row(0, named=True) if found.height else None
+    position = rows["id"].index_of(artifact_id)
+    return None if position is None else rows.row(position, named=True)
 
 
 def _columns(artifact_id: str, sides: Sequence[Observations], lineage: Lineage) -> pl.DataFrame:

@@ -13,8 +13,9 @@ SCHEME = "pipewhy-rows-v1"
 #: It has its own name so that a typed copy of the table is incomparable, not changed.
 TEXT_SCHEME = "pipewhy-text-v1"
 
-#: Small enough that a column's working arrays stay in the processor's cache.
 BATCH_ROWS = 65_536
+#: Small enough that a column's working arrays stay in the processor's cache.
+_HASHED_AT_ONCE = 32_768
 
 
 class Fingerprinter:
@@ -29,7 +30,7 @@ class Fingerprinter:
     def update(self, rows: pl.DataFrame) -> None:
         if sorted(rows.columns) != self._columns:
             raise PipewhyError("mismatched_batch", "A batch has other columns than its table.")
-        for batch in rows.iter_slices(BATCH_ROWS):
+        for batch in rows.iter_slices(_HASHED_AT_ONCE):
             self.add(row_hashes(batch))
 
     def add(self, hashes: Lanes) -> None:
@@ -45,7 +46,16 @@ class Fingerprinter:
 
 
 def in_batches(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    return iter(table.collect_batches(chunk_size=BATCH_ROWS, maintain_order=False))
+    """As the file has them, since cutting them to one size would copy them. Small ones join up."""
+    waiting: list[pl.DataFrame] = []
+    rows = 0
+    for batch in table.collect_batches(maintain_order=False):
+        waiting.append(batch)
+        if (rows := rows + batch.height) >= BATCH_ROWS // 2:
+            yield pl.concat(waiting)
+            waiting, rows = [], 0
+    if waiting:
+        yield pl.concat(waiting)
 
 
 def fingerprint(table: pl.DataFrame | pl.LazyFrame) -> str:

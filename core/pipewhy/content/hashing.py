@@ -21,6 +21,10 @@ Place: TypeAlias = tuple[str, ...]
 _HALF = pl.Series([2**64], dtype=pl.UInt128)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
+# glibc hands freed arrays back to the system, and refetching them costs three times the hashing.
+# Once it has seen a larger one freed, it keeps them. These pages are never touched.
+np.empty(30_000_000, np.uint8)
+
 
 def digest(texts: Iterable[str]) -> bytes:
     """SHA-256 of the texts, each after its length so that no two lists run together."""
@@ -35,6 +39,11 @@ def digest(texts: Iterable[str]) -> bytes:
 def _seed_and_key(place: Place, family: str) -> tuple[np.uint64, np.uint64]:
     seed, key = np.frombuffer(digest([family, *place]), "<u8", 2)
     return seed, key | np.uint64(1)
+
+
+@lru_cache(maxsize=8192)
+def _xxh3(seed: int) -> pl.Expr:
+    return plh.col("value").nchash.xxh3_128(seed=seed)
 
 
 def mix(words: Words) -> Words:
@@ -66,8 +75,7 @@ class Lanes:
 
     def add_bytes(self, place: Place, family: str, values: pl.Series) -> None:
         seed, _ = _seed_and_key(place, family)
-        hashed = plh.col("value").nchash.xxh3_128(seed=int(seed))
-        hashes = values.to_frame("value").select(hashed).to_series()
+        hashes = values.to_frame("value").select(_xxh3(int(seed))).to_series()
         if hashes.has_nulls():
             hashes = hashes.fill_null(0)
         self.low += hashes.cast(pl.UInt64, wrap_numerical=True).to_numpy()
@@ -76,7 +84,8 @@ class Lanes:
 
     def seal(self) -> "Lanes":
         """Scramble each row's sums, so that adding rows up cannot trade values between them."""
-        low = mix(self.low + _GOLDEN)
-        self.high = mix(self.high + low)
-        self.low = mix(low + self.high)
+        self.low += _GOLDEN
+        self.high += mix(self.low)
+        self.low += mix(self.high)
+        mix(self.low)
         return self

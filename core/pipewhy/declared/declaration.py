@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import polars as pl
 
-from pipewhy.lineage.frames import INSTANT, TEXT, Columns, OwnsFrames, conform
-from pipewhy.lineage.graph import EDGE_COLUMNS, LineageContext, LineageGraph
+from pipewhy.lineage.frames import INSTANT, TEXT, Columns, OwnsFrames, conform, sorted_by
+from pipewhy.lineage.graph import EDGE_COLUMNS, LineageContext, LineageGraph, compact
 
 ARTIFACT_COLUMNS: Columns = {
     "id": TEXT,
@@ -99,7 +99,7 @@ class Declaration(OwnsFrames):
     ) -> Self:
         """Check edges between ids against contract C1, and code them."""
         artifacts = conform(artifacts, ARTIFACT_COLUMNS, required=["id"], what="artifacts")
-        artifacts = artifacts[list(ARTIFACT_COLUMNS)].sort("id")
+        artifacts = sorted_by(artifacts[list(ARTIFACT_COLUMNS)], "id")
         edges = conform(edges, EDGE_COLUMNS, required=["source", "target"], what="edges")
         edges = edges.with_columns(pl.col("relation").fill_null("derived"))[list(EDGE_COLUMNS)]
         evidence, transforms = (
@@ -110,14 +110,16 @@ class Declaration(OwnsFrames):
             origin,
             context,
             artifacts.with_columns(pl.col("has_table").fill_null(True)),
-            edges.with_columns(source=graph.source_codes, target=graph.target_codes),
+            compact(edges.with_columns(source=graph.source_codes, target=graph.target_codes)),
             facts or {},
         )
 
     def named_edges(self) -> pl.DataFrame:
         ids, edges = self.artifacts["id"], self.edges
         return edges.with_columns(
-            source=ids.gather(edges["source"]), target=ids.gather(edges["target"])
+            pl.exclude("source", "target").cast(TEXT),
+            source=ids.gather(edges["source"]),
+            target=ids.gather(edges["target"]),
         )
 
 

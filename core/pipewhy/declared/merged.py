@@ -12,8 +12,9 @@ from pipewhy.declared import names
 from pipewhy.declared.aliases import NONE, Aliases, find_aliases
 from pipewhy.declared.declaration import FACT_COLUMNS, Declaration, overlay
 from pipewhy.lineage import LineageContext, LineageGraph, LineageIndex
-from pipewhy.lineage.frames import OwnsFrames
+from pipewhy.lineage.frames import OwnsFrames, beside
 from pipewhy.lineage.graph import EDGE_COLUMNS, Coverage
+from pipewhy.lineage.ids import looked_up
 
 
 class Lineage(OwnsFrames):
@@ -62,9 +63,8 @@ class Lineage(OwnsFrames):
 
     def described(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`rows`, in their order, with the `label`, `kind`, `owner` and `has_table` of each id."""
-        codes = self.graph.artifacts.encode(rows["id"])
-        wanted = self.artifacts["label", "kind", "owner", "has_table"]
-        return rows.with_columns(column.gather(codes) for column in wanted).with_columns(
+        found = looked_up(self.artifacts["id", "label", "kind", "owner", "has_table"], rows["id"])
+        return beside(rows.drop(found.columns, strict=False), found).with_columns(
             pl.col("label").fill_null(pl.col("id")), pl.col("has_table").fill_null(True)
         )
 

@@ -106,6 +106,8 @@ class _Reading:
         data, expected = read_bytes(path), _expected_kind(path)
         if data.startswith(b"PAR1") or plain_name(path).suffix == ".parquet":
             self._sheet(sheets.from_parquet(path, data, expected))
+        elif manifest := dbt.skimmed(path, data):
+            self._json(path, [manifest], expected)
         elif _is_json(path, data):
             self._json(path, self._documents(path, data), expected)
         else:

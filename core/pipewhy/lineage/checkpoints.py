@@ -105,14 +105,14 @@ class ParentLinks:
     def path(self, leaf_id: str, *, stop_at: str | None = None) -> list[str]:
         """The ids from the root to the leaf, or from `stop_at` if the way up meets it."""
         self.parent(leaf_id)
-        walked: dict[str, None] = {}
-        current: str | None = leaf_id
-        while current is not None:
-            if current in walked:
-                raise _cycle(walked, current)
-            walked[current] = None
-            current = None if current == stop_at else self._step(current)
-        return list(reversed(walked))
+        walked = [leaf_id]
+        for current in walked:
+            # A longer walk than there are checkpoints has gone round.
+            if len(walked) > len(self._parents):
+                raise _cycle(dict.fromkeys(walked[walked.index(current) :]), current)
+            if current != stop_at and (parent := self._step(current)) is not None:
+                walked.append(parent)
+        return walked[::-1]
 
     def faults(self) -> list[CheckpointLineageError]:
         """Every fault once, sorted by code and ids."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipewhy.errors import PipewhyError
-from pipewhy.lineage.frames import TEXT, OwnsFrames, flags
+from pipewhy.lineage.frames import TEXT, OwnsFrames, beside, flags
 from pipewhy.lineage.graph import LineageContext, LineageGraph
+from pipewhy.lineage.ids import looked_up, positions_in
 from pipewhy.lineage.index import LineageIndex
 from pipewhy.lineage.observations import Observations
 from pipewhy.lineage.outcomes import CheckResult
@@ -76,20 +77,18 @@ def divergence_candidates(
 ) -> Divergence:
     """Compare each artifact with itself. Being downstream of a change makes no candidate."""
     graph = index.graph
-    rows = (
-        graph.artifacts.to_series()
-        .to_frame()
-        .with_row_index("code")
-        .join(_side(before, "before"), on="id", how="full", coalesce=True)
-        .join(_side(after, "after"), on="id", how="full", coalesce=True)
-        .with_columns(status=change_status())
-        .sort("id")
-    )
+    ids = graph.artifacts.to_series()
+    observed = (each.rows["artifact"].alias("id") for each in (before, after))
+    undeclared = pl.concat(each.filter(graph.artifacts.encode(each).is_null()) for each in observed)
+    if len(undeclared):
+        ids = pl.concat([ids, undeclared.unique()]).sort()
+    rows = beside(ids.to_frame(), _side(before, "before", ids), _side(after, "after", ids))
+    rows = rows.with_columns(code=graph.artifacts.encode(ids), status=change_status())
     is_candidate = pl.col("status").is_in(CANDIDATE_STATUSES)
-    links = _link_checks(graph, checks, rows.filter(is_candidate)["id"])
+    links = _link_checks(graph, checks, rows["id", "status"].filter(is_candidate)["id"])
     inconclusive = links.filter(~pl.col("outcome").is_in(["pass", "fail"]))
-    unobserved = rows.filter(pl.col("status").is_in(UNCERTAIN_STATUSES))["code"].drop_nulls()
-    below_unobserved = pl.Series(index.forward.reached_from(unobserved.to_numpy()))
+    unobserved = rows["code"].filter(rows["status"].is_in(UNCERTAIN_STATUSES)).drop_nulls()
+    below_unobserved = pl.Series(index.below(unobserved.to_numpy()))
     was, now = pl.col("before_status"), pl.col("after_status")
     uncertainty = flags(
         read_failed=(was == "failed") | (now == "failed"),
@@ -98,19 +97,16 @@ def divergence_candidates(
         not_in_graph=pl.col("code").is_null(),
         no_check=is_candidate & ~pl.col("id").is_in(links["id"].implode()),
         check_inconclusive=pl.col("id").is_in(inconclusive["id"].implode()),
-        ancestor_unobserved=is_candidate
-        & pl.col("code").is_in(below_unobserved.arg_true().implode()),
+        ancestor_unobserved=is_candidate & pl.lit(below_unobserved).gather("code"),
         coverage_incomplete=is_candidate & pl.lit(not graph.context.is_complete),
     )
     rows = rows.select("id", "status", uncertainty.alias("uncertainty"), "^(before|after)_.*$")
     return Divergence(before.checkpoint_id, after.checkpoint_id, graph.context, rows, links)
 
 
-def _side(observations: Observations, side: str) -> pl.DataFrame:
-    return observations.rows.select(
-        pl.col("artifact").alias("id"),
-        pl.col("status", "fingerprint", "scheme").name.prefix(f"{side}_"),
-    )
+def _side(observations: Observations, side: str, ids: pl.Series) -> pl.DataFrame:
+    found = looked_up(observations.rows["artifact", "status", "fingerprint", "scheme"], ids)
+    return found.rename(lambda name: f"{side}_{name}")
 
 
 def _link_checks(
@@ -127,7 +123,8 @@ def _link_checks(
             "foreign_check",
             f"The check of {source!r} to {target!r} is not of this graph's edge {edge_id}.",
         )
-    changed = candidates.implode()
+    named = pl.concat([frame["source"], frame["target"]])
+    changed = named.filter(positions_in(candidates, named).is_not_null()).implode()
     at_source, at_target = pl.col("source").is_in(changed), pl.col("target").is_in(changed)
     role = (
         pl.when(at_source & at_target)

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES, Divergence
 from pipewhy.lineage.frames import OwnsFrames
-from pipewhy.lineage.graph import Codes, Coverage
-from pipewhy.lineage.ids import IdArray, text_series
+from pipewhy.lineage.graph import Coverage
+from pipewhy.lineage.ids import IdArray, looked_up, text_series
 from pipewhy.lineage.index import LineageIndex, Mask
 
 
@@ -37,11 +39,17 @@ def impact(
     if found.has_nulls():
         artifacts.code(starts[found.is_null().arg_true()[0]])
     codes = found.to_numpy().astype(np.int32)
-    reached = index.forward.reached_from(codes)
-    if reached[codes].any():
-        reached[codes] = _reached_by_another(index, codes, reached)
+    reached = below_another(index, codes)
     exposed = with_observed(artifacts.where(reached).to_series().to_frame(), divergence)
     return Impact(starts, exposed, context.coverage, context.failures)
+
+
+def below_another(index: LineageIndex, starts: NDArray[np.integer[Any]]) -> Mask:
+    """Which artifacts lie below one of the starts other than themselves."""
+    reached = index.below(starts)
+    if reached[starts].any():
+        reached[starts] = _reached_by_another(index, starts, reached)
+    return reached
 
 
 def with_observed(rows: pl.DataFrame, divergence: Divergence | None) -> pl.DataFrame:
@@ -49,14 +57,14 @@ def with_observed(rows: pl.DataFrame, divergence: Divergence | None) -> pl.DataF
     if divergence is None:
         return rows.with_columns(observed=pl.lit("unknown"))
     labels = {"unchanged": "unchanged", **dict.fromkeys(CANDIDATE_STATUSES, "changed")}
-    statuses = rows.select("id").join(
-        divergence.rows.select("id", "status"), on="id", how="left", maintain_order="left"
-    )
+    statuses = looked_up(divergence.rows["id", "status"], rows["id"])
     observed = statuses["status"].replace_strict(labels, default="unknown", return_dtype=pl.String)
     return rows.with_columns(observed=observed)
 
 
-def _reached_by_another(index: LineageIndex, starts: Codes, reached: Mask) -> Mask:
+def _reached_by_another(
+    index: LineageIndex, starts: NDArray[np.integer[Any]], reached: Mask
+) -> Mask:
     """A start may reach only itself, round a cycle. Another reaches it only by sharing its
     strong component or by entering that component from outside."""
     components = index.components
@@ -66,4 +74,4 @@ def _reached_by_another(index: LineageIndex, starts: Codes, reached: Mask) -> Ma
     entering = live[sources] & (components[sources] != components[targets])
     by_another = np.bincount(components[starts], minlength=len(components)) > 1
     by_another[components[targets[entering]]] = True
-    return by_another[components[starts]]
+    return np.asarray(by_another[components[starts]])

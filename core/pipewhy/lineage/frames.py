@@ -1,6 +1,7 @@
 """Checks on the frames that come in, and protection for those that go out."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
@@ -64,5 +65,37 @@ def smallest(frame: pl.DataFrame, where: pl.Expr, column: str) -> Any:
 
 def flags(**conditions: pl.Expr) -> pl.Expr:
     """For each row, the list of the names whose condition holds."""
-    names = [pl.when(holds).then(pl.lit(name)) for name, holds in conditions.items()]
-    return pl.concat_list(names).list.drop_nulls()
+    bits = (
+        holds.fill_null(False).cast(pl.UInt32) * 2**n for n, holds in enumerate(conditions.values())
+    )
+    return pl.lit(_subsets(tuple(conditions))).gather(pl.sum_horizontal(bits))
+
+
+@cache
+def _subsets(names: tuple[str, ...]) -> pl.Series:
+    subsets = ([name for n, name in enumerate(names) if k >> n & 1] for k in range(2 ** len(names)))
+    return pl.Series(list(subsets), dtype=pl.List(TEXT))
+
+
+def lean(frame: pl.DataFrame) -> pl.DataFrame:
+    """polars keeps a column of one value as that value, through every filter and sort."""
+    if frame.height < 50_000:
+        return frame
+    first, last = frame.row(0, named=True), frame.row(-1, named=True)
+    return frame.with_columns(
+        pl.lit(value, TEXT).alias(name)
+        for name, value in first.items()
+        if frame.schema[name] == TEXT
+        and value == last[name]
+        and frame.select(pl.col(name).eq_missing(value).all()).item()
+    )
+
+
+def beside(*frames: pl.DataFrame) -> pl.DataFrame:
+    """Unlike `hstack`, this leaves lean columns lean."""
+    return pl.concat(frames, how="horizontal")
+
+
+def sorted_by(frame: pl.DataFrame, column: str) -> pl.DataFrame:
+    """A frame that is in order already is not copied."""
+    return frame if frame[column].is_sorted() else frame.sort(column)

@@ -64,6 +64,14 @@ class Edge:
     transform_id: str | None
 
 
+def compact(edges: pl.DataFrame) -> pl.DataFrame:
+    """Text takes 16 bytes a cell even where it is null, which tells at millions of edges."""
+    unused = [n for n in ("evidence_id", "transform_id") if edges[n].null_count() == edges.height]
+    return edges.with_columns(
+        pl.col("relation").cast(pl.Enum(RELATIONS)), *(pl.lit(None).alias(name) for name in unused)
+    )
+
+
 def frozen(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
     """A copy that cannot be made writable again, since its memory is a `bytes`."""
     return np.frombuffer(array.tobytes(), array.dtype)
@@ -111,10 +119,12 @@ class LineageGraph:
         the ids that the edges use.
         """
         graph = cls.__new__(cls)
-        used = (edges[name].drop_nulls().unique() for name in ("evidence_id", "transform_id"))
+        used = (
+            text_series(edges[n].drop_nulls()).unique() for n in ("evidence_id", "transform_id")
+        )
         graph._set_ids(context, artifacts, next(used), next(used), containment)
         _check_relations(edges)
-        sources, targets = (edges[end].to_numpy().astype(np.int32) for end in ("source", "target"))
+        sources, targets = (edges[end].cast(pl.Int32).to_numpy() for end in ("source", "target"))
         in_range = all(((e >= 0) & (e < len(artifacts))).all() for e in (sources, targets))
         if not in_range or not artifacts.is_sorted():
             cause = "has codes that are not positions in a sorted artifact set"
@@ -154,6 +164,7 @@ class LineageGraph:
 
     @property
     def relations(self) -> pl.Series:
+        """Text or an enum."""
         return self._edges["relation"]
 
     @property
@@ -169,6 +180,7 @@ class LineageGraph:
     def edges_at(self, positions: NDArray[np.integer[Any]]) -> pl.DataFrame:
         """The edges with these ids, and their `edge_id`."""
         return self._edges[positions].with_columns(
+            pl.col("relation", "evidence_id", "transform_id").cast(TEXT),
             edge_id=pl.Series(positions, dtype=pl.Int64),
             source=self._artifacts.decode(self._sources[positions]),
             target=self._artifacts.decode(self._targets[positions]),
@@ -223,7 +235,8 @@ class LineageGraph:
 
 
 def _id_set(ids: Iterable[str] | pl.Series, kind: str) -> IdArray:
-    ordered = text_series(ids).sort()
+    ordered = text_series(ids)
+    ordered = ordered if ordered.is_sorted() else ordered.sort()
     if ordered.has_nulls():
         raise LineageGraphError("null_id", f"lists a null {kind} id", None, None)
     repeated = ordered.filter(ordered == ordered.shift())

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
@@ -75,7 +74,7 @@ class IdArray(Sequence[str]):
 
     def encode(self, values: pl.Series) -> pl.Series:
         """The code of each value, or null where it is not in the set."""
-        return values.cast(self._enum, strict=False).to_physical().cast(pl.UInt32)
+        return positions_in(self._ids, values)
 
     def codes_of(self, values: pl.Series) -> NDArray[np.uint32]:
         """The codes of those values that are in the set."""
@@ -87,10 +86,6 @@ class IdArray(Sequence[str]):
     def decode(self, codes: NDArray[np.integer[Any]] | pl.Series) -> pl.Series:
         return self._ids.gather(codes)
 
-    @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self._ids)
-
     def _find(self, value: str) -> int | None:
         return position_in(self._ids, value)
 
@@ -99,6 +94,34 @@ def position_in(ordered: pl.Series, value: str) -> int | None:
     """For one value, Python's own bisection is many times faster than a query in polars."""
     position = bisect_left(ordered, value)
     return position if position < len(ordered) and ordered[position] == value else None
+
+
+def positions_in(ordered: pl.Series, values: pl.Series) -> pl.Series:
+    """Where each value is in a sorted column without repeats, or null."""
+    values = values.cast(pl.String)
+    if len(values) == len(ordered) and values.equals(ordered):
+        return pl.int_range(len(ordered), dtype=pl.UInt32, eager=True)
+    if values.null_count() == len(values) or ordered.is_empty():
+        return pl.Series(dtype=pl.UInt32).clear(len(values))
+    # Bisection is quicker than a table of hashes, unless it jumps about in memory.
+    if len(values) < len(ordered) // 8 + 1000 or values.is_sorted():
+        found = ordered.search_sorted(values).clip(0, len(ordered) - 1)
+        return pl.select(pl.when(ordered.gather(found) == values).then(found)).to_series()
+    known = ordered.to_frame("id").with_row_index()
+    return values.to_frame("id").join(known, on="id", how="left", maintain_order="left")["index"]
+
+
+def looked_up(rows: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+    """For each id its row, or nulls. `rows` is sorted by the ids in its first column, which is
+    left out. This is a left join at a fraction of the time and memory."""
+    own, rest = rows.to_series(), rows.drop(rows.columns[0])
+    if len(own) == len(ids) and own.equals(ids):
+        return rest
+    positions = positions_in(own, ids)
+    if positions.null_count() == len(ids):
+        nulls = (pl.lit(None, dtype).alias(name) for name, dtype in rest.schema.items())
+        return pl.DataFrame(height=len(ids)).with_columns(nulls)
+    return rest.select(pl.all().gather(positions))
 
 
 def text_series(ids: Iterable[str] | pl.Series) -> pl.Series:

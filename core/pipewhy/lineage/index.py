@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from pipewhy.errors import PipewhyError
@@ -96,6 +97,12 @@ class LineageIndex:
     def reverse(self) -> Adjacency:
         return self.adjacency("reverse")
 
+    def below(self, starts: NDArray[np.integer[Any]]) -> Mask:
+        """`forward.reached_from`, which for no starts builds nothing."""
+        if not len(starts):
+            return np.zeros(len(self._graph.artifacts), np.bool_)
+        return self.forward.reached_from(starts)
+
     def adjacency(
         self, direction: Direction, relations: Collection[str] | None = None
     ) -> Adjacency:
@@ -129,12 +136,15 @@ class LineageIndex:
         if direction == "reverse":
             near, far = far, near
         if len(relations) == len(RELATIONS):
-            edge_ids = np.arange(graph.edge_count)
+            edge_ids: NDArray[np.integer[Any]] = np.arange(graph.edge_count, dtype=np.int32)
         else:
             edge_ids = np.flatnonzero(graph.relations.is_in(list(relations)).to_numpy())
             near = near[edge_ids]
         # Sorting code and edge id as one word is several times faster than a stable argsort.
-        order = np.sort(near.astype(np.int64) << 32 | edge_ids).astype(np.int32)
+        words = near.astype(np.int64) << 32
+        words |= edge_ids
+        order = pl.Series(words).sort().to_numpy().astype(np.int32)
+        del words
         offsets = np.zeros(len(graph.artifacts) + 1, np.int32)
         np.cumsum(np.bincount(near, minlength=len(graph.artifacts)), out=offsets[1:])
         return Adjacency(frozen(offsets), frozen(far[order]), frozen(order))

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from pipewhy.errors import PipewhyError
-from pipewhy.lineage.frames import INSTANT, TEXT, OwnsFrames, conform, smallest
+from pipewhy.lineage.frames import INSTANT, TEXT, OwnsFrames, conform, smallest, sorted_by
 from pipewhy.lineage.ids import position_in
 
 READ_STATUSES = ("read", "absent", "failed", "not_read")
@@ -62,7 +62,8 @@ class Observations(OwnsFrames):
     def __post_init__(self) -> None:
         rows = conform(
             self.rows, OBSERVATION_COLUMNS, required=("artifact", "status"), what="observations"
-        ).sort("artifact")
+        )
+        rows = sorted_by(rows, "artifact")
         if rows["artifact"].has_nulls():
             raise PipewhyError(
                 "invalid_observation", f"An observation at {self.checkpoint_id!r} has no artifact."

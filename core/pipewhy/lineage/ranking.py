@@ -6,8 +6,8 @@ import polars as pl
 
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage.divergence import Divergence
-from pipewhy.lineage.frames import OwnsFrames
-from pipewhy.lineage.ids import IdArray
+from pipewhy.lineage.frames import OwnsFrames, beside
+from pipewhy.lineage.ids import IdArray, looked_up
 from pipewhy.lineage.windows import ObservationWindows
 
 
@@ -47,14 +47,13 @@ def rank_earliest(divergence: Divergence, windows: ObservationWindows) -> Rankin
     """A precedes B only if both are on one clock and `A.until <= B.after`."""
     if not windows.belong_to(divergence):
         raise PipewhyError("invalid_window", "The windows were bound to another divergence.")
-    rows = divergence.candidates.select("id", "status").join(windows.rows, on="id", how="left")
+    rows = divergence.candidates["id", "status"]
+    rows = beside(rows, looked_up(windows.rows, rows["id"]))
     timed = pl.col("after").is_not_null() & pl.col("until").is_not_null()
     rankable = timed & pl.col("clock").is_not_null()
-    ranked = [
-        _rank_domain(domain)
-        for domain in rows.filter(rankable).sort("clock").partition_by("clock", maintain_order=True)
-    ]
-    unranked = rows.filter(~rankable).sort("id")
+    timely = rows.filter(rankable)
+    ranked = [_rank_domain(timely.filter(clock=each)) for each in timely["clock"].unique().sort()]
+    unranked = rows.filter(~rankable)
     unranked = unranked.with_columns(
         best_rank=pl.lit(None, pl.Int64),
         worst_rank=pl.lit(None, pl.Int64),
@@ -71,8 +70,11 @@ def rank_earliest(divergence: Divergence, windows: ObservationWindows) -> Rankin
 def _rank_domain(rows: pl.DataFrame) -> pl.DataFrame:
     after, until = pl.col("after"), pl.col("until")
     best, worst = pl.col("best_rank"), pl.col("worst_rank")
+    # The rows are in the order of their ids already.
+    order = rows["after", "until"].with_row_index().sort("after", "until", "index")["index"]
+    same = (after == after.shift()) & (until == until.shift())
     return (
-        rows.sort("after", "until", "id")
+        (rows if order.is_sorted() else rows[order])
         .with_columns(
             best_rank=until.sort().search_sorted(after, side="right").cast(pl.Int64) + 1,
             # All that start before this window ends could be ahead of it, and it is one of them.
@@ -80,7 +82,7 @@ def _rank_domain(rows: pl.DataFrame) -> pl.DataFrame:
         )
         .with_columns(
             earliest=best == 1,
-            timing=pl.when(pl.len().over("after", "until") > 1)
+            timing=pl.when(same | same.shift(-1))
             .then(pl.lit("tied"))
             .when(best < worst)
             .then(pl.lit("overlapping"))

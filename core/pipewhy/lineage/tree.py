@@ -41,8 +41,10 @@ class LineageTree:
                 "relation": graph.relations.gather(adjacency.edge_ids[span]),
             }
         )
-        relations = pl.col("relation").unique().sort().str.join("+")
-        rows = edges.group_by("code").agg(relations).sort("code")
+        rows = edges.cast({"relation": pl.String}).sort("code")
+        if (rows["code"] == rows["code"].shift()).any():
+            relations = pl.col("relation").unique().sort().str.join("+")
+            rows = rows.group_by("code", maintain_order=True).agg(relations)
         codes = rows["code"].to_numpy()
         at_home = self._homes[codes] == parent
         marks = np.zeros(len(codes), np.uint8)

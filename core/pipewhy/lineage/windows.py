@@ -6,7 +6,8 @@ import polars as pl
 
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES, Divergence, change_status
-from pipewhy.lineage.frames import INSTANT, TEXT, conform, smallest
+from pipewhy.lineage.frames import INSTANT, TEXT, beside, conform, lean, smallest, sorted_by
+from pipewhy.lineage.ids import looked_up
 from pipewhy.lineage.observations import Observations
 
 WINDOW_COLUMNS: dict[str, pl.DataType] = {
@@ -30,12 +31,14 @@ class ObservationWindows:
         self._clocks = tuple(sorted({clocks} if isinstance(clocks, str) else set(clocks)))
         rows = conform(
             rows, WINDOW_COLUMNS, required=("id", "clock", "after", "until"), what="windows"
-        )[list(WINDOW_COLUMNS)].sort("id")
+        )
+        rows = sorted_by(lean(rows[list(WINDOW_COLUMNS)]), "id")
         if rows["id"].has_nulls():
             raise PipewhyError("invalid_window", "A window names no artifact.")
         name = pl.col("id")
+        statuses = looked_up(divergence.rows["id", "status"], rows["id"])["status"]
         faults = {
-            "is not of a candidate": ~name.is_in(divergence.candidates["id"].implode()),
+            "is not of a candidate": ~pl.lit(statuses.is_in(CANDIDATE_STATUSES).fill_null(False)),
             "is given twice": name == name.shift(),
             "is on a clock that was not declared": ~pl.col("clock").is_in(self._clocks),
             "does not end after it starts": pl.col("until") <= pl.col("after"),
@@ -77,34 +80,34 @@ def observed_windows(divergence: Divergence, path: Sequence[Observations]) -> Ob
             "invalid_window",
             f"The path must run from {divergence.before!r} to {divergence.after!r}.",
         )
-    seen = pl.concat(
-        step.rows.select(
-            *("status", "fingerprint", "scheme", "observed_at", "clock"),
-            id="artifact",
-            step=pl.lit(number, pl.UInt32),
-            checkpoint=pl.lit(step.checkpoint_id, TEXT),
+    ends = divergence.candidates.select("id", "^before_.*$").with_columns(
+        pl.lit(None, dtype).alias(side + name)
+        for side in ("old_", "new_")
+        for name, dtype in (("checkpoint", TEXT), ("observed_at", INSTANT), ("clock", TEXT))
+    )
+    is_old = pl.col("change") == "unchanged"
+    is_first_new = pl.col("change").is_in(CANDIDATE_STATUSES) & pl.col("new_checkpoint").is_null()
+    for step in path:
+        seen = step.rows["artifact", "status", "fingerprint", "scheme", "observed_at", "clock"]
+        now = beside(ends, looked_up(seen, ends["id"])).with_columns(
+            change=change_status(after=""), checkpoint=pl.lit(step.checkpoint_id, TEXT)
         )
-        for number, step in enumerate(path)
-    )
-    old = divergence.candidates.select("id", "^before_.*$")
-    seen = seen.join(old, on="id").with_columns(change=change_status(after="")).sort("step")
-    last_old = seen.filter(change="unchanged").select(
-        "id", "clock", old_step="step", after="observed_at", after_checkpoint="checkpoint"
-    )
-    ends = (
-        seen.filter(pl.col("change").is_in(CANDIDATE_STATUSES))
-        .join(last_old.unique("id", keep="last"), on="id", suffix="_old", maintain_order="left")
-        .filter(pl.col("step") > pl.col("old_step"))
-        .unique("id", keep="first")
-    )
-    one_clock = pl.col("clock").eq_missing(pl.col("clock_old"))
-    in_order = pl.col("after") < pl.col("observed_at")
-    rows = ends.select(
+        ends = now.with_columns(
+            expression.alias(side + name)
+            for name in ("checkpoint", "observed_at", "clock")
+            for side, expression in (
+                ("old_", pl.when(is_old).then(name).otherwise("old_" + name)),
+                ("new_", pl.when(is_first_new).then(name).when(~is_old).then("new_" + name)),
+            )
+        )[ends.columns]
+    one_clock = pl.col("old_clock").eq_missing(pl.col("new_clock"))
+    in_order = pl.col("old_observed_at") < pl.col("new_observed_at")
+    rows = ends.drop_nulls(["old_checkpoint", "new_checkpoint"]).select(
         "id",
-        "after_checkpoint",
-        until_checkpoint="checkpoint",
-        clock=pl.when(one_clock).then("clock"),
-        after=pl.when(in_order).then("after"),
-        until=pl.when(in_order).then("observed_at"),
+        after_checkpoint="old_checkpoint",
+        until_checkpoint="new_checkpoint",
+        clock=pl.when(one_clock).then("new_clock"),
+        after=pl.when(in_order).then("old_observed_at"),
+        until=pl.when(in_order).then("new_observed_at"),
     )
     return ObservationWindows(divergence, rows, rows["clock"].drop_nulls().unique())

@@ -77,7 +77,9 @@ def assess(history: TableHistory, parents: Mapping[str, TableHistory] | None = N
         return Assessment()
     above = {label: each.series for label, each in (parents or {}).items()}
     with np.errstate(all="ignore"):
-        scan = _Scan(series, signals_for(series, above, history.ignore))
+        # No signal has anything to say of a table that never moved.
+        moved = any(each != series.profiles[0] for each in series.profiles)
+        scan = _Scan(series, signals_for(series, above, history.ignore) if moved else [])
         steps = {}
         for now, place in enumerate(series.steps[1:], 1):
             steps[place] = scan.step(now)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite
 from typing import TypeAlias
 
 import numpy as np
@@ -116,7 +117,7 @@ def gain(values: Floats, steps: Positions) -> Floats:
 
 
 def shown(values: Floats) -> tuple[float | None, ...]:
-    return tuple(float(value) if np.isfinite(value) else None for value in values)
+    return tuple([value if isfinite(value) else None for value in values.tolist()])
 
 
 def by_step(values: Floats) -> Floats:

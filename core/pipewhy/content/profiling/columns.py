@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from datetime import date
 from typing import Any, TypeAlias
 
@@ -15,10 +16,12 @@ from pipewhy.content.profiling.profile import ColumnProfile, Kind
 Floats: TypeAlias = NDArray[np.float64]
 
 MOST_VALUES = 120
-_MOST_NUMBERS = 24
+MOST_NUMBERS = 24
 _MOST_VALUE_CHARACTERS = 1200
 #: Sizes are binned by half powers of two, from 2**-20 to 2**44. Bin 0 is zero.
-_SMALLEST_BIN, _BINS = (1023 - 20) * 2, 128
+_SMALLEST_BIN, MAGNITUDES = (127 - 20) * 2, 128
+#: What is left of zero after float noise is still zero.
+ZERO = 1e-9
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
@@ -69,8 +72,9 @@ class ColumnStatistics:
             else column.cast(pl.Float64, strict=False).to_numpy()
         )
         # Beyond this size a square would overflow.
-        sound = np.abs(floats) < 1e100
-        known = floats if sound.all() else floats[sound]
+        known = floats
+        if not -1e100 < floats.min() <= floats.max() < 1e100:
+            known = floats[np.abs(floats) < 1e100]
         self._totals["malformed"] += len(floats) - nulls - len(known)
         if len(known):
             self._add_floats(known)
@@ -93,60 +97,67 @@ class ColumnStatistics:
         )
 
     def _add_floats(self, values: Floats) -> None:
+        low, high = float(values.min()), float(values.max())
+        self._extremes = [min([low, *self._extremes]), max([high, *self._extremes])]
         self._sum("count", "sum", "squares", values)
-        self._extremes = [
-            min([float(values.min()), *self._extremes]),
-            max([float(values.max()), *self._extremes]),
-        ]
         if self.kind == "time":
-            self._count("hour", ((values - np.floor(values)) * 24 + 1e-6).astype(np.int64) % 24)
+            hours = ((values - np.floor(values)) * 24 + 1e-6).astype(np.intp)
+            hours[hours == 24] = 0
+            self._count("hour", hours)
             return
-        sizes = np.abs(values)
-        # What is left of zero after float noise is still zero.
-        is_zero = sizes < 1e-9
-        self._sum("log_count", "log_sum", "log_squares", np.log(sizes[~is_zero]))
-        rounded = np.minimum(sizes, 1e38).astype(np.float32).astype(np.float64)
-        bins = (rounded.view(np.int64) >> 51) - _SMALLEST_BIN
-        bins = np.where(
-            is_zero, 0, (np.clip(bins, 0, _BINS - 1) + 1) * np.sign(values).astype(np.int64)
-        )
-        self._count("magnitude", bins + _BINS, -_BINS)
-        steps = (values / step for step in (1, 10, 100))
-        self._count(
-            "roundness", np.sum([np.abs(each - np.rint(each)) < 1e-9 for each in steps], axis=0)
-        )
+        counts = None
         if self.is_whole and self._values is not None:
-            found, counts = np.unique(values, return_counts=True)
-            labels = [f"{number:.15g}" for number in found[: _MOST_NUMBERS + 1]]
-            self._add_values(labels, counts.tolist(), _MOST_NUMBERS)
+            # Few values, so each is looked at once.
+            values, counts = np.unique(values, return_counts=True)
+            labels = (f"{number:.15g}" for number in values[: MOST_NUMBERS + 1])
+            self._add_values(dict(zip(labels, map(int, counts), strict=False)), MOST_NUMBERS)
+        sizes = values if low >= 0 else np.abs(values)
+        bins = np.minimum(sizes, 1e38).astype(np.float32).view(np.int32) >> 22
+        bins = np.clip(bins - _SMALLEST_BIN, 0, MAGNITUDES - 1) + 1
+        if low < ZERO:
+            bins *= np.sign(values).astype(np.int32) * (sizes >= ZERO)
+            counted = None if counts is None else counts[sizes >= ZERO]
+            self._sum("log_count", "log_sum", "log_squares", np.log(sizes[sizes >= ZERO]), counted)
+        else:
+            self._sum("log_count", "log_sum", "log_squares", np.log(sizes), counts)
+        self._count("magnitude", bins + MAGNITUDES, -MAGNITUDES, counts)
+        roundness = np.zeros(len(values), np.intp)
+        for each in (values, values / 10, values / 100):
+            roundness += np.abs(each - np.rint(each)) < ZERO
+        self._count("roundness", roundness, weights=counts)
 
     def _add_text(self, column: pl.Series) -> None:
-        texts, weights = column.cast(pl.String), None
+        if self.kind == "boolean":
+            true = int(column.sum())
+            self._add_values(+Counter(true=true, false=len(column) - true), MOST_VALUES)
+            return
+        texts, weights = column, None
         if self._values is not None:
             counted = texts.value_counts()
             texts, weights = counted["value"], counted["count"].to_numpy()
-            self._add_values(texts.head(MOST_VALUES + 1).to_list(), weights.tolist(), MOST_VALUES)
-        if self.kind == "boolean":
-            return
-        data = pl.col("value").cast(pl.Binary).bin
-        first = data.head(1).bin.reinterpret(dtype=pl.UInt8).fill_null(0)
-        shapes = texts.to_frame().select(length=data.size().cast(pl.Int64), first=first)
-        lengths = shapes["length"].to_numpy()
-        # Exact up to 32, and then by powers of two.
-        coarse = np.where(lengths <= 32, lengths, 2 ** np.frexp(lengths - 1)[1].clip(0, 12))
-        self._count("length", coarse, weights=weights)
-        self._count("initial", _INITIALS[shapes["first"].to_numpy()], weights=weights)
+            self._add_values(dict(counted.head(MOST_VALUES + 1).rows()), MOST_VALUES)
+        lengths, firsts = (each.to_numpy() for each in texts.to_frame().select(_SHAPE))
+        self._count("length", _LENGTHS[np.minimum(lengths, LONGEST_TEXT)], weights=weights)
+        self._count("initial", _INITIALS[firsts], weights=weights)
 
-    def _add_values(self, labels: list[str], counts: list[int], most: int) -> None:
+    def _add_values(self, counts: Mapping[str, int], most: int) -> None:
         assert self._values is not None
-        self._values.update(dict(zip(labels, counts, strict=False)))
+        self._values.update(counts)
         if len(self._values) > most or sum(map(len, self._values)) > _MOST_VALUE_CHARACTERS:
             self._values = None
 
-    def _sum(self, count: str, total: str, squares: str, values: Floats) -> None:
-        self._totals[count] += len(values)
-        self._totals[total] += float(values.sum())
-        self._totals[squares] += float(np.square(values).sum())
+    def _sum(
+        self,
+        count: str,
+        total: str,
+        squares: str,
+        values: Floats,
+        times: NDArray[Any] | None = None,
+    ) -> None:
+        weighted = values if times is None else values * times
+        self._totals[count] += len(values) if times is None else int(times.sum())
+        self._totals[total] += float(weighted.sum())
+        self._totals[squares] += float((weighted * values).sum())
 
     def _count(
         self, name: str, bins: NDArray[Any], offset: int = 0, weights: NDArray[Any] | None = None
@@ -167,6 +178,11 @@ INITIAL_NAMES = (
     "a space",
     "a non-ASCII letter",
 )
+_BYTES = pl.col("value").cast(pl.Binary).bin
+_SHAPE = (_BYTES.size().alias("length"), _BYTES.get(0, null_on_oob=True).fill_null(0))
+#: The bins of the `length` histogram: exact up to 32, and then by powers of two.
+LONGEST_TEXT = 4096
+_LENGTHS = np.array([n if n <= 32 else 1 << (n - 1).bit_length() for n in range(LONGEST_TEXT + 1)])
 _INITIALS = np.array(
     [
         5 if code > 127 else next((n for n, test in enumerate(tests, 1) if test(chr(code))), 0)

@@ -43,7 +43,14 @@ class Partitions:
             found, places = np.arange(low, high + 1), slots - low
         else:
             found, places = np.unique(slots, return_inverse=True)
-        sums = np.array([np.bincount(places, each) for each in (None, *hashes)]).astype(np.int64)
+        weights: Sequence[Floats | Integers | None] = (None, *hashes)
+        starts = np.append(0, np.flatnonzero(places[1:] != places[:-1]) + 1)
+        if len(starts) < len(places) // 16:
+            # Rows mostly come in the order of their time or key, and runs are quicker to add up.
+            runs = np.diff(starts, append=len(places))
+            weights = (runs, *(np.add.reduceat(each, starts) for each in hashes))
+            places = places[starts]
+        sums = np.array([np.bincount(places, each) for each in weights]).astype(np.int64)
         self._merge(found[sums[0] > 0], sums[:, sums[0] > 0])
 
     def result(self) -> Axis | None:
@@ -105,12 +112,13 @@ def moves(old: Axis, new: Axis) -> Moves:
     names = [name for name in old.hashes if name in new.hashes]
 
     def sums(axis: Axis) -> Integers:
-        parts = [
-            [0, *axis.rows],
-            *([0, *np.frombuffer(axis.hashes[n], "<u4").tolist()] for n in names),
+        parts = np.zeros((len(names) + 1, len(axis.rows) + 1), np.int64)
+        hashes = np.frombuffer(b"".join(axis.hashes[name] for name in names), "<u4")
+        parts[0, 1:], parts[1:, 1:] = axis.rows, hashes.reshape(len(names), len(axis.rows))
+        running = parts.cumsum(axis=1)[
+            :, np.minimum(np.searchsorted(axis.edges, edges), len(axis.rows))
         ]
-        places = np.searchsorted(axis.edges, edges).clip(0, len(axis.rows))
-        return np.diff(np.cumsum(parts, axis=1)[:, places])
+        return np.asarray(running[:, 1:] - running[:, :-1])
 
     was, now = sums(old), sums(new)
     change = now[0] - was[0]

@@ -63,9 +63,10 @@ class Profiler:
             )
             for name, each in self._columns.items()
         }
+        has_key = any((each.repeats, each.nulls) == (0, 0) for each in columns.values())
         return Profile(
             self.fingerprint.rows,
-            self._row_hashes.count(),
+            0 if has_key else self._row_hashes.count(),
             columns,
             [
                 axis

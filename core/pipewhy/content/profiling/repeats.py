@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import IO, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from pipewhy.content.hashing import Words
 
@@ -63,8 +64,10 @@ def _read(file: IO[bytes], start: int, end: int) -> Words:
 
 def _sorted(parts: list[Words]) -> Words:
     whole = np.concatenate([np.zeros(0, np.uint64), *parts])
-    whole.sort()
-    return whole
+    if len(whole) < 20_000:
+        return np.sort(whole)
+    # On AMD's processors numpy takes two to six times as long.
+    return pl.Series(whole).sort().to_numpy()
 
 
 def _repeats(parts: list[Words]) -> int:

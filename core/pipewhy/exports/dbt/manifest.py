@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from pipewhy.declared.declaration import ARTIFACT_COLUMNS
@@ -18,6 +21,27 @@ from pipewhy.lineage import LineageContext
 #: The sections that hold artifacts, with the kind that a resource has if it does not say.
 _ARTIFACT_SECTIONS = {"nodes": None, "sources": "source", "exposures": "exposure"}
 _NOT_RESOURCES = ("metadata", "macros", "docs", "disabled", "parent_map", "child_map", "group_map")
+_UNUSED = ("macros", "docs", "disabled", "child_map", "group_map")
+
+
+def skimmed(path: Path, data: bytes) -> Document | None:
+    """A well-formed manifest, without building the nine tenths of it that are never used.
+
+    Anything else is None, and is left to the reader that can name the place of a fault.
+    """
+    if not re.search(rb'"dbt_schema_version": *"[^"]*/manifest/v', data[:1000]):
+        return None
+    try:
+        value = {
+            name: msgspec.json.decode(
+                raw, type=dict[str, Node] if name in _ARTIFACT_SECTIONS else Any
+            )
+            for name, raw in msgspec.json.decode(data, type=dict[str, msgspec.Raw]).items()
+            if name not in _UNUSED
+        }
+    except (ValueError, RecursionError):
+        return None
+    return Document(path, "line", 1, value)
 
 
 class Manifest:
@@ -32,7 +56,8 @@ class Manifest:
         for section, kind in _ARTIFACT_SECTIONS.items():
             resources = shaped(self._json.get(section) or {}, dict, self.path, section)
             for node_id, value in resources.items():
-                node = self.nodes[node_id] = shaped(value, Node, self.path, node_id)
+                node = value if type(value) is Node else shaped(value, Node, self.path, node_id)
+                self.nodes[node_id] = node
                 node.resource_type = node.resource_type or kind
         self.artifacts = {name: node for name, node in self.nodes.items() if node.is_artifact}
         self.project = self._project_name()

@@ -11,16 +11,25 @@ from pipewhy.errors import without_credentials
 _ARTIFACT_TYPES = ("model", "seed", "snapshot", "source", "exposure")
 
 
-class _Dependencies(msgspec.Struct):
+class _Dependencies(msgspec.Struct, gc=False):
     nodes: list[str] | None = None
 
 
-class Node(msgspec.Struct):
+class _Config(msgspec.Struct, gc=False):
+    enabled: Any = None
+    materialized: Any = None
+    group: Any = None
+    meta: Any = None
+    unique_key: Any = None
+    where: Any = None
+
+
+class Node(msgspec.Struct, gc=False):
     """Only what shapes the graph is typed strictly. The rest differs from adapter to adapter."""
 
     resource_type: str | None = None
     depends_on: _Dependencies | None = None
-    config: Any = None
+    config: _Config | list[Any] | str | float | bool | None = None
     name: Any = None
     source_name: Any = None
     version: Any = None
@@ -81,7 +90,7 @@ class Node(msgspec.Struct):
         return _dotted(self.database, self.schema) if self.has_table else None
 
     def setting(self, key: str) -> Any:
-        return field(self.config, key)
+        return getattr(self.config, key, None)
 
     def meta_value(self, key: str) -> Any:
         """`meta` moved under `config` in dbt 0.21, and is in either or both since."""

@@ -77,7 +77,7 @@ class Histogram:
         ):
             return None
         texts, features, past = self._texts, self._now, self._past
-        older = np.nan_to_num(counts[trial.good])
+        older = np.fmax(counts[trial.good], 0)
         have, had = now @ features, usual @ past
         settled = np.append(older @ past, older.sum())
         if self.name == "value":

@@ -1,0 +1,1 @@
+"""pipewhy beside its peers, on the same input in the same run: `make speed`."""
