@@ -240,6 +240,10 @@ async def test_slow_work_can_be_cancelled_and_never_holds_up_typing(folder):
             gate.wait(20)
             return super().artifacts(comparison)
 
+        def outline(self, *arguments):
+            gate.wait(20)
+            return super().outline(*arguments)
+
     edges = folder.write("edges.csv", "source,target\nalpha,beta\n")
     gate.set()
     async with using(PipewhyApp(lambda: Slow.from_exports([edges]))) as user:
