@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format docs screenshots accuracy speed stress clean
+.PHONY: demo test test-engines lint format docs screenshots accuracy speed stress clean
 
 demo: $(VENV)/.installed
 	$(BIN)/pipewhy demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+# The same tests, with nothing skipped for want of an engine. They start their own servers.
+test-engines: $(VENV)/.installed-engines
+	PIPEWHY_TEST_ENGINES=required $(BIN)/pytest -n auto --maxprocesses 4
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -32,7 +36,7 @@ accuracy: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.accuracy
 
 # datacompy needs an older polars, so it gets an environment of its own.
-speed: $(VENV)/.installed
+speed: $(VENV)/.installed-engines
 	$(BIN)/pip install --quiet -c constraints.txt rustworkx==0.18.1 igraph==1.0.0 diffly==1.6.0
 	$(PYTHON) -m venv $(VENV)/datacompy && $(VENV)/datacompy/bin/pip install --quiet datacompy==1.1.0
 	$(BIN)/python -m compileall -q core pipewhy_tui
@@ -56,3 +60,12 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+# dbt pins libraries that pipewhy needs newer, so it gets an environment of its own.
+$(VENV)/.installed-engines: $(VENV)/.installed-dev
+	tests/install_servers.sh
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[delta,ibis,iceberg,postgres,spark]' sqlalchemy
+	$(PYTHON) -m venv $(VENV)/dbt
+	$(VENV)/dbt/bin/pip install --quiet --only-binary :all: \
+		dbt-core==1.10.23 dbt-duckdb==1.12.0 duckdb==2.0.1
+	@touch $@

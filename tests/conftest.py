@@ -4,7 +4,8 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from harness import SHARED, CommandLine, Folder
+import servers
+from harness import SHARED, CommandLine, Folder, requires
 from pipewhy.workspace import Workspace
 from pipewhy_tui import demo
 
@@ -24,6 +25,20 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the public corpus and bikeshare are not in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    requires("psycopg", "ibis", PostgreSQL=servers.postgres_binaries())
+    with servers.postgres() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def spark_server():
+    requires("pyspark", "grpc", "ibis", Java=shutil.which("java"))
+    with servers.spark(small_tables=True) as session_and_url:
+        yield session_and_url
 
 
 @pytest.fixture

@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import os
 from contextlib import asynccontextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import polars as pl
+import pytest
 from rich.console import Console
 
 from pipewhy.investigation import Investigation
@@ -13,6 +16,14 @@ from pipewhy_tui.app import PipewhyApp
 from pipewhy_tui.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def requires(*modules, **programs):
+    missing = [name for name in modules if not find_spec(name)]
+    missing += [name for name, found in programs.items() if not found]
+    if missing:
+        stop = pytest.fail if os.environ.get("PIPEWHY_TEST_ENGINES") else pytest.skip
+        stop(f"it needs {', '.join(missing)}, which `make test-engines` installs")
 
 
 class Folder:

@@ -77,6 +77,7 @@ COMMANDS = {
     "verify": ["verify"],
     "prune": ["prune", "--keep", "1"],
     "capture": ["capture", "demo/tables"],
+    "capture --dry-run": ["capture", "demo/tables", "--dry-run"],
     "import": ["import", "demo/edges.csv"],
     "error": ["path", "nowhere"],
 }

@@ -181,13 +181,15 @@ def _table(data, rows):
     return made(data / f"table-{int(rows)}", write_table, int(rows)) / "orders.parquet"
 
 
-def _rows(output):
+def rows_captured(output):
     return sum(table["rows"] for table in json.loads(output)["tables"])
 
 
 def _capture(data, folder):
     workspace = data / f"{folder.name}-workspace"
-    return command(PIPEWHY, "capture", folder, "--json", "--workspace", workspace, answer=_rows)
+    return command(
+        PIPEWHY, "capture", folder, "--json", "--workspace", workspace, answer=rows_captured
+    )
 
 
 def fingerprint(data, scale):
@@ -200,7 +202,7 @@ def capture(data, scale):
     path = _table(data, ROWS * scale)
     contenders = {
         "pipewhy": _capture(data, path.parent),
-        "DuckDB `SUMMARIZE` and hash": script(summarised, path, answer=_rows),
+        "DuckDB `SUMMARIZE` and hash": script(summarised, path, answer=rows_captured),
     }
     yield Race("`pipewhy capture`, 5M rows", contenders, (0.5,))
 
@@ -214,7 +216,7 @@ def small_captures(data, scale):
     folder = made(data / "small", write_small_tables, max(2, int(SMALL_TABLES * scale)))
     contenders = {
         "pipewhy": _capture(data, folder),
-        "only reading": script(read_all, folder, answer=_rows),
+        "only reading": script(read_all, folder, answer=rows_captured),
     }
     yield Race("`pipewhy capture`, 2,000 tables of 1,000 rows", contenders, (None,), most_runs=3)
 

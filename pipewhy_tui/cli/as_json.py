@@ -18,7 +18,8 @@ from pipewhy.workspace.incidents import TrackedIncident
 Json: TypeAlias = dict[str, Any]
 
 
-def capture(captured: Captured) -> Json:
+def capture(recorded: Sequence[Captured]) -> Json:
+    captured = recorded[-1]
     tables = captured.tables.sort("table")
     return {
         "checkpoint": captured.checkpoint,
@@ -30,7 +31,12 @@ def capture(captured: Captured) -> Json:
         "retained": tables.drop_nulls("retained")["table"].to_list(),
         "not_found": captured.not_found,
         "warnings": captured.warnings,
+        "checkpoints": [each.checkpoint for each in recorded],
     }
+
+
+def preview(tables: pl.DataFrame) -> Json:
+    return {"dry_run": True, "tables": tables.to_dicts()}
 
 
 def imported(added: Imported) -> Json:

@@ -1,66 +1,123 @@
 """The commands that add to the workspace."""
 
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
 import click
 
 from pipewhy_tui.cli.options import Common, example, writes
 from pipewhy_tui.cli.output import progress_bar, warn
 
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
-@click.command(epilog=example("capture warehouse.duckdb --lineage target/manifest.json"))
-@click.argument("tables")
+
+def _span(context: click.Context, option: click.Parameter, text: str) -> timedelta:
+    if not (given := re.fullmatch(r"([1-9]\d{0,2}) ?([mhdw])", text.strip().lower())):
+        raise click.BadParameter("write it as 30m, 6h, 1d or 1w.")
+    return timedelta(**{_UNITS[given[2]]: int(given[1])})
+
+
+@click.command(
+    epilog=example(
+        "capture",
+        "capture postgresql://reader@db/shop --lineage target/manifest.json",
+        "capture lake/ --backfill 14",
+    )
+)
+@click.argument("tables", required=False)
 @click.option(
     "--lineage",
     metavar="PATH",
     multiple=True,
-    help="Exports that declare the graph. Repeatable. Default: the parent's lineage.",
+    help="Exports that declare the graph. Repeatable. Default: dbt's, else the parent's.",
 )
 @click.option("--id", "checkpoint_id", metavar="ID", help="Default: made from its time.")
 @click.option("--parent", metavar="ID", help="Default: the last capture.")
-@click.option("--at", metavar="TIME", help="In UTC unless it has a zone. Default: now.")
+@click.option("--at", metavar="TIME", help="Its time, in UTC unless it has a zone. Default: now.")
 @click.option(
     "--retain",
     metavar="GLOB",
     multiple=True,
     help="Keep the rows of tables that fit, for checks and row diffs. Repeatable.",
 )
+@click.option(
+    "--select",
+    "-s",
+    metavar="SELECTOR",
+    multiple=True,
+    help="Read only these, as in dbt: +orders, tag:daily, 'raw.*'. Repeatable.",
+)
+@click.option("--target", "-t", metavar="NAME", help="dbt's target. Default: that of its last run.")
+@click.option("--profiles-dir", metavar="DIR", help="Where dbt's profiles.yml is.")
+@click.option(
+    "--as-of",
+    metavar="TIME",
+    multiple=True,
+    help="Read Delta and Iceberg tables as they were then. Repeatable.",
+)
+@click.option(
+    "--backfill",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Read them as they were at N earlier times, and then at --at or now.",
+)
+@click.option("--every", metavar="SPAN", default="1d", callback=_span, help="Between those: 1d.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="For an engine's query: 1800.")
+@click.option("--jobs", type=int, metavar="N", help="How many tables an engine reads at once: 2.")
+@click.option("--dry-run", is_flag=True, help="List the tables and the SQL, and read no row.")
 @writes
 def capture(
     common: Common,
-    tables: str,
-    lineage: tuple[str, ...],
+    tables: str | None,
     checkpoint_id: str | None,
-    parent: str | None,
     at: str | None,
-    retain: tuple[str, ...],
+    target: str | None,
+    profiles_dir: str | None,
+    as_of: tuple[str, ...],
+    backfill: int | None,
+    every: timedelta,
+    dry_run: bool,
+    **options: Any,
 ) -> None:
     """Record a checkpoint: a fingerprint of each table, and the lineage.
 
-    TABLES is a folder of Parquet, CSV or JSON Lines tables, a DuckDB file or a SQLite file. It is
-    only read. Capture when the pipeline is at rest.
+    In a dbt project it needs no arguments. Otherwise TABLES is a folder of Parquet, CSV, JSON
+    Lines, Delta or Iceberg tables, a DuckDB or SQLite file, or a postgresql://, sc:// (Spark
+    Connect), duckdb:// or iceberg:// URL. It is only read. Capture when the pipeline is at rest.
     """
-    from pipewhy import capture as library
+    from pipewhy.capture import DbtProject, Recorder
     from pipewhy.exports import config_for
     from pipewhy.exports.times import parse_time
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import answers as as_text
+    from pipewhy_tui.cli.text import recorded as as_text
 
+    time = None if at is None else parse_time(at)
+    if (as_of and (at or backfill)) or ((as_of or backfill) and checkpoint_id):
+        raise click.UsageError("--as-of gives the times itself, and past checkpoints take no --id.")
+    last = time or datetime.now(UTC)
+    past = [last - every * back for back in range(backfill + 1)] if backfill else []
+    past += map(parse_time, as_of)
+    is_dbt = tables is None or target or profiles_dir
+    if is_dbt and tables and "://" in tables:
+        raise click.UsageError("--target and --profiles-dir are for a dbt project, not for a URL.")
     workspace = common.workspace()
     with progress_bar("Capturing") as progress:
-        captured = library.capture(
+        recorder = Recorder(
             workspace,
-            tables,
-            lineage=lineage,
-            checkpoint_id=checkpoint_id,
-            parent=parent,
-            at=None if at is None else parse_time(at),
-            retain=retain,
+            DbtProject(tables or ".", target, profiles_dir) if is_dbt else tables,
             literal=common.literal,
             config=config_for(workspace.folder, common.config_file),
             progress=progress,
+            **{name: value for name, value in options.items() if value is not None},
         )
-    failures = captured.tables.filter(status="failed")["table", "reason"].iter_rows()
-    warn([*captured.warnings, *(f"{table} was not read: {reason}." for table, reason in failures)])
-    common.answer(as_json.capture, as_text.capture, captured)
+        if dry_run:
+            return common.answer(as_json.preview, as_text.preview, recorder.preview())
+        captured = recorder.backfill(past) if past else [recorder.record(checkpoint_id, time)]
+    failures = captured[-1].tables.filter(status="failed")["table", "reason"].iter_rows()
+    warn(dict.fromkeys(captured[-1].warnings))
+    warn(f"{table} was not read: {reason}." for table, reason in failures)
+    return common.answer(as_json.capture, as_text.capture, captured)
 
 
 @click.command("import", epilog=example("import target/", "import edges.csv observations.csv"))
@@ -70,7 +127,7 @@ def import_(common: Common, paths: tuple[str, ...]) -> None:
     """Add exports to the workspace. Twice is the same as once."""
     from pipewhy.exports import read_exports
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import answers as as_text
+    from pipewhy_tui.cli.text import recorded as as_text
 
     exports = read_exports(paths)
     warn(exports.warnings)

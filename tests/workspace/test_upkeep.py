@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from benchmarks.stress import stress
-from pipewhy.capture import folder as folders
+from pipewhy.capture.files import folder as folders
 from pipewhy.capture.table import UnreadableTable
 from pipewhy.workspace import Workspace
 

@@ -26,7 +26,7 @@ class Aligned:
 
     def at(self, checkpoint_id: str, expected: pl.Series | None = None) -> Observations:
         """A capture lists every table there is, so an `expected` one that it lacks is absent."""
-        rows = self._rows(checkpoint_id)
+        rows = self._inside(checkpoint_id, expected)
         if expected is not None and "lists_all" in rows.columns and rows["lists_all"].any():
             missing = expected.filter(~expected.is_in(rows["artifact"].implode()))
             absent = missing.to_frame("artifact").with_columns(
@@ -39,10 +39,18 @@ class Aligned:
     def captured(self, *checkpoint_ids: str) -> pl.Series:
         """The artifacts whose tables any of these captures listed."""
         listed = (
-            self._rows(each)["artifact", "table"].drop_nulls()["artifact"]
+            self._inside(each)["artifact", "table"].drop_nulls()["artifact"]
             for each in checkpoint_ids
         )
         return pl.concat(listed).unique()
+
+    def _inside(self, checkpoint_id: str, expected: pl.Series | None = None) -> pl.DataFrame:
+        """A table outside the lineage only counts once it has been read at another checkpoint."""
+        rows = self._rows(checkpoint_id)
+        if not rows["outside"].any():
+            return rows
+        wanted = pl.col("artifact").is_in([] if expected is None else expected.implode())
+        return rows.filter(~pl.col("outside") | wanted)
 
     def _read(self, checkpoint_id: str) -> pl.DataFrame:
         stored = self._source.observations_at(checkpoint_id)

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate, pairwise
 from statistics import median
+from typing import NamedTuple
 
 import polars as pl
 
@@ -40,6 +41,12 @@ STATEFUL = ("incremental", "snapshot")
 _DATES = (
     r"\d{4}-?\d\d-?\d\d([T ]\d\d:\d\d[\d:.+Z-]*)?|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
 )
+
+
+class _Seen(NamedTuple):
+    table: str | None
+    status: str
+    scheme: str | None
 
 
 class Diagnosis:
@@ -156,14 +163,14 @@ class Diagnosis:
         return [self.comparison.observations(step) for step in self.path]
 
     @cached_property
-    def _tables(self) -> dict[str, dict[int, tuple[str | None, str]]]:
-        tables: dict[str, dict[int, tuple[str | None, str]]] = {}
+    def _tables(self) -> dict[str, dict[int, _Seen]]:
+        tables: dict[str, dict[int, _Seen]] = {}
         for place, seen in enumerate(self.seen):
             rows = seen.rows.filter(pl.col("table").is_not_null() | (pl.col("status") == "absent"))
-            for artifact, table, status in rows["artifact", "table", "status"].iter_rows():
-                tables.setdefault(artifact, {})[place] = (table, status)
+            for artifact, *row in rows["artifact", *_Seen._fields].iter_rows():
+                tables.setdefault(artifact, {})[place] = _Seen(*row)
         return {
-            name: each for name, each in tables.items() if any(table for table, _ in each.values())
+            name: each for name, each in tables.items() if any(seen.table for seen in each.values())
         }
 
     @cached_property
@@ -189,14 +196,16 @@ class Diagnosis:
 
     def _history(self, artifact_id: str) -> TableHistory:
         tables = self._tables.get(artifact_id, {})
+        # Another engine has other hashes, and every old row would look rewritten.
+        scheme = next((each.scheme for each in reversed(tables.values()) if each.scheme), None)
+        names = {place: each.table for place, each in tables.items() if each.scheme == scheme}
         stored = (
-            self._profiles(step).get(tables.get(n, (None,))[0] or "")
-            for n, step in enumerate(self.path)
+            self._profiles(step).get(names.get(place) or "") for place, step in enumerate(self.path)
         )
         return TableHistory(
             [Profile.decode(data) if data else None for data in stored],
             self._clock,
-            [place for place, (_, status) in tables.items() if status == "absent"],
+            [place for place, each in tables.items() if each.status == "absent"],
             self._accepted[0].get(artifact_id, ()),
             self._accepted[1].get(artifact_id, ()),
             ignore=self.comparison.rules.settings(artifact_id).ignore,
@@ -235,7 +244,7 @@ class Diagnosis:
 
     def _last_columns(self, artifact_id: str) -> list[str]:
         places = (
-            n for n, (_, status) in self._tables.get(artifact_id, {}).items() if status == "read"
+            n for n, each in self._tables.get(artifact_id, {}).items() if each.status == "read"
         )
         seen = self.seen[max(places, default=-1)].of(artifact_id) or {}
         return [each["name"] for each in seen.get("columns") or ()]

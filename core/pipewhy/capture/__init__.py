@@ -1,5 +1,6 @@
-"""Reads live tables into observations, and never writes to them. One module is one engine."""
+"""Reads live tables into observations, and never writes to them."""
 
-from pipewhy.capture.run import Captured, Progress, capture
+from pipewhy.capture.dbt_project import DbtProject
+from pipewhy.capture.run import Captured, Progress, Recorder, capture
 
-__all__ = ["Captured", "Progress", "capture"]
+__all__ = ["Captured", "DbtProject", "Progress", "Recorder", "capture"]

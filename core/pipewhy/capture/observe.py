@@ -1,23 +1,22 @@
 """Reads one table, once, into what is kept about it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from datetime import datetime
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from pipewhy.capture.delimited import TOO_MANY_CELLS
-from pipewhy.capture.table import Rows, Table
+from pipewhy.capture.files.delimited import TOO_MANY_CELLS
+from pipewhy.capture.table import EngineTable, Measured, NotRead, Opened, Plan, Rows, Table
 from pipewhy.content import TEXT_SCHEME
 from pipewhy.content.mixed import type_name
 from pipewhy.content.profiling import Profiler
-from pipewhy.declared.names import fits, spelled
 from pipewhy.errors import PipewhyError, first_line, without_credentials
 from pipewhy.lineage.frames import TEXT, Columns
-from pipewhy.workspace.retained import Retained
 
 #: What a capture knows of a table before it is bound to an artifact.
 READING_COLUMNS: Columns = {
@@ -32,63 +31,92 @@ READING_COLUMNS: Columns = {
     "reason": TEXT,
     # The name of its retained rows.
     "retained": TEXT,
+    # It shares a warehouse with the pipeline, and is only listed.
+    "outside": pl.Boolean(),
 }
 
-
-@dataclass(frozen=True)
-class Plan:
-    """What to keep of one table, beyond its fingerprint."""
-
-    keys: Sequence[Sequence[str]] = ()
-    #: Patterns for the columns whose values its profile must not hold.
-    private: Sequence[str] = ()
-    retained: Retained | None = None
+#: A row of `READING_COLUMNS`, and its `profile`.
+Reading: TypeAlias = dict[str, Any]
 
 
-def observe(table: Table, plan: Plan, warnings: list[str]) -> dict[str, Any]:
-    """A row of `READING_COLUMNS`, and its `profile`. Whatever goes wrong is its `reason`."""
+class Observer:
+    """Whatever goes wrong with a table is its `reason`. A past version is read only once."""
+
+    def __init__(self, opened: Opened, plans: Mapping[str, Plan], warnings: list[str]) -> None:
+        self._opened, self._plans, self._warnings = opened, plans, warnings
+        self._versions: dict[tuple[str, int], Reading] = {}
+
+    def readings(
+        self, tables: Sequence[Table | EngineTable], as_of: datetime | None = None
+    ) -> Generator[Reading, None, None]:
+        if self._opened.jobs == 1:
+            yield from (self._observe(table, as_of) for table in tables)
+            return
+        with ThreadPoolExecutor(self._opened.jobs) as threads:
+            try:
+                yield from threads.map(lambda table: self._observe(table, as_of), tables)
+            except BaseException:
+                threads.shutdown(wait=False, cancel_futures=True)
+                self._opened.stop()
+                raise
+
+    def _observe(self, table: Table | EngineTable, as_of: datetime | None) -> Reading:
+        try:
+            return unread(table, "read") | self._reading(table, as_of)
+        except NotRead as error:
+            return unread(table, error.status, error.reason)
+        except (Exception, pl.exceptions.PanicException) as error:
+            # These are no fault of the table's, and end the capture.
+            if isinstance(error, PipewhyError) and error.code in (
+                "workspace_error",
+                "missing_extra",
+            ):
+                raise
+            return unread(table, "failed", reason_of(error))
+
+    def _reading(self, table: Table | EngineTable, as_of: datetime | None) -> Reading:
+        if isinstance(table, EngineTable):
+            return _kept(table.measure(self._plans[table.name]), table.scheme)
+        if as_of is None:
+            return self._of_rows(table, table.read())
+        if table.history is None:
+            raise NotRead("it keeps no past versions")
+        version = table.history().version_at(as_of)
+        if (table.name, version) not in self._versions:
+            rows = table.history().read(version)
+            self._versions[table.name, version] = self._of_rows(table, rows)
+        return self._versions[table.name, version]
+
+    def _of_rows(self, table: Table, rows: Rows) -> Reading:
+        plan, names = self._plans[table.name], rows.schema.names()
+        with ExitStack() as opened:
+            profiler = Profiler(
+                rows.schema,
+                plan.keys_among(names),
+                plan.private_among(names),
+                typed=table.scheme != TEXT_SCHEME,
+                scratch=lambda: opened.enter_context(TemporaryFile()),
+            )
+            draft = (
+                opened.enter_context(plan.retained.draft(rows.schema)) if plan.retained else None
+            )
+            for batch in rows.batches:
+                profiler.update(batch)
+                if draft:
+                    draft.update(batch)
+            types = {name: type_name(dtype) for name, dtype in rows.schema.items()}
+            measured = Measured(profiler.fingerprint.hexdigest(), types, profiler.profile())
+            retained = draft.keep(measured.fingerprint) if draft else None
+        self._warnings += [f"In {table.name}, {note}." for note in rows.notes]
+        return _kept(measured, table.scheme) | {"retained": retained}
+
+
+def unread(table: Table | EngineTable, status: str, reason: str | None = None) -> Reading:
     named = {"table": table.name, "full_name": table.full_name or table.name}
-    try:
-        rows = table.read()
-        reading = named | _read(rows, plan, table.scheme) | {"scheme": table.scheme}
-        warnings += [f"In {table.name}, {note}." for note in rows.notes]
-        return reading
-    except (Exception, pl.exceptions.PanicException) as error:
-        # A full disk is no fault of the table's, and ends the capture.
-        if isinstance(error, PipewhyError) and error.code == "workspace_error":
-            raise
-        return named | {"status": "failed", "reason": _reason(error)}
+    return named | {"status": status, "reason": reason}
 
 
-def _read(rows: Rows, plan: Plan, scheme: str) -> dict[str, Any]:
-    names = rows.schema.names()
-    private = [name for name in names if any(fits(name, pattern) for pattern in plan.private)]
-    keys = [spelled(key, names) for key in plan.keys]
-    with ExitStack() as opened:
-        profiler = Profiler(
-            rows.schema,
-            keys,
-            private,
-            typed=scheme != TEXT_SCHEME,
-            scratch=lambda: opened.enter_context(TemporaryFile()),
-        )
-        draft = opened.enter_context(plan.retained.draft(rows.schema)) if plan.retained else None
-        for batch in rows.batches:
-            profiler.update(batch)
-            if draft:
-                draft.update(batch)
-        fingerprint = profiler.fingerprint.hexdigest()
-        return {
-            "status": "read",
-            "fingerprint": fingerprint,
-            "rows": profiler.fingerprint.rows,
-            "columns": [{"name": name, "type": type_name(t)} for name, t in rows.schema.items()],
-            "retained": draft.keep(fingerprint) if draft else None,
-            "profile": profiler.profile().encode(),
-        }
-
-
-def _reason(error: BaseException) -> str:
+def reason_of(error: BaseException) -> str:
     text = first_line(error)
     if isinstance(error, UnicodeError) or re.search(r"(?i)utf-?8", text):
         return "it holds text that is not UTF-8"
@@ -99,3 +127,13 @@ def _reason(error: BaseException) -> str:
     if "must end with PAR1" in text or "at least 12 bytes" in text:
         return "the Parquet file is cut short, or is not Parquet"
     return without_credentials(text)
+
+
+def _kept(measured: Measured, scheme: str) -> Reading:
+    return {
+        "fingerprint": measured.fingerprint,
+        "scheme": scheme,
+        "rows": measured.profile.rows,
+        "columns": [{"name": name, "type": dtype} for name, dtype in measured.types.items()],
+        "profile": measured.profile.encode(),
+    }

@@ -1,42 +1,78 @@
-"""What to keep of each table. No rows are kept unless it is asked for: they may be personal."""
+"""Which tables to read, and what to keep of each. Rows may be personal, so none unasked."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 import polars as pl
 
-from pipewhy.capture.observe import Plan
+from pipewhy.capture.observe import Reading, unread
+from pipewhy.capture.table import EngineTable, Opened, Plan, Table
+from pipewhy.declared import Config, Lineage
 from pipewhy.declared.names import fits
 from pipewhy.declared.rules import Rules
-from pipewhy.errors import suggestion
+from pipewhy.declared.selection import selected
+from pipewhy.errors import PipewhyError, listed, suggestion
 from pipewhy.workspace.retained import Retained
 
 
-def plans(
-    binding: pl.DataFrame,
-    rules: Rules,
-    retain: Sequence[str],
-    retained: Retained,
-    warnings: list[str],
-) -> dict[str, Plan]:
-    """A pattern fits a table's name, the end of it, or its artifact's id or name, in any case."""
-    keys = defaultdict(list)
-    for artifact, columns in rules.exported.facts("keys")["id", "columns"].iter_rows():
-        keys[artifact].append(columns)
-    found, unused = {}, set(retain)
-    for table, artifact in binding["table", "artifact"].iter_rows():
-        parts, settings = table.split("."), rules.settings(artifact)
-        names = [".".join(parts[start:]) for start in range(len(parts))]
-        names += [artifact, rules.exported.label(artifact)] if retain else []
-        fitting = {each for each in retain if any(fits(name, each) for name in names)}
-        unused -= fitting
-        found[table] = Plan(
-            [settings.key] if settings.key else keys[artifact][:2],
-            (*rules.private, *settings.private),
-            retained if fitting or settings.retain else None,
-        )
-    warnings += [
-        f"No table fits {pattern!r}, so it retains nothing{suggestion(pattern, binding['table'])}"
-        for pattern in sorted(unused)
-    ]
-    return found
+class Work:
+    """`wanted` has the tables to read, and `left_out` a reading for each of the others."""
+
+    def __init__(
+        self, opened: Opened, lineage: Lineage, config: Config, select: Sequence[str]
+    ) -> None:
+        names = pl.Series([table.full_name or table.name for table in opened.tables])
+        bound = lineage.bind(names)
+        #: The id that each table is expected to have.
+        self.artifacts = {
+            table.name: artifact or table.name
+            for table, artifact in zip(opened.tables, bound["artifact"], strict=True)
+        }
+        unbound = [t.name for t, a in zip(opened.tables, bound["artifact"], strict=True) if not a]
+        self.rules = Rules(lineage, config, unbound)
+        strangers = {t.name for t, f in zip(opened.tables, bound["fits"], strict=True) if f is None}
+        narrows = opened.is_shared and lineage.artifacts.height > 0
+        outside = strangers - self.rules.named if narrows else set()
+        chosen = selected(select, lineage, unbound) if select else None
+        self.wanted: list[Table | EngineTable] = []
+        self.left_out: list[Reading] = []
+        for table in opened.tables:
+            is_outside = table.name in outside
+            if not is_outside if chosen is None else self.artifacts[table.name] in chosen:
+                self.wanted.append(table)
+            else:
+                reason = "the lineage does not name it" if is_outside else "it was not selected"
+                self.left_out.append(unread(table, "not_read", reason) | {"outside": is_outside})
+        if not self.wanted:
+            what = "is selected" if select else "is named in the lineage"
+            raise PipewhyError("no_tables", f"None of {listed(names.to_list(), 3)} {what}.")
+
+    def plans(
+        self, retain: Sequence[str], retained: Retained, warnings: list[str]
+    ) -> dict[str, Plan]:
+        """A pattern fits a table's name, the end of it, or its artifact's id or name."""
+        rules, keys = self.rules, defaultdict(list)
+        for artifact, columns in rules.exported.facts("keys")["id", "columns"].iter_rows():
+            keys[artifact].append(columns)
+        found, unused = {}, set(retain)
+        for table in self.wanted:
+            artifact, parts = self.artifacts[table.name], table.name.split(".")
+            settings = rules.settings(artifact)
+            names = [".".join(parts[start:]) for start in range(len(parts))]
+            names += [artifact, rules.exported.label(artifact)] if retain else []
+            fitting = {each for each in retain if any(fits(name, each) for name in names)}
+            unused -= fitting
+            found[table.name] = Plan(
+                [settings.key] if settings.key else keys[artifact][:2],
+                (*rules.private, *settings.private),
+                retained if fitting or settings.retain else None,
+            )
+        warnings += [
+            f"No table fits {pattern!r}, so it retains nothing{suggestion(pattern, found)}"
+            for pattern in sorted(unused)
+        ]
+        if kept := [
+            t.name for t in self.wanted if isinstance(t, EngineTable) and found[t.name].retained
+        ]:
+            warnings.append(f"No rows leave an engine, so none of {listed(kept)} are retained.")
+        return found

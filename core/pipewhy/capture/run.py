@@ -1,22 +1,27 @@
-"""One capture: read every table, bind each to an artifact, and commit one checkpoint."""
+"""A capture: read the tables, bind each to an artifact, and commit a checkpoint."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
-from typing import TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from pipewhy.capture.observe import READING_COLUMNS, observe
-from pipewhy.capture.plans import plans
-from pipewhy.capture.sources import is_one_table, open_tables
+from pipewhy.capture.binding import Binding
+from pipewhy.capture.dbt_project import DbtProject
+from pipewhy.capture.observe import Observer, reason_of
+from pipewhy.capture.plans import Work
+from pipewhy.capture.sources import open_tables
+from pipewhy.capture.table import EngineTable, Limits, Opened, Plan, Table
 from pipewhy.declared import Config, Declaration, Lineage
-from pipewhy.declared.rules import Rules
 from pipewhy.errors import PipewhyError, listed
 from pipewhy.exports import config_for, read_exports
+from pipewhy.exports.dbt.location import is_project
 from pipewhy.exports.times import instant
-from pipewhy.lineage.frames import INSTANT, TEXT, OwnsFrames
+from pipewhy.lineage.frames import TEXT, OwnsFrames
 from pipewhy.lineage.ids import text_series
 from pipewhy.workspace import Workspace
 
@@ -45,63 +50,150 @@ class Captured(OwnsFrames):
         return int((self.tables["status"] == "failed").sum())
 
 
+@dataclass(frozen=True)
+class Recorder:
+    """What to capture, and how. `docs/python.md` says what `tables` can be.
+
+    Without `lineage` a dbt project's own is taken, and else the parent's. The rows of tables that
+    fit a pattern in `retain` are kept. `config` defaults to the workspace's own.
+    """
+
+    workspace: Workspace
+    tables: Any
+    _: KW_ONLY
+    lineage: Iterable[str | os.PathLike[str]] = ()
+    parent: str | None = None
+    select: Iterable[str] = ()
+    retain: Iterable[str] = ()
+    config: Config | None = None
+    literal: bool = False
+    timeout: float = Limits.timeout
+    jobs: int = Limits.jobs
+    progress: Progress | None = None
+
+    def record(self, checkpoint_id: str | None = None, at: datetime | None = None) -> Captured:
+        """The tables as they are now. Each gets the time `at`, in UTC if that has no zone."""
+        if checkpoint_id is not None and checkpoint_id != (checkpoint_id.strip() or None):
+            cause = "A checkpoint's id cannot be empty, or start or end with a space."
+            raise PipewhyError("invalid_checkpoint", cause)
+        with self._prepared(checkpoint_id) as run:
+            binding = run.read()
+        return run.commit(binding, checkpoint_id, self.parent, at and instant(at))
+
+    def backfill(self, times: Iterable[datetime]) -> list[Captured]:
+        """A checkpoint for each past time, oldest first, of tables that keep their versions.
+
+        They go on from the last capture if that is older, and else start a path of their own.
+        """
+        ordered = sorted({instant(time) for time in times})
+        if not ordered or ordered[-1] > datetime.now(UTC):
+            raise PipewhyError("invalid_time", "A backfill needs times that have passed.")
+        with self._prepared(None) as run:
+            if not any(isinstance(table, Table) and table.history for table in run.work.wanted):
+                cause = "Only Delta and Iceberg tables keep past versions, and none is among these."
+                raise PipewhyError("no_history", cause)
+            parent, captured = self.parent or _last_before(self.workspace, ordered[0]), []
+            for time in ordered:
+                captured.append(run.commit(run.read(time), None, parent, time, root=not parent))
+                parent = captured[-1].checkpoint
+        return captured
+
+    def preview(self) -> pl.DataFrame:
+        """Each `table` with its `artifact`, and its `sql` or the `reason` why it is not read.
+
+        No row is read, and nothing is written.
+        """
+        with self._prepared(None) as run:
+            rows = [*map(run.previewed, run.work.wanted), *run.work.left_out]
+        schema = {"table": TEXT, "reason": TEXT, "sql": pl.List(TEXT)}
+        return (
+            pl.DataFrame(rows, schema=schema)
+            .with_columns(
+                pl.col("sql").fill_null([]), artifact=pl.col("table").replace(run.work.artifacts)
+            )
+            .sort("table")
+        )
+
+    @contextmanager
+    def _prepared(self, checkpoint_id: str | None) -> Iterator["_Run"]:
+        self.workspace.check_capture(checkpoint_id, self.parent)
+        source, paths = self.tables, self.lineage
+        paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        if isinstance(source, str | os.PathLike) and is_project(Path(source)):
+            source = DbtProject(source)
+        if isinstance(source, DbtProject) and not paths:
+            paths = [source.manifest()]
+        warnings: list[str] = []
+        declared = _declarations(paths, warnings)
+        with open_tables(source, Limits(self.timeout, self.jobs), warnings) as opened:
+            yield _Run(self, opened, declared, warnings)
+
+
 def capture(
     workspace: Workspace,
-    tables: str | os.PathLike[str],
+    tables: Any,
     *,
-    lineage: Iterable[str | os.PathLike[str]] = (),
     checkpoint_id: str | None = None,
-    parent: str | None = None,
     at: datetime | None = None,
-    retain: Iterable[str] = (),
-    config: Config | None = None,
-    literal: bool = False,
-    progress: Progress | None = None,
+    **options: Any,
 ) -> Captured:
-    """Record the tables as they are now. Without `lineage` the parent's is kept.
+    """Record the tables as they are now. The `options` are those of `Recorder`."""
+    return Recorder(workspace, tables, **options).record(checkpoint_id, at)
 
-    Every observation gets the time `at`, by default now, which is in UTC if it has no zone. The
-    rows of tables that fit a pattern in `retain` or in the config are kept. `config` defaults to
-    the workspace's own.
-    """
-    if checkpoint_id is not None and (not checkpoint_id or checkpoint_id != checkpoint_id.strip()):
-        raise PipewhyError(
-            "invalid_checkpoint", "A checkpoint's id cannot be empty, or start or end with a space."
+
+class _Run:
+    def __init__(
+        self, asked: Recorder, opened: Opened, declared: Sequence[Declaration], warnings: list[str]
+    ) -> None:
+        self._asked, self._opened, self._warnings = asked, opened, warnings
+        workspace = asked.workspace
+        config = asked.config or config_for(workspace.folder)
+        inherits = not declared and workspace.exists()
+        self._declared = declared
+        self._standing = workspace.declarations_at(asked.parent) if inherits else declared
+        lineage = Lineage(self._standing, asked.literal)
+        self.work = Work(opened, lineage, config, text_series(asked.select).to_list())
+        warnings += [problem.message for problem in self.work.rules.problems]
+        patterns = [*text_series(asked.retain), *config.retain]
+        self._plans: dict[str, Plan] = self.work.plans(patterns, workspace.retained, warnings)
+        self._observer = Observer(opened, self._plans, warnings)
+
+    def read(self, as_of: datetime | None = None) -> Binding:
+        wanted, readings = self.work.wanted, list(self.work.left_out)
+        with closing(self._observer.readings(wanted, as_of)) as observed:
+            for done, table in enumerate(wanted):
+                if self._asked.progress:
+                    self._asked.progress(done, len(wanted), table.name)
+                readings.append(next(observed))
+            # Closing it before its end would stop the engine.
+            next(observed, None)
+        return Binding(readings, lists_all=self._opened.lists_all, literal=self._asked.literal)
+
+    def previewed(self, table: Table | EngineTable) -> dict[str, Any]:
+        if isinstance(table, Table):
+            return {"table": table.name}
+        try:
+            return {"table": table.name, "sql": table.sql(self._plans[table.name])}
+        except Exception as error:
+            return {"table": table.name, "reason": reason_of(error)}
+
+    def commit(
+        self,
+        binding: Binding,
+        checkpoint_id: str | None,
+        parent: str | None,
+        at: datetime | None,
+        root: bool = False,
+    ) -> Captured:
+        workspace = self._asked.workspace
+        declared = self._standing if root else self._declared
+        checkpoint_id, parent, at = workspace.commit(
+            binding.observations, declared, at, checkpoint_id, parent, root=root
         )
-    workspace.check_capture(checkpoint_id, parent)
-    warnings: list[str] = []
-    declared = _declarations(list(lineage), warnings)
-    config = config or config_for(workspace.folder)
-    patterns = [*text_series(retain), *config.retain]
-    with open_tables(os.fspath(tables), warnings) as found:
-        names = pl.DataFrame([{"table": t.name, "full_name": t.full_name or t.name} for t in found])
-        expected, rules = _rules(workspace, parent, declared, config, names, literal)
-        warnings += [problem.message for problem in rules.problems]
-        planned = plans(expected, rules, patterns, workspace.retained, warnings)
-        readings = []
-        for done, table in enumerate(found):
-            if progress:
-                progress(done, len(found), table.name)
-            readings.append(observe(table, planned[table.name], warnings))
-    binding = _Binding(
-        pl.DataFrame(readings, schema={**READING_COLUMNS, "profile": pl.Binary()}),
-        lists_all=not is_one_table(tables),
-        literal=literal,
-    )
-    checkpoint_id, parent, at = workspace.commit(
-        binding.observations, declared, at and instant(at), checkpoint_id, parent
-    )
-    if parent and (warning := _time_warning(workspace, parent, at)):
-        warnings.append(warning)
-    warnings += binding.warnings()
-    return Captured(
-        checkpoint_id,
-        parent,
-        at,
-        binding.tables.drop("profile"),
-        binding.not_found,
-        tuple(warnings),
-    )
+        late = _time_warning(workspace, parent, at) if parent else []
+        warnings = (*self._warnings, *late, *binding.warnings())
+        tables = binding.tables.filter(~pl.col("outside")).drop("profile", "outside")
+        return Captured(checkpoint_id, parent, at, tables, binding.not_found, warnings)
 
 
 def _declarations(
@@ -115,62 +207,18 @@ def _declarations(
     return exports.declarations
 
 
-def _rules(
-    workspace: Workspace,
-    parent: str | None,
-    declared: Sequence[Declaration],
-    config: Config,
-    tables: pl.DataFrame,
-    literal: bool,
-) -> tuple[pl.DataFrame, Rules]:
-    """Each `table` with the `artifact` that it is expected to be, and the settings for those."""
-    if not declared and workspace.exists():
-        declared = workspace.declarations_at(parent)
-    lineage = Lineage(declared, literal)
-    binding = lineage.bind(tables["full_name"]).with_columns(tables["table"])
-    unbound = binding.filter(pl.col("artifact").is_null())["table"]
-    named = binding.select("table", artifact=pl.coalesce("artifact", "table"))
-    return named, Rules(lineage, config, unbound)
+def _last_before(workspace: Workspace, time: datetime) -> str | None:
+    if not workspace.exists():
+        return None
+    last = workspace.checkpoints().drop_nulls("capture_number").top_k(1, by="capture_number")
+    return next(iter(last.filter(pl.col("created_at") < time)["checkpoint_id"]), None)
 
 
-def _time_warning(workspace: Workspace, parent: str, at: datetime) -> str | None:
+def _time_warning(workspace: Workspace, parent: str, at: datetime) -> list[str]:
     then = workspace.checkpoints().filter(checkpoint_id=parent)["created_at"][0]
     if then is None or then < at:
-        return None
-    return (
+        return []
+    return [
         f"Its time is not after that of its parent {parent!r} ({then.astimezone(UTC):%F %T} UTC), "
         "so what changed in this step has no window."
-    )
-
-
-class _Binding:
-    def __init__(self, readings: pl.DataFrame, *, lists_all: bool, literal: bool) -> None:
-        self._lists_all, self._literal = lists_all, literal
-        self.tables = readings
-        self.not_found: tuple[str, ...] = ()
-
-    def observations(
-        self, checkpoint_id: str, at: datetime, declarations: Sequence[Declaration]
-    ) -> pl.DataFrame:
-        lineage = Lineage(declarations, self._literal)
-        self.tables = self.tables.hstack(lineage.bind(self.tables["full_name"]).drop("table"))
-        self.tables = self.tables.with_columns(
-            bound=pl.col("artifact").is_not_null(), artifact=pl.coalesce("artifact", "table")
-        )
-        unread = ~pl.col("id").is_in(self.tables["artifact"].implode())
-        self.not_found = tuple(lineage.artifacts.filter("has_table", unread)["id"])
-        return self.tables.drop("fits").with_columns(
-            checkpoint=pl.lit(checkpoint_id, TEXT),
-            observed_at=pl.lit(at, INSTANT),
-            clock=pl.lit("utc"),
-            lists_all=pl.lit(self._lists_all),
-            evidence_id=pl.lit(f"capture:{checkpoint_id}", TEXT),
-        )
-
-    def warnings(self) -> list[str]:
-        doubtful = self.tables.filter(~pl.col("bound"), pl.col("fits").list.len() > 0)
-        return [
-            f"The table {table!r} fits {listed(fits)}"
-            f"{'' if len(fits) > 1 else ', as another table does'}, so it was bound to none."
-            for table, fits in doubtful["table", "fits"].iter_rows()
-        ]
+    ]

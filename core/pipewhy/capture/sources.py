@@ -1,59 +1,110 @@
-"""Chooses the engine for what the user pointed at."""
+"""Chooses the reader for what the user pointed at."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
-from pipewhy.capture import duckdb_file, folder, sqlite_file
-from pipewhy.capture.table import Table
+from pipewhy.capture import given
+from pipewhy.capture.dbt_project import DbtProject
+from pipewhy.capture.extras import needing
+from pipewhy.capture.files import duckdb_file, folder, sqlite_file
+from pipewhy.capture.table import Limits, Opened
 from pipewhy.errors import PipewhyError, first_line, listed
 
-_SUPPORTED = "a folder of Parquet, CSV or JSON Lines tables, a DuckDB file or a SQLite file"
+_SUPPORTED = (
+    "a folder of Parquet, CSV, JSON Lines, Delta or Iceberg tables, a DuckDB or SQLite file, or "
+    "a postgresql://, sc://, duckdb:// or iceberg:// URL"
+)
 
 
 @contextmanager
-def open_tables(location: str, warnings: list[str]) -> Iterator[list[Table]]:
-    if url := re.match(r"([A-Za-z][\w+.:-]+)://", location):
-        # Only the scheme is repeated, since the rest may hold a password.
-        raise PipewhyError(
-            "unsupported_source", f"pipewhy cannot read {url[1]}:// addresses: give {_SUPPORTED}."
-        )
-    path = Path(location)
+def open_tables(source: Any, limits: Limits, warnings: list[str]) -> Iterator[Opened]:
+    is_named = isinstance(source, str | os.PathLike)
+    url = re.match(r"([A-Za-z][\w+.:-]+)://", source) if isinstance(source, str) else None
+    # Only a URL's scheme is ever repeated, since the rest may hold a password.
+    called = f"The {url[1]}:// address" if url else os.fspath(source) if is_named else "The source"
     with ExitStack() as opened:
         try:
-            tables = _tables(path, opened, warnings)
+            if url:
+                found = _at_url(url[1].lower(), source, limits, opened)
+            elif is_named:
+                found = _at_path(Path(source), opened, warnings)
+            elif isinstance(source, DbtProject):
+                found = _of_project(source, limits, opened)
+            elif isinstance(source, Mapping):
+                found = given.named_tables(source, limits, opened)
+            else:
+                found = given.connection_tables(source, limits, opened)
         except PipewhyError:
             raise
         # Each engine has errors of its own, and all of them mean the same here.
         except Exception as error:
             raise PipewhyError(
-                "unreadable_source", f"{path} cannot be read: {first_line(error)}."
+                "unreadable_source", f"{called} cannot be read: {first_line(error)}."
             ) from None
-        if not tables:
-            raise PipewhyError("no_tables", f"{path} holds no tables: give {_SUPPORTED}.")
-        yield tables
+        if not found.tables:
+            advice = f": give {_SUPPORTED}" if is_named and not url else ""
+            raise PipewhyError("no_tables", f"{called} holds no tables{advice}.")
+        yield found
 
 
-def is_one_table(location: str | os.PathLike[str]) -> bool:
-    """Such a capture says nothing of any other table, not even that it is absent."""
-    return Path(location).is_file() and folder.is_table_file(Path(location))
+def _at_url(scheme: str, url: str, limits: Limits, opened: ExitStack) -> Opened:
+    rest = url.partition("://")[2]
+    if scheme.partition("+")[0] in ("postgres", "postgresql"):
+        return _in_postgres(url, limits, opened)
+    if scheme == "iceberg":
+        with needing("iceberg"):
+            from pipewhy.capture.lakes import iceberg
+        return iceberg.catalogue_tables(rest.strip("/"))
+    if scheme == "sc":
+        with needing("spark"):
+            from pipewhy.capture.engines import spark, tables
+
+            return tables.every_table(opened.enter_context(spark.connected(url, limits)))
+    if scheme == "duckdb":
+        with needing("ibis"):
+            from pipewhy.capture.engines import duckdb, tables
+        return tables.every_table(
+            opened.enter_context(duckdb.connected(Path(unquote(rest)), limits))
+        )
+    raise PipewhyError(
+        "unsupported_source", f"pipewhy cannot read {scheme}:// addresses: give {_SUPPORTED}."
+    )
 
 
-def _tables(path: Path, opened: ExitStack, warnings: list[str]) -> list[Table]:
+def _in_postgres(where: str | Mapping[str, Any], limits: Limits, opened: ExitStack) -> Opened:
+    with needing("postgres"):
+        from pipewhy.capture.engines import postgres, tables
+    parameters = postgres.parameters(where) if isinstance(where, str) else where
+    return tables.every_table(opened.enter_context(postgres.connected(parameters, limits)))
+
+
+def _of_project(project: DbtProject, limits: Limits, opened: ExitStack) -> Opened:
+    where = project.connection()
+    if not isinstance(where, Path):
+        return _in_postgres(where, limits, opened)
+    return Opened(opened.enter_context(duckdb_file.tables(where)), is_shared=True)
+
+
+def _at_path(path: Path, opened: ExitStack, warnings: list[str]) -> Opened:
     if not path.is_dir():
         with path.open("rb") as file:
             start = file.read(16)
         if start.startswith(sqlite_file.MAGIC):
-            return opened.enter_context(sqlite_file.tables(path))
+            return Opened(opened.enter_context(sqlite_file.tables(path)))
         if start.startswith(duckdb_file.MAGIC, duckdb_file.MAGIC_AT):
-            return opened.enter_context(duckdb_file.tables(path))
+            return Opened(opened.enter_context(duckdb_file.tables(path)))
         if not folder.is_table_file(path):
             raise PipewhyError("unsupported_source", f"{path} is not {_SUPPORTED}.")
     left_out: list[Path] = []
-    tables = folder.tables(path, left_out)
+    found = Opened(folder.tables(path, left_out, warnings))
     if left_out:
         names = listed([entry.name for entry in left_out])
-        warnings.append(f"Left out of {path}, as no Parquet, CSV or JSON Lines table: {names}.")
-    return tables
+        warnings.append(f"Left out of {path}, as no table: {names}.")
+    # One table says nothing of any other, not even that it is absent.
+    return replace(found, lists_all=path.is_dir() and not folder.is_lake_table(path))

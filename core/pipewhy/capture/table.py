@@ -1,17 +1,60 @@
-"""What an engine gives for each of its tables."""
+"""What a source gives for each of its tables."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
 from pipewhy.content import SCHEME, fingerprint
+from pipewhy.content.profiling import Profile
+from pipewhy.declared.names import fits, spelled
+from pipewhy.errors import PipewhyError
+from pipewhy.workspace.retained import Retained
 
 
 class UnreadableTable(Exception):
     """Why one table cannot be read. The other tables are still captured."""
+
+
+class NotRead(Exception):
+    """There is nothing to read, and that is no failure."""
+
+    def __init__(self, reason: str, status: str = "not_read") -> None:
+        self.reason, self.status = reason, status
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For an engine: the seconds that one query may take, and how many tables it reads at once."""
+
+    timeout: float = 1800
+    jobs: int = 2
+
+    def __post_init__(self) -> None:
+        if not (0 < self.timeout <= 2_000_000 and 1 <= self.jobs <= 64):
+            raise PipewhyError(
+                "usage", "The timeout is over 0 and up to 2,000,000 seconds, and jobs from 1 to 64."
+            )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to keep of one table, beyond its fingerprint."""
+
+    keys: Sequence[Sequence[str]] = ()
+    #: Patterns for the columns whose values its profile must not hold.
+    private: Sequence[str] = ()
+    retained: Retained | None = None
+
+    def keys_among(self, names: Sequence[str]) -> list[list[str]]:
+        keys = (spelled(key, names) for key in self.keys)
+        return [key for key in keys if key and set(key) <= set(names)]
+
+    def private_among(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if any(fits(name, pattern) for pattern in self.private)]
 
 
 @dataclass(frozen=True)
@@ -25,12 +68,52 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Measured:
+    fingerprint: str
+    types: Mapping[str, str]
+    profile: Profile
+
+
+class History(Protocol):
+    def version_at(self, time: datetime) -> int:
+        """Raises `NotRead` where there is none."""
+
+    def read(self, version: int | None = None) -> Rows: ...
+
+
+@dataclass(frozen=True)
 class Table:
+    """A table whose rows come here to be measured."""
+
     name: str
     read: Callable[[], Rows]
     scheme: str = SCHEME
     #: With its schema, where `name` leaves that out.
     full_name: str | None = None
+    history: Callable[[], History] | None = None
+
+
+@dataclass(frozen=True)
+class EngineTable:
+    """A table that is measured where it is."""
+
+    name: str
+    measure: Callable[[Plan], Measured]
+    sql: Callable[[Plan], list[str]]
+    scheme: str
+    full_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    tables: Sequence[Table | EngineTable]
+    #: Whether a table that is not among them is absent.
+    lists_all: bool = True
+    #: A warehouse holds other people's tables too, so the lineage says which to read.
+    is_shared: bool = False
+    jobs: int = 1
+    #: Ends the work that other threads are doing.
+    stop: Callable[[], object] = lambda: None
 
 
 def under_schema(

@@ -52,6 +52,7 @@ FACT_COLUMNS: Mapping[str, Columns] = {
     "settings": {"id": TEXT, "json": TEXT},
     "sizes": {"id": TEXT, "rows": pl.Int64(), "at": INSTANT},
     "symlinks": {"id": TEXT, "namespace": TEXT, "name": TEXT},
+    "tags": {"id": TEXT, "tag": TEXT},
     # Datasets that only a lineage facet names.
     "unlisted": {"id": TEXT, "container": TEXT, "name": TEXT},
     "versions": {"id": TEXT, "version": TEXT, "at": INSTANT},

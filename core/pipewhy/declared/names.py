@@ -50,7 +50,8 @@ def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
     Where two tables fit one artifact, it goes to the closer and then to the longer name.
     """
     named = tables.alias("table").to_frame().with_columns(key=folded(pl.col("table")))
-    known = artifacts.select("id", relation=folded(pl.coalesce("table", "id")))
+    known = artifacts.select("id", written=pl.coalesce("table", "id"))
+    known = known.with_columns(relation=folded(pl.col("written")))
     key, relation = pl.col("key"), pl.col("relation")
 
     def last_part(name: pl.Expr) -> pl.Expr:
@@ -61,13 +62,15 @@ def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
     )
     # A table may name its database, or the default schema, where the export does not.
     longer_than_declared = (relation.str.contains(".", literal=True) & _ends_in(key, relation)) | (
-        key == "main." + relation
+        key.str.replace(r"^(main|public|default)\.", "") == relation
     )
+    # In PostgreSQL two tables may differ only in case.
+    exact = _ends_in(pl.col("written"), pl.col("table")).cast(pl.Int8)
     by_relation = (
         named.with_columns(last_part(key))
         .join(known.with_columns(last_part(relation)), on="last")
         .filter(_ends_in(relation, key) | longer_than_declared)
-        .select("table", "id", distance=3 - _ends_in(relation, key).cast(pl.Int8))
+        .select("table", "id", distance=4 - _ends_in(relation, key).cast(pl.Int8) - exact)
     )
     distance = pl.col("distance")
     closest = (

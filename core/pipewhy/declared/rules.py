@@ -42,6 +42,11 @@ class Rules:
                 elif source and target:
                     self.edges.append(replace(edge, source=source, target=target))
 
+    @property
+    def named(self) -> set[str]:
+        """The artifacts that a setting or a declared edge speaks of."""
+        return {*self.tables, *(end for edge in self.edges for end in (edge.source, edge.target))}
+
     def settings(self, artifact_id: str) -> TableSettings:
         return self.tables.get(artifact_id, TableSettings())
 

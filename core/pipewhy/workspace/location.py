@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from pipewhy.exports.dbt.location import project_around
+
 FOLDER = ".pipewhy"
 VARIABLE = "PIPEWHY_WORKSPACE"
 
@@ -10,11 +12,12 @@ VARIABLE = "PIPEWHY_WORKSPACE"
 def find_workspace(given: str | os.PathLike[str] | None = None) -> Path:
     """The given folder, else `PIPEWHY_WORKSPACE`, else the nearest `.pipewhy` upward.
 
-    With none of these it is `.pipewhy` here, which the first write creates.
+    With none of these it is `.pipewhy` in the dbt project or else here, which the first write
+    creates.
     """
     if named := given or os.environ.get(VARIABLE):
         folder = Path(named).expanduser()
         return folder / FOLDER if (folder / FOLDER).is_dir() else folder
     here = Path.cwd()
     nearest = (folder / FOLDER for folder in (here, *here.parents) if (folder / FOLDER).is_dir())
-    return next(nearest, here / FOLDER)
+    return next(nearest, (project_around(here) or here) / FOLDER)

@@ -130,6 +130,8 @@ class Workspace:
         at: datetime | None = None,
         checkpoint_id: str | None = None,
         parent: str | None = None,
+        *,
+        root: bool = False,
     ) -> tuple[str, str | None, datetime]:
         """Record one capture, and give its id, its parent's and its time.
 
@@ -138,7 +140,7 @@ class Workspace:
         """
         lineage = self._portable(lineage)
         with catalogue.writing(self.folder) as database:
-            parent = _place(database, checkpoint_id, parent)
+            parent = None if root else _place(database, checkpoint_id, parent)
             at = at or datetime.now(UTC)
             checkpoint_id = checkpoint_id or _free_id(database, at)
             given = {

@@ -1,4 +1,4 @@
-"""What was recorded, and the answers about lineage and change, as lines."""
+"""The answers about lineage and change, as lines."""
 
 from functools import partial
 
@@ -7,54 +7,14 @@ from rich.text import Text
 
 from pipewhy.answers import Comparison
 from pipewhy.answers.overview import Info
-from pipewhy.capture import Captured
 from pipewhy.declared import Lineage
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Impact, Reachability
-from pipewhy.workspace.imports import Imported
 from pipewhy_tui.cli.output import MOST_LINES
 from pipewhy_tui.cli.text.layout import Lines, legend, listing, note, title
 from pipewhy_tui.wording import lines, sentences
 from pipewhy_tui.wording.badges import TIMING, Badge, badges_of
 from pipewhy_tui.wording.text import counted, fitted, line, moment, some
-
-
-def capture(captured: Captured, width: int) -> Lines:
-    parent = f"after {captured.parent}" if captured.parent else "the first checkpoint"
-    failed = line(", ", (f"{captured.failed:,} failed", "alarm")) if captured.failed else None
-    yield line(
-        ("✓ ", "good"),
-        "Captured ",
-        (captured.checkpoint, "bold"),
-        f", {parent}: {counted(captured.read, 'table')} read",
-        failed,
-        ".",
-    )
-    unbound = captured.tables.filter(~pl.col("bound"))["table"].to_list()
-    if len(unbound) == captured.tables.height and not captured.not_found:
-        yield note("No lineage names these tables: --lineage PATH says what feeds what.")
-    elif unbound:
-        yield note(f"Not in the graph, and kept under their own names: {some(unbound, most=5)}.")
-    if kept := captured.tables.drop_nulls("retained")["table"].to_list():
-        yield note(f"Retained the rows of {some(kept, most=5)}.")
-    if captured.not_found:
-        yield note(f"No table was found for {some(captured.not_found, most=5)}.")
-    if captured.parent:
-        yield note("`pipewhy diff` lists what changed, and `pipewhy` opens the app.")
-    else:
-        yield note("Capture again after the next run, to have something to compare.")
-
-
-def imported(added: Imported, width: int) -> Lines:
-    counts = {
-        "artifact": added.artifacts,
-        "edge": added.edges,
-        "checkpoint": added.checkpoints,
-        "observation": added.observations,
-    }
-    parts = [counted(number, noun) for noun, number in counts.items() if number]
-    told = f"Imported {some(parts, most=4)}." if parts else "Nothing in it was new."
-    yield line(("✓ ", "good"), told)
 
 
 def info(found: Info, width: int) -> Lines:

@@ -17,9 +17,12 @@ Floats: TypeAlias = NDArray[np.float64]
 
 MOST_VALUES = 120
 MOST_NUMBERS = 24
-_MOST_VALUE_CHARACTERS = 1200
+MOST_VALUE_CHARACTERS = 1200
 #: Sizes are binned by half powers of two, from 2**-20 to 2**44. Bin 0 is zero.
-_SMALLEST_BIN, MAGNITUDES = (127 - 20) * 2, 128
+POWERS_BELOW_ONE, MAGNITUDES = 20, 128
+_SMALLEST_BIN = (127 - POWERS_BELOW_ONE) * 2
+#: Text is of another kind if this share of it reads as numbers, or as times.
+SPELLED_SHARE = 0.7
 #: What is left of zero after float noise is still zero.
 ZERO = 1e-9
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
@@ -31,7 +34,7 @@ _EPOCH = date(1970, 1, 1).toordinal()
 def magnitude_edge(bin_number: int) -> float:
     """The smallest size in a bin of the `magnitude` histogram, with its sign."""
     half_powers = abs(bin_number) - 1
-    size = 2.0 ** (half_powers // 2 - 20) * (1.5 if half_powers % 2 else 1)
+    size = 2.0 ** (half_powers // 2 - POWERS_BELOW_ONE) * (1.5 if half_powers % 2 else 1)
     return float(np.sign(bin_number) * size)
 
 
@@ -143,7 +146,7 @@ class ColumnStatistics:
     def _add_values(self, counts: Mapping[str, int], most: int) -> None:
         assert self._values is not None
         self._values.update(counts)
-        if len(self._values) > most or sum(map(len, self._values)) > _MOST_VALUE_CHARACTERS:
+        if len(self._values) > most or sum(map(len, self._values)) > MOST_VALUE_CHARACTERS:
             self._values = None
 
     def _sum(
@@ -208,9 +211,9 @@ def _kind_of_text(column: pl.Series) -> tuple[Kind, bool]:
     known = column.drop_nulls()
     sample = known.gather_every(max(1, len(known) // 50)).to_list()
     numbers = [text for text in sample if _NUMBER.fullmatch(text)]
-    if len(numbers) >= 0.7 * len(sample):
+    if len(numbers) >= SPELLED_SHARE * len(sample):
         return "number", all(text.lstrip("+-").isdigit() for text in numbers)
-    is_time = sum(bool(_TIME.fullmatch(text)) for text in sample) >= 0.7 * len(sample)
+    is_time = sum(bool(_TIME.fullmatch(text)) for text in sample) >= SPELLED_SHARE * len(sample)
     return "time" if is_time else "text", False
 
 

@@ -13,7 +13,7 @@ from pipewhy.content.profiling.profile import Axis
 Integers: TypeAlias = NDArray[np.int64]
 
 _MOST_SLOTS = 4096
-_FINE_PARTITIONS = 8
+FINE_PARTITIONS = 8
 
 
 class Partitions:
@@ -56,20 +56,7 @@ class Partitions:
     def result(self) -> Axis | None:
         if not len(self._slots):
             return None
-        edges = _edges(self._slots, self._sums[0])
-        running = np.hstack([np.zeros((len(self._sums), 1), np.int64), self._sums.cumsum(axis=1)])
-        sums = np.diff(running[:, np.searchsorted(self._slots, edges)])
-        hashes = {
-            name: each.astype("<u4").tobytes()
-            for name, each in zip(self._columns, sums[1:], strict=True)
-        }
-        return Axis(
-            self.column,
-            self._unit,
-            [edge << self._shift for edge in edges],
-            sums[0].tolist(),
-            hashes,
-        )
+        return axis_of(self.column, self._unit, self._columns, self._slots, self._sums, self._shift)
 
     def _merge(self, slots: Integers, sums: Integers) -> None:
         if len(self._slots):
@@ -80,12 +67,34 @@ class Partitions:
         self._slots, self._sums = slots, sums
 
 
+def key_shift(low: float, high: float) -> int:
+    """How many bits of a key its slot leaves out, for the slots to be few."""
+    first, last = (int(np.clip(end, -(2**53), 2**53)) for end in (low, high))
+    return next(shift for shift in range(64) if (last >> shift) - (first >> shift) < _MOST_SLOTS)
+
+
+def axis_of(
+    column: str,
+    unit: Literal["day", "key"],
+    columns: Sequence[str],
+    slots: Integers,
+    sums: Integers,
+    shift: int,
+) -> Axis:
+    """For each of the sorted `slots`, `sums` has its rows and then a hash for each column."""
+    edges = _edges(slots, sums[0])
+    running = np.hstack([np.zeros((len(sums), 1), np.int64), sums.cumsum(axis=1)])
+    rows, *parts = np.diff(running[:, np.searchsorted(slots, edges)])
+    hashes = {name: each.astype("<u4").tobytes() for name, each in zip(columns, parts, strict=True)}
+    return Axis(column, unit, [edge << shift for edge in edges], rows.tolist(), hashes)
+
+
 def _edges(slots: Integers, rows: Integers) -> list[int]:
     """Multiples of powers of two, so that the edges of one day are mostly those of the next."""
     first, end = int(slots[0]), int(slots[-1]) + 1
     # A few rows dated 9999 must not draw the fine partitions away from the present.
     present = int(slots[np.searchsorted(rows.cumsum(), 0.99 * rows.sum())])
-    edges = {first, end, *range(present - _FINE_PARTITIONS, present + 3)}
+    edges = {first, end, *range(present - FINE_PARTITIONS, present + 3)}
     for power in range(1, (present - first).bit_length() + 1):
         edges.update(((present >> power) - back) << power for back in (1, 2, 3))
     return sorted(edge for edge in edges if first <= edge <= end)

@@ -1,6 +1,5 @@
 """One pass over a table's batches, for its fingerprint and its profile."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -9,19 +8,11 @@ import polars as pl
 from pipewhy.content.canonical import column_terms
 from pipewhy.content.fingerprint import BATCH_ROWS, Fingerprinter, in_batches
 from pipewhy.content.hashing import Lanes, Words, mix
+from pipewhy.content.profiling import choices
 from pipewhy.content.profiling.columns import ColumnStatistics, Floats
 from pipewhy.content.profiling.partitions import Partitions
 from pipewhy.content.profiling.profile import Profile
 from pipewhy.content.profiling.repeats import RepeatCounter, Scratch
-
-_MOST_DATE_AXES = 3
-#: Counting repeats exactly takes 8 bytes a row, so a large table has it done for few columns.
-_MOST_LIKELY_KEYS = 2
-_KEY_NAME = re.compile(r"(?i:(^|[_ ])(id|key|uuid|pk|no|number|code))$|[a-z]I[dD]$")
-
-
-def is_named_like_a_key(name: str) -> bool:
-    return bool(_KEY_NAME.search(name))
 
 
 class Profiler:
@@ -104,27 +95,22 @@ class Profiler:
             self._hashes = {name: self._hashes[name] for name in self._likely_keys()}
 
     def _axis_columns(self, positions: Collection[str]) -> list[str]:
-        """The first few dates, and the first whole number that is named or placed like a key."""
-        names = list(self._columns)
-        dates = [name for name, each in self._columns.items() if each.kind == "time"]
-        whole = [
-            name for name, each in self._columns.items() if each.kind == "number" and each.is_whole
-        ]
-        keys = [name for name in whole if is_named_like_a_key(name) or name == names[0]]
-        chosen = [name for name in (*dates[:_MOST_DATE_AXES], *keys[:1]) if name in positions]
+        kinds = {name: (each.kind, each.is_whole) for name, each in self._columns.items()}
+        chosen = [name for name in choices.axis_columns(kinds) if name in positions]
         for name in chosen:
             if name not in self._axes:
-                self._axes[name] = Partitions(name, "day" if name in dates else "key", names)
+                is_date = kinds[name][0] == "time"
+                self._axes[name] = Partitions(name, "day" if is_date else "key", list(kinds))
         return chosen
 
     def _likely_keys(self) -> list[str]:
-        plausible = [
-            name
-            for name, each in self._columns.items()
-            if (each.kind in ("text", "other") or each.is_whole)
-            and self._hashes[name].count() < 0.7 * self._hashes[name].total
-        ]
-        return sorted(plausible, key=lambda name: not is_named_like_a_key(name))[:_MOST_LIKELY_KEYS]
+        return choices.likely_keys(
+            {
+                name: (self._hashes[name].count(), self._hashes[name].total)
+                for name, each in self._columns.items()
+                if choices.can_be_key(each.kind, each.is_whole)
+            }
+        )
 
 
 def profile(table: pl.DataFrame | pl.LazyFrame, keys: Sequence[Sequence[str]] = ()) -> Profile:

@@ -134,6 +134,11 @@ class Manifest:
             if (found := node.meta_value("pipewhy")) is not None:
                 yield artifact_id, json.dumps(found, sort_keys=True)
 
+    def tags(self) -> Iterator[tuple[str, str]]:
+        for artifact_id, node in self.artifacts.items():
+            tags = node.tags if isinstance(node.tags, list) else ()
+            yield from ((artifact_id, tag) for tag in map(text, tags) if tag)
+
     def keys(self) -> list[tuple[str, list[str], str]]:
         """Columns that are declared unique. Whether they are is for the rows to show."""
         keys = [

@@ -46,6 +46,7 @@ class Node(msgspec.Struct, gc=False):
     owner: Any = None
     group: Any = None
     meta: Any = None
+    tags: Any = None
     raw_code: Any = None
     raw_sql: Any = None
     compiled_code: Any = None

@@ -79,6 +79,7 @@ def _declaration(manifest: Manifest, companions: Sequence[Document]) -> Declarat
             compiled=compiled.values(),
             keys=manifest.keys(),
             settings=manifest.settings(),
+            tags=manifest.tags(),
             **facts,
         ),
     )

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from pipewhy.content.profiling.profiler import is_named_like_a_key
+from pipewhy.content.profiling.choices import is_named_like_a_key
 from pipewhy.triage.finding import HINT, Family, Finding, between, percent, rows_text
 from pipewhy.triage.series import Series, Trial, by_step, gain, shown
 from pipewhy.triage.signals.averages import Averages

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pipewhy.content.profiling.profiler import is_named_like_a_key
+from pipewhy.content.profiling.choices import is_named_like_a_key
 from pipewhy.triage.finding import Finding, percent, rows_text
 from pipewhy.triage.series import Series, Trial, gain, shown
 from pipewhy.triage.signals.column import Column

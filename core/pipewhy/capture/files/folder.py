@@ -10,13 +10,16 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from pipewhy.capture import delimited, json_lines
-from pipewhy.capture.table import Rows, Table, UnreadableTable, under_schema
+from pipewhy.capture.extras import needing
+from pipewhy.capture.files import delimited, json_lines
+from pipewhy.capture.lakes.versions import versioned
+from pipewhy.capture.table import History, Rows, Table, UnreadableTable, under_schema
 from pipewhy.content import SCHEME, TEXT_SCHEME
 from pipewhy.content.fingerprint import in_batches
 from pipewhy.errors import listed
 from pipewhy.exports.dbt import COMPANIONS
 from pipewhy.exports.files import plain_name
+from pipewhy.exports.iceberg import newest_metadata
 
 _STREAM_ABOVE_BYTES = 4_000_000
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
@@ -42,20 +45,55 @@ def is_table_file(path: Path) -> bool:
     return name.suffix in _READERS and name.name not in ("manifest.json", *COMPANIONS)
 
 
-def tables(location: Path, left_out: list[Path]) -> list[Table]:
+def is_lake_table(path: Path) -> bool:
+    return (path / "_delta_log").is_dir() or any(path.glob("metadata/*.metadata.json*"))
+
+
+def tables(location: Path, left_out: list[Path], warnings: list[str]) -> list[Table]:
     """The tables in a folder, or of one file. `left_out` gets what is no table."""
+    is_one = not location.is_dir() or is_lake_table(location)
     entries: defaultdict[str, list[Path]] = defaultdict(list)
-    for entry in sorted(location.iterdir()) if location.is_dir() else [location]:
-        if entry.name.startswith((".", "~$")) or entry.name == "_SUCCESS":
-            continue
-        if _parts(entry) or (entry / "_SUCCESS").exists():
+    for name, entry in (
+        [(location.name or Path.cwd().name, location)] if is_one else _entries(location)
+    ):
+        if is_lake_table(entry) or _parts(entry) or (entry / "_SUCCESS").exists():
             ending = "|".join(map(re.escape, _READERS))
-            entries[re.sub(rf"(?i)({ending})(\.gz)?$", "", entry.name)].append(entry)
+            entries[re.sub(rf"(?i)({ending})(\.gz)?$", "", name)].append(entry)
         else:
             left_out.append(entry)
     return [
-        Table(name, partial(_read, found), _scheme(found[0])) for name, found in entries.items()
+        versioned(name, partial(_history, found[0], warnings))
+        if len(found) == 1 and is_lake_table(found[0])
+        else Table(name, partial(_read, found), _scheme(found[0]))
+        for name, found in entries.items()
     ]
+
+
+def _entries(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
+    """A folder that holds Delta or Iceberg tables is their schema."""
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith((".", "~$")) or entry.name == "_SUCCESS":
+            continue
+        if entry.is_dir() and not is_lake_table(entry) and _holds_lake_tables(entry):
+            yield from _entries(entry, f"{prefix}{entry.name.removesuffix('.db')}.")
+        else:
+            yield prefix + entry.name, entry
+
+
+def _holds_lake_tables(folder: Path) -> bool:
+    return any(folder.rglob("_delta_log")) or any(folder.rglob("metadata/*.metadata.json*"))
+
+
+def _history(folder: Path, warnings: list[str]) -> History:
+    if (folder / "_delta_log").is_dir():
+        with needing("delta"):
+            from pipewhy.capture.lakes.delta import DeltaHistory
+        return DeltaHistory(folder)
+    with needing("iceberg"):
+        from pipewhy.capture.lakes.iceberg import IcebergHistory
+    if (newest := newest_metadata(folder, warnings)) is None:
+        raise UnreadableTable("no metadata file has a version in its name")
+    return IcebergHistory(newest)
 
 
 def _parts(entry: Path) -> list[Path]:
@@ -83,8 +121,6 @@ def _read(entries: Sequence[Path]) -> Rows:
     if len(entries) > 1:
         raise UnreadableTable(f"{listed([entry.name for entry in entries])} have its name")
     entry = entries[0]
-    if (entry / "_delta_log").is_dir() or any(entry.glob("metadata/*.metadata.json")):
-        raise UnreadableTable("it is a Delta or Iceberg table, whose files include old versions")
     parts = _parts(entry)
     if len({*map(_reader, parts)}) != 1:
         raise UnreadableTable("its parts are of different formats" if parts else "it has no parts")

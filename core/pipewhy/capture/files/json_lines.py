@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pipewhy.capture.files.untyped import Cells, typed_rows
 from pipewhy.capture.table import Rows, UnreadableTable
-from pipewhy.capture.untyped import Cells, typed_rows
 from pipewhy.content.fingerprint import BATCH_ROWS
 from pipewhy.exports.files import open_bytes
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -22,13 +23,20 @@ _WIDE_INTEGERS = {"hugeint": pl.Int128(), "uhugeint": pl.UInt128()}
 
 
 @contextmanager
-def tables(path: Path) -> Iterator[list[Table]]:
+def read_only(path: Path) -> Iterator["DuckDBPyConnection"]:
     import duckdb
 
     # Reading must neither download an extension nor spill to a folder beside the user's file.
-    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
-    with duckdb.connect(str(path.resolve()), read_only=True, config=config) as database:
-        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    with TemporaryDirectory(prefix="pipewhy-") as scratch:
+        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": scratch}
+        with duckdb.connect(str(path.resolve()), read_only=True, config=config) as database:
+            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            yield database
+
+
+@contextmanager
+def tables(path: Path) -> Iterator[list[Table]]:
+    with read_only(path) as database:
         found = database.execute(
             """SELECT table_catalog, table_schema, table_name FROM information_schema.tables
                WHERE table_catalog = current_database() ORDER BY ALL"""

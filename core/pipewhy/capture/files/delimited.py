@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pipewhy.capture.csv_layout import Layout, find_layout
+from pipewhy.capture.files.csv_layout import Layout, find_layout
 from pipewhy.capture.table import Rows, UnreadableTable
 from pipewhy.content.fingerprint import BATCH_ROWS, in_batches
 from pipewhy.exports.files import open_bytes, plain_name

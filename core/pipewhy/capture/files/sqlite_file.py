@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+from pipewhy.capture.files.untyped import Cells, typed_rows
 from pipewhy.capture.table import Table, quoted
-from pipewhy.capture.untyped import Cells, typed_rows
 from pipewhy.content.fingerprint import BATCH_ROWS
 
 MAGIC = b"SQLite format 3\0"

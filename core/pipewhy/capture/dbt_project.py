@@ -1,0 +1,117 @@
+"""Where a dbt project's tables are, from its `profiles.yml`. Nothing read here is stored."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipewhy.errors import PipewhyError, suggestion
+from pipewhy.exports.dbt import location
+from pipewhy.exports.dbt.nodes import field
+from pipewhy.exports.files import ExportError
+
+#: dbt's names for what libpq calls otherwise, and those that the two share.
+_RENAMED = {"pass": "password", "database": "dbname"}
+_LIBPQ = ("host", "port", "user", "password", "dbname", "connect_timeout")
+_LIBPQ_SSL = ("sslmode", "sslcert", "sslkey", "sslrootcert")
+
+
+@dataclass(frozen=True)
+class DbtProject:
+    """What is not given comes from dbt's variables, then from its last run, then from its files."""
+
+    folder: str | os.PathLike[str] = "."
+    target: str | None = None
+    profiles_dir: str | os.PathLike[str] | None = None
+
+    @property
+    def root(self) -> Path:
+        if root := location.project_around(Path(self.folder)):
+            return root
+        raise PipewhyError(
+            "no_dbt_project",
+            f"There is no dbt_project.yml in {Path(self.folder).resolve()} or above it, so say "
+            "which tables to capture: a folder, a database file or a URL.",
+        )
+
+    def manifest(self) -> Path:
+        return location.manifest_of(self.root)
+
+    def connection(self) -> Path | dict[str, Any]:
+        """A DuckDB file, or libpq's parameters."""
+        path, output = self._output()
+
+        def value(key: str) -> str | None:
+            return location.rendered(output.get(key), path, key)
+
+        adapter = value("type")
+        if adapter == "duckdb":
+            file = value("path") or ":memory:"
+            if file.startswith((":memory:", "md:", "motherduck:")):
+                cause = "this target's DuckDB is not a file, so there is nothing to open"
+                raise ExportError("unsupported_source", path, cause)
+            return self.root / Path(file).expanduser()
+        if adapter != "postgres":
+            advice = (
+                "give its Spark Connect URL: `pipewhy capture sc://HOST --lineage target`"
+                if adapter in ("spark", "databricks")
+                else "export the tables to files, and capture those with `--lineage target`"
+            )
+            cause = (
+                f"pipewhy connects to duckdb and postgres targets, and this is {adapter}: {advice}"
+            )
+            raise ExportError("unsupported_source", path, cause)
+        wanted = (*_RENAMED, *_LIBPQ, *_LIBPQ_SSL)
+        found = {_RENAMED.get(key, key): given for key in wanted if (given := value(key))}
+        if role := value("role"):
+            found["options"] = "-c role=" + role.replace("\\", "\\\\").replace(" ", "\\ ")
+        return found
+
+    def _output(self) -> tuple[Path, Mapping[str, Any]]:
+        project, last_run = self.root / location.PROJECT_FILE, self._last_run()
+        path = self._profiles_file(last_run)
+        name = _chosen(None, "profile", last_run) or location.setting(project, "profile")
+        profile = _entry(location.read_yaml(path), name, "profile", path)
+        target = _chosen(self.target, "target", last_run) or location.rendered(
+            profile.get("target", "default"), path, "target"
+        )
+        return path, _entry(profile.get("outputs"), target, "target", path)
+
+    def _profiles_file(self, last_run: Mapping[str, Any]) -> Path:
+        if named := _chosen(self.profiles_dir, "profiles_dir", {}):
+            return Path(named).expanduser() / "profiles.yml"
+        # The last run may have been on another machine.
+        folders = [self.root / str(last_run.get("profiles_dir")), self.root, Path.home() / ".dbt"]
+        for path in (each / "profiles.yml" for each in folders):
+            if os.access(path, os.R_OK):
+                return path
+        raise PipewhyError(
+            "no_dbt_profile",
+            f"There is no profiles.yml in {self.root} or ~/.dbt: name its folder with "
+            "--profiles-dir.",
+        )
+
+    def _last_run(self) -> Mapping[str, Any]:
+        """Its manifest names the tables of its target, so that is the one to read."""
+        with suppress(OSError, ValueError):
+            results = json.loads(self.manifest().with_name("run_results.json").read_bytes())
+            if isinstance(arguments := field(results, "args"), dict):
+                return arguments
+        return {}
+
+
+def _chosen(given: object, name: str, last_run: Mapping[str, Any]) -> str | None:
+    found = given or location.variable(name) or last_run.get(name)
+    return str(found) if found else None
+
+
+def _entry(entries: Any, name: str | None, what: str, path: Path) -> Mapping[str, Any]:
+    known = {str(key): value for key, value in entries.items()} if isinstance(entries, dict) else {}
+    if isinstance(found := known.get(str(name)), dict):
+        return found
+    raise ExportError(
+        "no_dbt_profile", path, f"there is no {what} {name!r}{suggestion(str(name), known)}"
+    )

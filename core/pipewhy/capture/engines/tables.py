@@ -1,0 +1,32 @@
+"""An engine's tables, as a capture takes them."""
+
+from collections import Counter
+from functools import partial
+
+from pipewhy.capture.engines.engine import Engine
+from pipewhy.capture.engines.measure import Relation, measure, planned_sql
+from pipewhy.capture.table import EngineTable, Opened, quoted
+
+
+def every_table(engine: Engine) -> Opened:
+    found = sorted(map(tuple, engine.names()))
+    # The schema `a.b` with the table `c` reads like the schema `a` with the table `b.c`.
+    times = Counter(".".join(parts) for parts in found)
+    tables = [
+        _table(engine, name if times[name := ".".join(parts)] == 1 else quoted(*parts), parts)
+        for parts in found
+    ]
+    return Opened(tables, is_shared=True, jobs=engine.jobs, stop=engine.stop)
+
+
+def query_table(engine: Engine, name: str, sql: str) -> EngineTable:
+    return _table(engine, name, f"({sql})")
+
+
+def _table(engine: Engine, name: str, relation: Relation) -> EngineTable:
+    return EngineTable(
+        name,
+        partial(measure, engine, relation),
+        partial(planned_sql, engine, relation),
+        engine.dialect.scheme,
+    )

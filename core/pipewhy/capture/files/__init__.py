@@ -1,0 +1,1 @@
+"""Tables in local files, which are read in batches and measured by polars."""

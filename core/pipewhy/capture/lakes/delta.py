@@ -1,0 +1,47 @@
+"""A Delta table at its present version or a past one, through deltalake."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
+
+from pipewhy.capture.lakes.versions import EXPIRED, NOT_YET, streamed
+from pipewhy.capture.table import NotRead, Rows
+
+
+class DeltaHistory:
+    def __init__(self, table: Any) -> None:
+        """`table` is a location or a `DeltaTable`."""
+        self._table = table if isinstance(table, DeltaTable) else DeltaTable(table)
+
+    def version_at(self, time: datetime) -> int:
+        written = [
+            version for version, at in self._commits.items() if at <= time.timestamp() * 1000
+        ]
+        if not written:
+            raise NotRead(*(NOT_YET if 0 in self._commits else EXPIRED))
+        return max(written)
+
+    def read(self, version: int | None = None) -> Rows:
+        table = self._table
+        if version in (None, table.version()):
+            return streamed(table.scan, is_past=False)
+        try:
+            past = DeltaTable(table.table_uri, version, storage_options=table._storage_options)
+        except DeltaError:
+            # A commit that is older than the first checkpoint of a cleaned log cannot be replayed.
+            if 0 in self._commits:
+                raise
+            raise NotRead(*EXPIRED) from None
+        return streamed(past.scan, is_past=True)
+
+    @cached_property
+    def _commits(self) -> dict[int, int]:
+        """deltalake's own search by time gives the oldest version for any time before it."""
+        return {
+            commit["version"]: at
+            for commit in self._table.history()
+            if (at := commit.get("inCommitTimestamp") or commit.get("timestamp"))
+        }

@@ -1,0 +1,65 @@
+"""An Iceberg table at its current snapshot or a past one, through pyiceberg."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pyiceberg.catalog import load_catalog
+from pyiceberg.table import StaticTable
+
+from pipewhy.capture.lakes.versions import EXPIRED, NOT_YET, streamed, versioned
+from pipewhy.capture.table import NotRead, Opened, Rows
+
+
+class IcebergHistory:
+    def __init__(self, table: Any) -> None:
+        """`table` is a metadata file or one of pyiceberg's tables."""
+        is_file = isinstance(table, Path)
+        self._table = StaticTable.from_metadata(str(table.resolve())) if is_file else table
+
+    def version_at(self, time: datetime) -> int:
+        log, snapshots = self._table.history(), self._table.snapshots()
+        kept = {snapshot.snapshot_id: snapshot for snapshot in snapshots}
+        past = [each.snapshot_id for each in log if each.timestamp_ms <= time.timestamp() * 1000]
+        following = kept.get(log[len(past)].snapshot_id) if len(past) < len(log) else None
+        if not past:
+            raise NotRead(*(NOT_YET if not log or _is_first(following) else EXPIRED))
+        # Expiry takes a snapshot out of the log too, and only its child shows the gap.
+        has_gap = following and following.snapshot_id not in past
+        if past[-1] not in kept or (
+            has_gap and following and following.parent_snapshot_id not in kept
+        ):
+            raise NotRead(*EXPIRED)
+        return int(past[-1])
+
+    def read(self, version: int | None = None) -> Rows:
+        scan = self._table.scan(snapshot_id=version)
+        is_past = version not in (None, self._table.metadata.current_snapshot_id)
+        return streamed(scan.to_arrow_batch_reader, is_past=is_past)
+
+
+def catalogue_tables(name: str) -> Opened:
+    """pyiceberg's own configuration says where the catalogue is, and holds its credentials."""
+    catalogue = load_catalog(name or None)
+
+    def load(identifier: tuple[str, ...]) -> IcebergHistory:
+        return IcebergHistory(catalogue.load_table(identifier))
+
+    identifiers = sorted(
+        {each for space in _namespaces(catalogue, ()) for each in catalogue.list_tables(space)}
+    )
+    tables = [versioned(".".join(each), partial(load, each)) for each in identifiers]
+    return Opened(tables, is_shared=True)
+
+
+def _namespaces(catalogue: Any, parent: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    for space in catalogue.list_namespaces(parent):
+        if len(space) > len(parent):
+            yield space
+            yield from _namespaces(catalogue, space)
+
+
+def _is_first(snapshot: Any) -> bool:
+    return bool(snapshot and snapshot.sequence_number == 1)

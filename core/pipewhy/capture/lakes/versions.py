@@ -1,0 +1,45 @@
+"""What both formats share: a version's rows, and the reasons why one cannot be had."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from pipewhy.capture.table import History, NotRead, Rows, Table
+from pipewhy.content.fingerprint import in_batches
+
+#: A reason and a status.
+EXPIRED = ("its version of that time has expired", "not_read")
+NOT_YET = ("it did not exist yet", "absent")
+
+_GONE = re.compile(r"(?i)not found|no such file|does not exist")
+
+
+def versioned(name: str, load: Callable[[], History]) -> Table:
+    """The table is loaded when it is first read, so that a fault in it costs no other."""
+    history = cache(load)
+    return Table(name, lambda: history().read(), history=history)
+
+
+def streamed(scan: Callable[[], Any], *, is_past: bool) -> Rows:
+    """`scan` gives an Arrow stream. A file that a past version lacks was cleaned away."""
+
+    @contextmanager
+    def unless_expired() -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if is_past and _GONE.search(str(error)):
+                raise NotRead(*EXPIRED) from None
+            raise
+
+    def batches() -> Iterator[pl.DataFrame]:
+        with unless_expired():
+            yield from in_batches(stream)
+
+    with unless_expired():
+        stream = pl.scan_arrow_c_stream(scan())
+        return Rows(stream.collect_schema(), batches())

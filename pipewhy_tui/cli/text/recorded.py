@@ -1,0 +1,65 @@
+"""What a capture or an import recorded, or would record, as lines."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from pipewhy.capture import Captured
+from pipewhy.workspace.imports import Imported
+from pipewhy_tui.cli.text.layout import Lines, note
+from pipewhy_tui.wording.text import counted, line, some
+
+
+def capture(recorded: Sequence[Captured], width: int) -> Lines:
+    for each in recorded:
+        parent = f"after {each.parent}" if each.parent else "the first checkpoint"
+        unread = each.tables.filter(status="not_read")["reason"].value_counts().sort("reason")
+        yield line(
+            ("✓ ", "good") if each.read else ("! ", "alarm"),
+            "Captured ",
+            (each.checkpoint, "bold"),
+            f", {parent}: {counted(each.read, 'table')} read",
+            (f", {each.failed:,} failed", "alarm") if each.failed else None,
+            *((f", {count:,} not read ({reason})", "doubt") for reason, count in unread.rows()),
+            ".",
+        )
+    captured = recorded[-1]
+    unbound = captured.tables.filter(~pl.col("bound"))["table"].to_list()
+    if len(unbound) == captured.tables.height and not captured.not_found:
+        yield note("No lineage names these tables: --lineage PATH says what feeds what.")
+    elif unbound:
+        yield note(f"Not in the graph, and kept under their own names: {some(unbound, most=5)}.")
+    if kept := captured.tables.drop_nulls("retained")["table"].to_list():
+        yield note(f"Retained the rows of {some(kept, most=5)}.")
+    if captured.not_found:
+        yield note(f"No table was found for {some(captured.not_found, most=5)}.")
+    if captured.parent:
+        yield note("`pipewhy why` looks for what is unusual, and `pipewhy` opens the app.")
+    else:
+        yield note("Capture again after the next run, to have something to compare.")
+
+
+def preview(tables: pl.DataFrame, width: int) -> Lines:
+    for row in tables.filter(pl.col("sql").list.len() > 0).iter_rows(named=True):
+        steps = ("its first rows", "only if it has more", "all its rows")
+        for step, sql in zip(steps, row["sql"], strict=True):
+            yield note(f"-- {row['table']}, {step}")
+            yield line(sql, ";")
+        yield line()
+    for row in tables.iter_rows(named=True):
+        known_as = f"  {row['artifact']}" if row["artifact"] != row["table"] else ""
+        told = (f"  not read: {row['reason']}", "doubt") if row["reason"] else (known_as, "muted")
+        yield line(row["table"], told)
+    yield line(f"A capture would read {counted(tables['reason'].null_count(), 'table')}. None was.")
+
+
+def imported(added: Imported, width: int) -> Lines:
+    counts = {
+        "artifact": added.artifacts,
+        "edge": added.edges,
+        "checkpoint": added.checkpoints,
+        "observation": added.observations,
+    }
+    parts = [counted(number, noun) for noun, number in counts.items() if number]
+    told = f"Imported {some(parts, most=4)}." if parts else "Nothing in it was new."
+    yield line(("✓ ", "good"), told)

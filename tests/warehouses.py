@@ -1,0 +1,212 @@
+"""Puts polars frames into each real engine, by that engine's own SQL and loaders."""
+
+import uuid
+from contextlib import closing
+from datetime import timedelta
+
+import duckdb
+import polars as pl
+
+from pipewhy.capture import capture
+from pipewhy.content.profiling import Profile
+from pipewhy.workspace import Workspace
+
+_SCALARS = {
+    pl.Int8: "SMALLINT",
+    pl.Int16: "SMALLINT",
+    pl.Int32: "INTEGER",
+    pl.Int64: "BIGINT",
+    pl.UInt8: "INTEGER",
+    pl.UInt32: "BIGINT",
+    pl.UInt64: "DECIMAL(20, 0)",
+    pl.Float32: "REAL",
+    pl.Boolean: "BOOLEAN",
+    pl.Date: "DATE",
+    pl.Null: "INTEGER",
+}
+
+
+class Unsupported(Exception):
+    """The engine has no such type."""
+
+
+class Warehouse:
+    """`url` shows only what this object has put there."""
+
+    QUOTE = '"'
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def name(self, dotted):
+        parts = dotted.split(".", 1)
+        return ".".join(
+            self.QUOTE + p.replace(self.QUOTE, self.QUOTE * 2) + self.QUOTE for p in parts
+        )
+
+    def captured(self, **options):
+        """What a capture saw of each table, with its profile."""
+        workspace = Workspace(self.folder / ".pipewhy")
+        captured = capture(workspace, self.url, **options)
+        profiles = workspace.profiles_at(captured.checkpoint)
+        return {
+            row["table"]: row | {"profile": data and Profile.decode(data)}
+            for row in captured.tables.to_dicts()
+            for data in [profiles.get(row["table"])]
+        }
+
+    def view(self, name, table):
+        """From literals, so that each value has exactly its type."""
+        if not table.width:
+            raise Unsupported
+        rows = [
+            ", ".join(
+                f"{self.literal(value, dtype)} AS {self.name(column)}"
+                for value, (column, dtype) in zip(row, table.schema.items(), strict=True)
+            )
+            for row in table.rows() or [[None] * table.width]
+        ]
+        query = " UNION ALL ".join(f"SELECT {row}" for row in rows) + " LIMIT 0" * table.is_empty()
+        self.run(f"CREATE SCHEMA IF NOT EXISTS {self.name(name.split('.')[0])}")
+        self.run(f"CREATE VIEW {self.name(name)} AS {query}")
+
+    def type(self, dtype):
+        if isinstance(dtype, pl.Decimal):
+            return f"DECIMAL({dtype.precision}, {dtype.scale})"
+        if isinstance(dtype, pl.Datetime):
+            if dtype.time_unit == "ns":
+                raise Unsupported
+            return self.TYPES["instant" if dtype.time_zone else dtype.time_unit]
+        if dtype.is_nested():
+            return self.nested_type(dtype)
+        if (found := (_SCALARS | self.TYPES).get(dtype.base_type())) is None:
+            raise Unsupported
+        return found
+
+    def literal(self, value, dtype):
+        own = self.type(dtype)
+        if value is None:
+            text = "NULL"
+        elif isinstance(dtype, pl.Struct):
+            text = self.STRUCT.format(
+                ", ".join(self.literal(value[each.name], each.dtype) for each in dtype.fields)
+            )
+        elif isinstance(dtype, pl.Map):
+            sides = zip((value, value.values()), (pl.String(), pl.Int8()), strict=True)
+            text = self.MAP.format(*(self.literal(list(v), pl.List(t)) for v, t in sides))
+        elif dtype.is_nested():
+            text = self.LIST.format(", ".join(self.literal(each, dtype.inner) for each in value))
+        elif isinstance(value, timedelta):
+            text = f"INTERVAL '{value.total_seconds()}' SECOND"
+        else:
+            text = f"'{value.decode() if isinstance(value, bytes) else value}'"
+        return f"CAST({text} AS {own})"
+
+
+class DuckDB(Warehouse):
+    LIST, STRUCT, MAP = "[{}]", "row({})", "map({}, {})"
+    TYPES = {  # noqa: RUF012
+        **{pl.Float64: "DOUBLE", pl.String: "TEXT", pl.Binary: "BLOB", pl.Int128: "HUGEINT"},
+        **{pl.Enum: "ENUM('b', 'a')", pl.Time: "TIME", pl.Duration: "INTERVAL"},
+        **{"ms": "TIMESTAMP_MS", "us": "TIMESTAMP", "instant": "TIMESTAMPTZ"},
+    }
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.url = f"duckdb://{folder}/warehouse.duckdb"
+
+    def run(self, sql):
+        with duckdb.connect(self.folder / "warehouse.duckdb") as database:
+            database.execute(sql)
+
+    def load(self, name, table):
+        table.write_parquet(path := self.folder / "load.parquet")
+        self.run(f"CREATE SCHEMA IF NOT EXISTS {self.name(name.split('.')[0])}")
+        self.run(f"CREATE OR REPLACE TABLE {self.name(name)} AS FROM '{path}'")
+
+    def nested_type(self, dtype):
+        if isinstance(dtype, pl.Struct):
+            return f"STRUCT({', '.join(f'{f.name} {self.type(f.dtype)}' for f in dtype.fields)})"
+        return "MAP(TEXT, INTEGER)" if isinstance(dtype, pl.Map) else f"{self.type(dtype.inner)}[]"
+
+
+class Postgres(Warehouse):
+    LIST, STRUCT = "ARRAY[{}]", "ROW({})"
+    TYPES = {  # noqa: RUF012
+        **{pl.Float64: "FLOAT8", pl.String: "TEXT", pl.Binary: "BYTEA", pl.Int128: "NUMERIC"},
+        **{pl.Enum: "letter", pl.Categorical: "VARCHAR", pl.Time: "TIME", pl.Duration: "INTERVAL"},
+        **{"ms": "TIMESTAMP(3)", "us": "TIMESTAMP", "instant": "TIMESTAMPTZ"},
+    }
+
+    def __init__(self, folder, server):
+        super().__init__(folder)
+        self.url, self.database = f"{server}/postgres", f"d{uuid.uuid4().hex}"
+        self.run(f"CREATE DATABASE {self.database}")
+        self.url, self._composites = f"{server}/{self.database}", {}
+        self.run("CREATE TYPE letter AS ENUM ('b', 'a')")
+
+    def connect(self):
+        import psycopg
+
+        return closing(psycopg.connect(self.url, autocommit=True))
+
+    def run(self, sql):
+        with self.connect() as connection:
+            cursor = connection.execute(sql)
+            return cursor.description and cursor.fetchall()
+
+    def load(self, name, table):
+        columns = ", ".join(f"{self.name(c)} {self.type(t)}" for c, t in table.schema.items())
+        with self.connect() as connection:
+            connection.execute(
+                f"""CREATE SCHEMA IF NOT EXISTS {self.name(name.split(".")[0])};
+                    DROP TABLE IF EXISTS {self.name(name)};
+                    CREATE TABLE {self.name(name)} ({columns})"""
+            )
+            with connection.cursor().copy(f"COPY {self.name(name)} FROM STDIN CSV") as copy:
+                copy.write(table.write_csv(include_header=False))
+
+    def nested_type(self, dtype):
+        # It has no maps, and takes an empty array within an array for an empty array.
+        if isinstance(dtype, pl.Map) or dtype == pl.List(pl.List(pl.Null)):
+            raise Unsupported
+        if not isinstance(dtype, pl.Struct):
+            return f"{self.type(dtype.inner)}[]"
+        fields = ", ".join(f"{each.name} {self.type(each.dtype)}" for each in dtype.fields)
+        if fields not in self._composites:
+            self._composites[fields] = f"composite{len(self._composites)}"
+            self.run(f"CREATE TYPE {self._composites[fields]} AS ({fields})")
+        return self._composites[fields]
+
+
+class Spark(Warehouse):
+    QUOTE = "`"
+    LIST, STRUCT, MAP = "array({})", "struct({})", "map_from_arrays({}, {})"
+    TYPES = {  # noqa: RUF012
+        **{pl.Float64: "DOUBLE", pl.String: "STRING", pl.Binary: "BINARY"},
+        **{pl.Duration: "INTERVAL DAY TO SECOND"},
+        **{"ms": "TIMESTAMP_NTZ", "us": "TIMESTAMP_NTZ", "instant": "TIMESTAMP"},
+    }
+
+    def __init__(self, folder, server):
+        super().__init__(folder)
+        self.session, self.url = server
+        for (schema,) in self.run("SHOW SCHEMAS"):
+            if schema != "default":
+                self.run(f"DROP SCHEMA {schema} CASCADE")
+
+    def run(self, sql):
+        return self.session.sql(sql).collect()
+
+    def load(self, name, table):
+        table.write_parquet(path := self.folder / f"{uuid.uuid4().hex}.parquet")
+        self.run(f"CREATE SCHEMA IF NOT EXISTS {self.name(name.split('.')[0])}")
+        self.run(f"DROP TABLE IF EXISTS {self.name(name)}")
+        columns = ", ".join(f"{self.name(c)} {self.type(t)}" for c, t in table.schema.items())
+        self.run(f"CREATE TABLE {self.name(name)} ({columns}) USING parquet LOCATION '{path}'")
+
+    def nested_type(self, dtype):
+        if isinstance(dtype, pl.Struct):
+            return f"STRUCT<{', '.join(f'{f.name}: {self.type(f.dtype)}' for f in dtype.fields)}>"
+        is_map = isinstance(dtype, pl.Map)
+        return "MAP<STRING, INTEGER>" if is_map else f"ARRAY<{self.type(dtype.inner)}>"
