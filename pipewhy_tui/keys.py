@@ -54,6 +54,7 @@ KEYS = (
         _CHANGES,
     ),
     Key("d", ("inspect", "rows"), "d", "Show the artifact's rows that differ", "rows", _CHANGES),
+    Key("s", ("inspect", "sql"), "s", "Show how the artifact's SQL changed", "sql", _CHANGES),
     Key("u", "turn", "u", "Show the artifact's ancestors, or turn the tree round", "upstream"),
     Key("i", ("inspect", "artifact"), "i", "Open the selected artifact's page"),
     Key("slash", "filter", "/", "Filter the list as you type", "filter"),

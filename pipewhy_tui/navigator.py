@@ -48,9 +48,9 @@ class Navigator:
         try:
             view = view_of(self.case, place)
         except PipewhyError as error:
-            if error.code != "unknown_artifact":
+            if error.code not in ("unknown_artifact", "missing_column"):
                 raise
-            # The pair has changed, and its graph lacks this artifact.
+            # The pair has changed, and its graph lacks this artifact or column.
             place = self.trail.places[-1] = Place("downstream", pane="downstream")
             view = view_of(self.case, place)
         place.crumb = view.crumb
@@ -89,6 +89,9 @@ class Navigator:
 
     def turn(self, artifact: str) -> None:
         here = self.trail.here
+        if here.view == "column":
+            self.go(Place("column", here.subject, not here.upstream, here.column))
+            return
         in_tree = here.view == "downstream" and here.subject is not None
         self.go(Place("downstream", artifact, upstream=not (in_tree and here.upstream)))
 

@@ -78,6 +78,8 @@ COMMANDS = {
     "prune": ["prune", "--keep", "1"],
     "capture": ["capture", "demo/tables"],
     "capture --dry-run": ["capture", "demo/tables", "--dry-run"],
+    "reach --column": ["reach", "raw.payments", "--column", "amount_cents"],
+    "impact --column": ["impact", "raw.payments", "--column", "method"],
     "import": ["import", "demo/edges.csv"],
     "error": ["path", "nowhere"],
 }

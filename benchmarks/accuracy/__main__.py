@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from .cases import PIPELINES, score
-from .scores import scores, with_marks
+from .scores import TWO_FAULTS, scores, with_marks
 
 
 def main() -> None:
@@ -28,6 +28,7 @@ def main() -> None:
         ]
         found = [row for rows in pool.starmap(score, jobs, chunksize=1) for row in rows]
     rows = with_marks(pl.DataFrame(found, infer_schema_length=None))
+    pairs, rows = rows.filter(kind=TWO_FAULTS), rows.filter(pl.col("kind") != TWO_FAULTS)
     own = rows.filter(method="pipewhy")
     with pl.Config(
         tbl_rows=-1,
@@ -36,8 +37,15 @@ def main() -> None:
         tbl_hide_dataframe_shape=True,
     ):
         print(scores(rows, "method"), end="\n\n")
+        print(
+            "Two faults, and a question about one column",
+            scores(pairs, "method"),
+            sep="\n",
+            end="\n\n",
+        )
         for part in ("pipeline", "long history", "gross", "kind"):
             print(scores(own, part), end="\n\n")
+    own = pl.concat([own, pairs.filter(method="pipewhy")])
     missed = own.filter(pl.col("false alarm").fill_null(False) | ~pl.col("right").fill_null(True))
     for row in missed.sort("kind", "pipeline").iter_rows(named=True) if options.misses else ():
         case = "{pipeline}-{seed} {checkpoint} {kind} gross={gross} in {origin} since {since}"

@@ -2,23 +2,30 @@
 
 import json
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, time, timedelta
 from pathlib import Path
 from random import Random
 
 import polars as pl
 
+from pipewhy.answers import Diagnosis
+from pipewhy.answers.feeds import Feeds
 from pipewhy.capture import capture
+from pipewhy.columns import ColumnGraph, walk
 from pipewhy.content import fingerprint
+from pipewhy.declared import Config, Lineage
+from pipewhy.declared.rules import Rules
 from pipewhy.investigation import Investigation
+from pipewhy.triage import Verdict
 from pipewhy.workspace import Workspace
 
-from . import baselines, flights, held_out
+from . import baselines, flights, held_out, two_faults
 from .billing_and_advertising import advertising, billing
-from .faults import KINDS, Fault
+from .faults import KINDS, Fault, run_with
 from .pipeline import Pipeline, Tables
 from .retail_and_metering import metering, retail
+from .scores import TWO_FAULTS
 
 PIPELINES = {
     "development": {
@@ -35,7 +42,7 @@ DAYS = 22
 #: A day's number is also how many checkpoints came before it.
 HEALTHY_DAYS = (7, 8, 14, 18)
 ONSETS = (7, 7, 14, 17)
-FAULTS_A_SEED = 7
+FAULTS_A_SEED, PAIRS_A_SEED = 7, 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Case:
     gross: bool | None = None
     origin: str | None = None
     since: str | None = None
+    #: The table and the column that the question is about.
+    asked: tuple[str, str] | None = None
 
 
 def record(pipeline: Pipeline, seed: int, folder: Path) -> list[Case]:
@@ -55,12 +64,19 @@ def record(pipeline: Pipeline, seed: int, folder: Path) -> list[Case]:
         day: random.choice(list(pipeline.models)) for day in range(DAYS) if random.random() < 0.1
     }
 
-    def keep(name: str, parent: str | None, day: int, tables: Tables, code: dict[str, str]) -> None:
+    def keep(
+        name: str,
+        parent: str | None,
+        day: int,
+        tables: Tables,
+        code: dict[str, str],
+        shown: Pipeline = pipeline,
+    ) -> None:
         shutil.rmtree(folder / "tables", ignore_errors=True)
         (folder / "tables").mkdir(parents=True)
         for model in (model for when, model in edits.items() if when <= day):
             code = code | {model: code.get(model, pipeline.models[model]) + " -- tidied"}
-        lineage = pipeline.write(folder / "tables", day, tables, code)
+        lineage = shown.write(folder / "tables", day, tables, code)
         at = datetime.combine(pipeline.today(day), time(3, random.randrange(40))) + timedelta(1)
         capture(
             workspace,
@@ -78,13 +94,26 @@ def record(pipeline: Pipeline, seed: int, folder: Path) -> list[Case]:
         fault = _a_fault(pipeline, random, seed * FAULTS_A_SEED + number)
         parent = str(fault.onset - 1)
         for day in range(fault.onset, fault.onset + random.choice((1, 1, 1, 2, 3, 4))):
-            keep(f"{number}-{day}", parent, day, *fault.run(pipeline, day))
+            keep(f"{number}-{day}", parent, day, *run_with([fault], pipeline, day))
             parent = f"{number}-{day}"
         cases.append(
             Case(
                 parent, fault.onset, fault.kind, fault.gross, fault.table, f"{number}-{fault.onset}"
             )
         )
+    shown = two_faults.with_sql(pipeline)
+    for number in range(PAIRS_A_SEED):
+        day = random.choice(ONSETS)
+        if found := two_faults.a_pair(pipeline, random, day):
+            keep(
+                name := f"pair-{number}",
+                str(day - 1),
+                day,
+                *run_with(found[0], pipeline, day),
+                shown,
+            )
+            first = found[0][0]
+            cases.append(Case(name, day, TWO_FAULTS, first.gross, first.table, name, found[1:]))
     return cases
 
 
@@ -95,7 +124,9 @@ def _a_fault(pipeline: Pipeline, random: Random, turn: int) -> Fault:
         gross = turn // len(KINDS) % 2 == 0
         fault = Fault(kind, gross, random.choice(list(pipeline.roles)), random.choice(ONSETS))
         try:
-            spoiled = fault.fits(pipeline) and fault.run(pipeline, fault.onset)[0][fault.table]
+            spoiled = (
+                fault.fits(pipeline) and run_with([fault], pipeline, fault.onset)[0][fault.table]
+            )
         except (pl.exceptions.PolarsError, IndexError):
             continue
         if spoiled is not False and _differs(spoiled, pipeline.run(fault.onset)[fault.table]):
@@ -115,6 +146,25 @@ def _differs(first: pl.DataFrame, second: pl.DataFrame) -> bool:
     )
 
 
+def _without_edges(diagnosis: Diagnosis) -> ColumnGraph:
+    declarations = [
+        replace(each, facts={kind: each.facts[kind] for kind in {"build"} & set(each.facts)})
+        for each in diagnosis.lineage.declarations
+    ]
+    return ColumnGraph(Rules(Lineage(declarations), Config()), diagnosis.comparison.new.columns_of)
+
+
+def _ask(
+    diagnosis: Diagnosis, graph: ColumnGraph, asked: list[str] | None
+) -> tuple[Verdict, tuple]:
+    diagnosis.feeds = Feeds(graph)
+    verdict = diagnosis.verdict(
+        asked and asked[0], asked and walk(graph, [tuple(asked)], "reverse")
+    )
+    first = verdict.suspects[0] if verdict.suspects else None
+    return verdict, (verdict.verdict, first and first.id, first and diagnosis.path[first.since])
+
+
 def score(group: str, name: str, seed: int, root: Path) -> list[dict[str, object]]:
     """A row for each case and method. Captures that `root` holds already are used again."""
     folder = root / f"{name}-{seed}"
@@ -126,13 +176,17 @@ def score(group: str, name: str, seed: int, root: Path) -> list[dict[str, object
     rows = []
     for case in json.loads(listed.read_text()):
         diagnosis = investigation.diagnosis(investigation.compare(after=case["checkpoint"]))
-        verdict = diagnosis.verdict()
-        first = verdict.suspects[0] if verdict.suspects else None
+        graph = diagnosis.comparison.columns
+        verdict, answer = _ask(diagnosis, graph, case["asked"])
         answers = {
-            "pipewhy": (verdict.verdict, first and first.id, first and diagnosis.path[first.since]),
-            "most upstream change": baselines.most_upstream_change(diagnosis),
-            "three-sigma monitor": baselines.three_sigma(diagnosis),
+            "pipewhy": answer,
+            "pipewhy without column edges": _ask(
+                diagnosis, _without_edges(diagnosis), case["asked"]
+            )[1],
         }
+        if not case.pop("asked"):
+            answers["most upstream change"] = baselines.most_upstream_change(diagnosis)
+            answers["three-sigma monitor"] = baselines.three_sigma(diagnosis)
         said = " | ".join(
             f"{s.id} {s.weight:.1f}: {s.findings[0].sentence}" for s in verdict.suspects[:3]
         )

@@ -137,23 +137,33 @@ class Fault:
             getattr(roles, role) for role in EDITS[self.kind][0].split()
         )
 
-    def run(self, pipeline: Pipeline, day: int) -> tuple[Tables, dict[str, str]]:
-        """The day's tables, and the SQL that an export would show in place of the usual."""
+    def code(self, pipeline: Pipeline) -> dict[str, str]:
+        """The SQL that runs, and that an export shows, in place of the usual."""
         sql = pipeline.models.get(self.table)
         if self.kind == "dropped filter":
             looser = "" if self.gross else rf" where \1 or {pipeline.roles[self.table].other} > 3"
-            code = {self.table: re.sub(r" where (.*)", looser, sql)}
-            return pipeline.run(day, code=code), code
-        if self.kind == "stale":
-            old = pipeline.run(self.onset - 1)[self.table]
-            return pipeline.run(day, lambda name, table: old if name == self.table else table), {}
-        _, edit, gross, subtle = EDITS[self.kind]
-
-        def spoil(name: str, table: pl.DataFrame) -> pl.DataFrame:
-            site = Site(table, pipeline.roles[self.table], self.onset)
-            return edit(site, gross if self.gross else subtle) if name == self.table else table
-
+            return {self.table: re.sub(r" where (.*)", looser, sql)}
         # A model's fault comes with an edit of its SQL, unless it is one that a run can cause.
-        by_a_run = self.kind in ("partial load", "duplicates", "deleted history")
+        by_a_run = self.kind in ("partial load", "duplicates", "deleted history", "stale")
         rewritten = sql and (not by_a_run or pipeline.materialized.get(self.table) == "ephemeral")
-        return pipeline.run(day, spoil), {self.table: f"{sql} -- edited"} if rewritten else {}
+        return {self.table: f"{sql} -- edited"} if rewritten else {}
+
+    def spoiled(self, pipeline: Pipeline, table: pl.DataFrame) -> pl.DataFrame:
+        if self.kind == "stale":
+            return pipeline.run(self.onset - 1)[self.table]
+        if self.kind == "dropped filter":
+            return table
+        _, edit, gross, subtle = EDITS[self.kind]
+        site = Site(table, pipeline.roles[self.table], self.onset)
+        return edit(site, gross if self.gross else subtle)
+
+
+def run_with(faults: list[Fault], pipeline: Pipeline, day: int) -> tuple[Tables, dict[str, str]]:
+    """The day's tables, and the SQL that differs."""
+    by_table = {fault.table: fault for fault in faults}
+    code = {name: sql for fault in faults for name, sql in fault.code(pipeline).items()}
+
+    def spoil(name: str, table: pl.DataFrame) -> pl.DataFrame:
+        return by_table[name].spoiled(pipeline, table) if name in by_table else table
+
+    return pipeline.run(day, spoil, code), code

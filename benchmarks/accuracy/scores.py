@@ -2,6 +2,8 @@
 
 import polars as pl
 
+TWO_FAULTS = "two at once"
+
 
 def with_marks(rows: pl.DataFrame) -> pl.DataFrame:
     """Each mark is null for the cases that it is not about."""

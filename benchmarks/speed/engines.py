@@ -14,8 +14,8 @@ from benchmarks.speed.tables import rows_captured
 from tests import servers
 
 SIZES = (1_000_000, 10_000_000)
-_ORDERS = """SELECT id AS order_id, DATE '2020-01-01' + CAST(id / {rows_a_day} AS INT) AS ordered_on,
-    CAST(id * 7919 % 100000 AS {double}) / 100 AS amount,
+_ORDERS = """SELECT id AS order_id, DATE '2020-01-01' + CAST(id / {rows_a_day} AS INT)
+    AS ordered_on, CAST(id * 7919 % 100000 AS {double}) / 100 AS amount,
     CASE id % 3 WHEN 0 THEN 'paid' WHEN 1 THEN 'sent' END AS status FROM {ids}"""
 _SCAN = """SELECT count(*), sum(order_id), min(ordered_on), max(ordered_on), sum(amount),
     count(status), max(status) FROM orders"""

@@ -14,7 +14,7 @@ from pipewhy.answers.aligned import Aligned
 from pipewhy.answers.chronicle import chronicle
 from pipewhy.answers.diagnosis import MOST_CHECKPOINTS, Diagnosis
 from pipewhy.answers.dossier import dossier
-from pipewhy.answers.explanation import Explanation, known_column
+from pipewhy.answers.explanation import Explanation
 from pipewhy.answers.forest import forest
 from pipewhy.answers.implied import with_implied_checkpoints
 from pipewhy.answers.outline import Outline
@@ -22,6 +22,7 @@ from pipewhy.answers.overview import Info, overview
 from pipewhy.answers.row_changes import row_changes
 from pipewhy.answers.sightings import sightings
 from pipewhy.capture import Progress
+from pipewhy.columns import ColumnGraph, ColumnReach, walk
 from pipewhy.declared import Config, Lineage
 from pipewhy.declared.rules import Rules
 from pipewhy.errors import PipewhyError
@@ -170,6 +171,23 @@ class Investigation:
             index, start, direction=direction, relations=relations, include_self=include_self
         )
 
+    def columns(self, comparison: Comparison | None = None) -> ColumnGraph:
+        """The column edges at a comparison's later checkpoint, by default as they stand now."""
+        return comparison.columns if comparison else self._columns
+
+    def reach_column(
+        self,
+        artifacts: Iterable[str],
+        column: str,
+        *,
+        direction: Direction = "forward",
+        comparison: Comparison | None = None,
+    ) -> ColumnReach:
+        """The columns that this column of these artifacts feeds, or with `reverse` is fed by."""
+        graph = self.columns(comparison)
+        ids = sorted({self.resolve(name, comparison) for name in text_series(artifacts)})
+        return walk(graph, [(each, graph.column_named(each, column)) for each in ids], direction)
+
     def outline(
         self,
         artifact: str,
@@ -249,7 +267,10 @@ class Investigation:
         comparison = self.compare_if_possible(before, after) or self.compare(after, after)
         artifact_id = None if artifact is None else self._resolve_lately(artifact, comparison)
         if column is not None:
-            column = known_column(comparison, artifact_id, column)
+            if artifact_id is None:
+                raise PipewhyError("usage", "A column needs the artifact that it belongs to.")
+            former = comparison.old.columns_of(artifact_id)
+            column = comparison.columns.column_named(artifact_id, column, former)
         self.diagnosis(comparison).assess_all(progress, artifact_id)
         return Explanation(self.diagnosis(comparison), artifact_id, column)
 
@@ -324,6 +345,11 @@ class Investigation:
     def _compare(self, path: tuple[str, ...]) -> Comparison:
         old, new = (self._merged(tuple(self.source.declarations_at(path[end]))) for end in (0, -1))
         return Comparison(self.source, self._rules(path[-1]), path, (old, new))
+
+    @cached_property
+    def _columns(self) -> ColumnGraph:
+        seen = self._latest.at(self.newest) if self._latest and self.newest else None
+        return ColumnGraph(self._rules(None), seen.columns_of if seen else lambda _: None)
 
     @cached_property
     def _latest(self) -> Aligned | None:

@@ -1,7 +1,7 @@
 """Each answer as JSON. Scripts rely on these keys: add freely, and rename nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from pipewhy.answers import Checks, Comparison, Explanation, RowChanges
 from pipewhy.answers.overview import Info
 from pipewhy.capture import Captured
+from pipewhy.columns import ColumnReach
 from pipewhy.declared import Lineage
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Assignment, CheckResult, Impact, Reachability
@@ -61,6 +62,25 @@ def reach(_: Investigation, found: Reachability, relations: tuple[str, ...] | No
     }
 
 
+def reach_column(investigation: Investigation, found: ColumnReach, include_self: bool) -> Json:
+    start, context = next(iter(found.hops.values())), investigation.lineage().context
+    hops = sorted([*found.columns, *[start] * include_self], key=lambda hop: hop[:2])
+    ids = {hop.id for hop in found.hops.values() if hop.id != start.id or include_self}
+    return {
+        "artifact": start.id,
+        "direction": found.direction,
+        "ids": sorted(ids),
+        "coverage": context.coverage,
+        "failures": context.failures,
+        "column": start.column,
+        "columns": [
+            {"id": hop.id, "column": hop.column, "role": hop.role, "reason": hop.reason}
+            for hop in hops
+        ],
+        "gaps": [{"id": name, "reason": reason} for name, reason in found.gaps],
+    }
+
+
 def diff(comparison: Comparison) -> Json:
     divergence = comparison.divergence
     described = comparison.rows["id", "before_rows", "after_rows", "schema_changed", "reason"]
@@ -97,10 +117,15 @@ def rank(comparison: Comparison) -> Json:
 
 
 def impact(found: Impact, _: Lineage, comparison: Comparison | None) -> Json:
+    sharing = {}
+    if "role" in found.exposed.columns:
+        sharing["only_share_table"] = found.exposed.filter(pl.col("role").is_null())["id"].to_list()
+        found = replace(found, exposed=found.exposed.drop_nulls("role"))
     return {
         **pair(comparison),
         "starts": found.starts.to_list(),
         "exposed": found.exposed.to_dicts(),
+        **sharing,
         "unobserved": found.unobserved,
         "coverage": found.coverage,
         "failures": found.failures,
@@ -155,7 +180,11 @@ def why(found: Explanation) -> Json:
         "suspects": [{key: getattr(each, key) for key in keys} for each in found.suspects],
         "captures_needed": found.captures_needed,
         "path": found.way,
-        "exposed": found.exposed["id", "affected", "stateful", "owner"].to_dicts(),
+        "column_path": [
+            {"id": hop.id, "column": hop.column, "role": hop.role, "expression": hop.note}
+            for hop in found.column_way
+        ],
+        "exposed": found.exposed["id", "affected", "stateful", "owner", "role"].to_dicts(),
         "days": found.days,
         "query": found.query,
         "slight": found.slight,

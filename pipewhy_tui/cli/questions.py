@@ -1,8 +1,14 @@
 """The commands that only read."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 import click
 
 from pipewhy_tui.cli.options import Common, after, before, example, reads
+
+if TYPE_CHECKING:
+    from pipewhy.lineage.index import Direction
 
 
 @click.command(epilog=example("info --from target/"))
@@ -27,7 +33,9 @@ def path(common: Common, leaf: str | None) -> None:
     common.answer(as_json.path, as_text.path, investigation, investigation.path(leaf))
 
 
-@click.command(epilog=example("reach raw.payments", "reach kpi_daily --reverse"))
+@click.command(
+    epilog=example("reach raw.payments", "reach kpi_daily --reverse --column revenue_usd")
+)
 @click.argument("artifact")
 @click.option("--reverse", is_flag=True, help="List its ancestors.")
 @click.option(
@@ -38,9 +46,15 @@ def path(common: Common, leaf: str | None) -> None:
     help="Walk only such edges. Repeatable.",
 )
 @click.option("--include-self", is_flag=True, help="List ARTIFACT too.")
+@click.option("--column", metavar="NAME", help="Follow only this column of ARTIFACT.")
 @reads
 def reach(
-    common: Common, artifact: str, reverse: bool, relations: tuple[str, ...], include_self: bool
+    common: Common,
+    artifact: str,
+    reverse: bool,
+    relations: tuple[str, ...],
+    include_self: bool,
+    column: str | None,
 ) -> None:
     """What is declared downstream of an artifact.
 
@@ -50,13 +64,21 @@ def reach(
     from pipewhy_tui.cli.text import answers as as_text
 
     investigation = common.investigation()
+    direction: Direction = "reverse" if reverse else "forward"
+    if column is not None:
+        if relations:
+            raise click.UsageError("A column edge has a role, and no --relation.")
+        columns = investigation.reach_column([artifact], column, direction=direction)
+        return common.answer(
+            as_json.reach_column, as_text.reach_column, investigation, columns, include_self
+        )
     found = investigation.reach(
         artifact,
-        direction="reverse" if reverse else "forward",
+        direction=direction,
         relations=relations or None,
         include_self=include_self,
     )
-    common.answer(as_json.reach, as_text.reach, investigation, found, relations or None)
+    return common.answer(as_json.reach, as_text.reach, investigation, found, relations or None)
 
 
 @click.command(epilog=example("diff", "diff --before day-01 --after day-08"))
@@ -83,15 +105,23 @@ def rank(common: Common, before: str | None, after: str | None) -> None:
     common.answer(as_json.rank, as_text.rank, common.investigation().compare(before, after))
 
 
-@click.command(epilog=example("impact raw.payments raw.orders"))
+@click.command(
+    epilog=example("impact raw.payments raw.orders", "impact raw.payments --column amount_cents")
+)
 @click.argument("artifacts", metavar="ARTIFACT...", nargs=-1, required=True)
+@click.option("--column", metavar="NAME", help="Only what this column of theirs feeds.")
 @before
 @after
 @reads
 def impact(
-    common: Common, artifacts: tuple[str, ...], before: str | None, after: str | None
+    common: Common,
+    artifacts: tuple[str, ...],
+    column: str | None,
+    before: str | None,
+    after: str | None,
 ) -> None:
     """What is exposed to some artifacts, and whether it changed."""
+    from pipewhy.answers.column_views import with_column_use
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.cli.text import answers as as_text
 
@@ -99,6 +129,9 @@ def impact(
     comparison = investigation.compare_if_possible(before, after)
     lineage = comparison.lineage if comparison else investigation.lineage()
     found = investigation.impact(artifacts, comparison)
+    if column is not None:
+        reach = investigation.reach_column(artifacts, column, comparison=comparison)
+        found = replace(found, exposed=with_column_use(found.exposed, reach))
     common.answer(as_json.impact, as_text.impact, found, lineage, comparison)
 
 

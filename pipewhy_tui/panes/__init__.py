@@ -3,6 +3,7 @@
 from pipewhy_tui.case import Case
 from pipewhy_tui.panes.artifact import ArtifactPage
 from pipewhy_tui.panes.checkpoints import Checkpoints
+from pipewhy_tui.panes.columns import CodePage, ColumnTree
 from pipewhy_tui.panes.divergence import Divergence
 from pipewhy_tui.panes.downstream import Artifacts, Downstream
 from pipewhy_tui.panes.earliest import Earliest
@@ -22,6 +23,8 @@ _VIEWS: dict[str, type[View]] = {
     "why": WhyPage,
     "checks": ChecksPage,
     "rows": RowsPage,
+    "column": ColumnTree,
+    "sql": CodePage,
     "incident": IncidentPage,
 }
 

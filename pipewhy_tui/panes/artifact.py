@@ -1,4 +1,4 @@
-"""One artifact's page: its checks, where it sits, its recent checkpoints and its columns."""
+"""One artifact's page: its checks, its columns, where it sits and its recent checkpoints."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,6 +6,8 @@ from functools import partial
 import polars as pl
 from rich.text import Text
 
+from pipewhy.answers import Dossier
+from pipewhy.answers.column_views import observed_columns
 from pipewhy_tui.panes.view import Entry, Page, fixed
 from pipewhy_tui.places import Place
 from pipewhy_tui.wording import details, evidence, lines, sentences, verdicts
@@ -34,20 +36,34 @@ class ArtifactPage(Page):
         if dossier.change and dossier.change["group"] in ("upstream_most", "below"):
             told = line(("~ ", "accent"), "Which rows differ")
             yield "Rows", [Entry("rows", fixed(told), Place("rows", dossier.id))]
+        if any(sign["kind"] in ("code", "compiled") for sign in dossier.facts["signs"]):
+            told = line(("± ", "accent"), "How its SQL changed")
+            yield "SQL", [Entry("sql", fixed(told), Place("sql", dossier.id))]
+        yield "Columns", self._columns(dossier)
         exposure = line(("↓ ", "accent"), sentences.exposure(dossier.exposed))
         tree = Entry("tree", fixed(exposure), Place("downstream", dossier.id))
         yield "Exposed", [tree, *_neighbours(sentences.dashboards(dossier.exposed))]
         yield "Reads from", _neighbours(dossier.parents)
         steps = dossier.history.reverse() if dossier.history["status"].is_not_null().any() else None
         yield "Checkpoints, latest first", [] if steps is None else self._steps(steps)
-        names = lines.name_width(dossier.columns["name"], 30)
-        yield (
-            "Columns",
-            [
-                Entry(row["name"], partial(_column, row, names))
-                for row in dossier.columns.to_dicts()
-            ],
-        )
+
+    def _columns(self, dossier: Dossier) -> list[Entry]:
+        """A column leads to what feeds it, or in a source to what it feeds."""
+        case, upstream = self.case, dossier.parents.height > 0
+        known = case.investigation.columns(case.comparison).columns(dossier.id)
+        rows = dossier.columns.to_dicts() or [
+            dict.fromkeys(("before", "after")) | {"name": n} for n in known
+        ]
+        observed = observed_columns(case.comparison)
+        names = lines.name_width(pl.Series([row["name"] for row in rows], dtype=pl.String), 30)
+        entries = []
+        for row in rows:
+            name = row["name"]
+            unusual = verdicts.about_column(case.explanation, dossier.id, name)
+            status = "unusual" if unusual else observed(dossier.id, name)
+            tree = Place("column", dossier.id, upstream, name) if name in known else None
+            entries.append(Entry(name, partial(_column, row, status, names), tree))
+        return entries
 
     def _steps(self, steps: pl.DataFrame) -> list[Entry]:
         names = lines.name_width(steps["checkpoint"], 24)
@@ -81,11 +97,10 @@ def _step(row: Row, names: int, width: int) -> Text:
     )
 
 
-def _column(row: Row, names: int, width: int) -> Text:
+def _column(row: Row, status: str, names: int, width: int) -> Text:
     if row["before"] != row["after"]:
-        return fitted(
-            line(STATUS["changed"].text, " ", (details.column_change(row), "changed")), width
-        )
-    return fitted(
-        line("  ", fitted(row["name"], names), "  ", (row["after"] or "", "muted")), width
-    )
+        told = line(STATUS["changed"].text, " ", (details.column_change(row), "changed"))
+        return fitted(told, width)
+    badge, typed = STATUS[status], fitted((row["after"] or "", "muted"), 18)
+    told = line(badge.text, " ", fitted(row["name"], names), "  ", typed, (status, badge.style))
+    return fitted(told, width)

@@ -107,6 +107,14 @@ MARKS = {
     "cycle": Badge("↺ cycle", "doubt", "This edge closes a cycle."),
 }
 
+ROLES = {
+    "direct": Badge("direct", "accent", "The value is computed from that column."),
+    "indirect": Badge(
+        "indirect", "muted", "That column decides which rows there are, or picks a CASE's branch."
+    ),
+    "unknown": Badge("unknown", "doubt", "That column may matter, and nothing says if it does."),
+}
+
 OUTCOMES = {
     "pass": Badge("✓ pass", "good", "The evidence shows that the edge does what it declares."),
     "fail": Badge(
@@ -130,6 +138,7 @@ LEGEND = {
     "Badges": BADGES,
     "Windows": TIMING,
     "Trees": MARKS,
+    "Columns": ROLES,
     "Checks": OUTCOMES,
     "Incidents": ASSIGNMENTS,
 }

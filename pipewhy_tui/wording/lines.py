@@ -44,7 +44,7 @@ def divergence_line(row: Row, names: int, width: int, trend: Text | None = None)
 
 
 def tree_line(row: Row, width: int) -> Text:
-    return artifact_line(row, width, _guide(row["trail"]), *_edge_notes(row))
+    return artifact_line(row, width, guide_of(row["trail"]), *_edge_notes(row))
 
 
 def declared_tree_line(row: Row) -> Text:
@@ -52,10 +52,10 @@ def declared_tree_line(row: Row) -> Text:
     kind = None if row["has_table"] else line((_without_table(row), "muted"))
     notes = (line("  ", note) for note in (kind, *_edge_notes(row)) if note)
     name = (row["label"], "muted" if row["mark"] else "")
-    return line(_guide(row["trail"]), " " if row["trail"] else "", name, *notes)
+    return line(guide_of(row["trail"]), " " if row["trail"] else "", name, *notes)
 
 
-def _guide(trail: str) -> Text:
+def guide_of(trail: str) -> Text:
     guide = "".join("│ " if level == "1" else "  " for level in trail[-_DEEPEST_GUIDE:-1])
     if len(trail) > _DEEPEST_GUIDE:
         guide = f"{len(trail)}…".ljust(6) + guide[6:]

@@ -8,7 +8,7 @@ from rich.text import Text
 from pipewhy.answers import Explanation
 from pipewhy.answers.explanation import NamedSuspect
 from pipewhy.triage import Finding
-from pipewhy_tui.wording import sentences
+from pipewhy_tui.wording import columns, sentences
 from pipewhy_tui.wording.text import Part, counted, line, some, sparkline
 
 _SPARK_STEPS = 9
@@ -52,6 +52,17 @@ def about(explanation: Explanation, artifact_id: str) -> Iterator[Text]:
         )
 
 
+def about_column(
+    explanation: Explanation | None, artifact_id: str, column: str | None
+) -> list[Text]:
+    findings = explanation.findings(artifact_id) if explanation else ()
+    return [
+        finding_line(each)
+        for each in findings
+        if (each.column if each.is_of_values else None) == column
+    ]
+
+
 def finding_line(finding: Finding, sentence: str | None = None) -> Text:
     trend = spark(finding.series)
     return line(sentence or finding.sentence, "  " if trend else "", trend)
@@ -73,7 +84,8 @@ def briefing(explanation: Explanation) -> Iterator[tuple[str, Part]]:
         for number, (finding, said) in enumerate(zip(first.findings, first.evidence, strict=True)):
             yield "" if number else "evidence", finding_line(finding, said)
         yield "", " ".join(first.grounds)
-        yield "path", _way(explanation)
+        by_column = list(columns.way(explanation.column_way, explanation.lineage))
+        yield from _under("path", by_column if len(by_column) > 1 else [_way(explanation)])
         yield from _under("how sure", _confidence(explanation))
         yield from _under("exposed", _exposure(explanation))
         yield "confirm", explanation.query and (explanation.query, "accent")
@@ -130,19 +142,19 @@ def _confidence(explanation: Explanation) -> Iterator[str]:
         yield f"Not captured: {some(unread.head(3).to_list(), len(unread))}."
     if caveat := sentences.coverage_caveat(explanation.lineage.context.coverage):
         yield caveat
-    if explanation.column and explanation.artifact and explanation.suspects:
-        columns = [each.column for each in explanation.findings(explanation.artifact)]
-        if explanation.column not in columns:
-            yield f"{explanation.column} itself does not stand out, and may not depend on this."
+    if reason := explanation.column_way and explanation.column_way[0].reason:
+        yield f"Whether {explanation.column} depends on this is unknown. {reason}"
 
 
 def _exposure(explanation: Explanation) -> Iterator[Part]:
     exposed, days = explanation.exposed, explanation.days
-    boards = sentences.dashboards(exposed)
+    every_board = sentences.dashboards(exposed)
+    boards, spared = every_board.drop_nulls("role"), every_board.filter(pl.col("role").is_null())
     affected = exposed.filter("affected")["label"].to_list()
-    others = exposed.height - len(affected) - boards.height
+    others = exposed.height - len(affected) - every_board.height
     named = some([sentences.with_owner(row) for row in boards.head(4).to_dicts()], boards.height, 4)
     yield named and (named, "bold")
+    yield f"Not fed by that column: {some(spared['label'].to_list())}." if spared.height else ""
     yield "" if exposed.height else "Nothing is declared below it."
     yield f"Visibly affected: {some(affected)}." if affected else ""
     yield f"Only downstream: {counted(others, 'table')}." if others else ""

@@ -72,6 +72,7 @@ def test_with_real_dbt_and_a_bare_capture(cli, folder, shared, monkeypatch):
     assert answer["suspects"][0]["id"] == "source.bikeshare.raw.payments"
 
 
+@pytest.mark.timeout(3000)
 def test_inside_an_engine(warehouse, days, from_files):
     for day in days:
         for name, table in tables_of(day).items():

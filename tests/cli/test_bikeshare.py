@@ -131,3 +131,19 @@ def test_why_names_the_fault_and_is_quiet_on_the_healthy_day(cli, bikeshare):
         "08",
     )
     assert cli.json("why", "--after", "08-healthy", *bikeshare[0])["verdict"] == "nothing_unusual"
+
+
+def test_the_revenue_comes_from_one_raw_column(cli, bikeshare):
+    question = ("bi_kpi_daily", "--column", "revenue_usd", *bikeshare[0])
+    raw = {
+        (each["id"].removeprefix("source.bikeshare.raw."), each["column"]): each["role"]
+        for each in cli.json("reach", "--reverse", *question)["columns"]
+        if each["id"].startswith("source.")
+    }
+    assert [name for name, role in raw.items() if role == "direct"] == [
+        ("payments", "amount_cents")
+    ]
+    assert raw["payments", "status"] == "indirect" and "unknown" not in raw.values()
+    assert "→ daily_revenue.revenue_usd  SUM(amount_usd)" in cli.text("why", *question)
+    trips = cli.json("why", "bi_kpi_daily", "--column", "trips", *bikeshare[0])
+    assert trips["verdict"] == "nothing_unusual"

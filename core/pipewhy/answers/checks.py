@@ -70,7 +70,7 @@ class Checks:
             yield from self._lacking(settings.where, artifact_id, *settings.columns)
 
     def _lacking(self, where: str, artifact_id: str, *names: str) -> Iterator[PipewhyError]:
-        columns = [each["name"] for each in (self._seen.of(artifact_id) or {}).get("columns") or ()]
+        columns = self._seen.columns_of(artifact_id)
         for name in names:
             if columns and name not in columns:
                 label = self.lineage.label(artifact_id)

@@ -1,8 +1,9 @@
 """Two checkpoints on one path, compared."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from types import MappingProxyType
+from typing import Any
 
 import polars as pl
 
@@ -10,6 +11,8 @@ from pipewhy.answers.aligned import Aligned
 from pipewhy.answers.checks import Checks
 from pipewhy.answers.signs import signs_of_change
 from pipewhy.answers.source import Source
+from pipewhy.columns import ColumnGraph
+from pipewhy.content.profiling import Profile
 from pipewhy.declared import Lineage
 from pipewhy.declared.rules import Rules
 from pipewhy.lineage import (
@@ -40,7 +43,9 @@ class Comparison(OwnsFrames):
         self._aligned = Aligned(source, self.lineage, self.after)
         self._captured = self._aligned.captured(self.before, self.after)
         self.old, self.new = self.observations(self.before), self.observations(self.after)
-        self.signs = signs_of_change(*exported)
+        self.exported, self.signs = exported, signs_of_change(*exported)
+        self.columns = ColumnGraph(rules, self.new.columns_of)
+        self._profiles = cache(source.profiles_at)
         self.checks = Checks(source, rules, self.new)
         self.divergence = divergence_candidates(
             self.lineage.index, self.old, self.new, self.checks.results
@@ -53,6 +58,19 @@ class Comparison(OwnsFrames):
     def observations(self, checkpoint_id: str) -> Observations:
         """What any checkpoint saw, under this comparison's ids."""
         return self._aligned.at(checkpoint_id, self._captured)
+
+    def row(self, artifact_id: str) -> dict[str, Any] | None:
+        """Its row of `rows`."""
+        position = self.rows["id"].index_of(artifact_id)
+        return None if position is None else self.rows.row(position, named=True)
+
+    def profiles(self, artifact_id: str) -> list[Profile]:
+        """Before and after, as far as there are any."""
+        stored = (
+            self._profiles(side.checkpoint_id).get((side.of(artifact_id) or {}).get("table") or "")
+            for side in (self.old, self.new)
+        )
+        return [Profile.decode(data) for data in stored if data]
 
     @cached_property
     def ranking(self) -> Ranking:

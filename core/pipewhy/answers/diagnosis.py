@@ -13,8 +13,10 @@ import polars as pl
 
 from pipewhy.answers.checks import Checks
 from pipewhy.answers.comparison import Comparison
+from pipewhy.answers.feeds import Feeds, within
 from pipewhy.answers.source import Source
 from pipewhy.capture import Progress
+from pipewhy.columns import ColumnReach
 from pipewhy.content.profiling import Profile
 from pipewhy.content.profiling.columns import as_date
 from pipewhy.declared import Declaration
@@ -62,6 +64,7 @@ class Diagnosis:
         self.comparison, self.path, self.lineage = comparison, tuple(path), comparison.lineage
         self.times = tuple(times)
         self._source, self._clock = source, _clock(times)
+        self.feeds = Feeds(comparison.columns)
         self._profiles = cache(source.profiles_at)
         self.history: Callable[[str], TableHistory] = lru_cache(_HISTORIES_KEPT)(self._history)
         self.assessment: Callable[[str], Assessment] = cache(self._assess)
@@ -80,14 +83,14 @@ class Diagnosis:
                 progress(done, len(scope), name)
             self.step(name)
 
-    def verdict(self, artifact_id: str | None = None, column: str | None = None) -> Verdict:
-        """Overall, or among an artifact and its ancestors."""
+    def verdict(
+        self, artifact_id: str | None = None, feeding: ColumnReach | None = None
+    ) -> Verdict:
+        """Overall, or among an artifact and its ancestors, or among the columns `feeding` one."""
         scope = self.scope(artifact_id)
-        steps = {name: step for name in scope if (step := self.step(name))}
-        needed = {*scope, *self._ancestors(*steps)}
-        known = self._circumstances(needed)
-        focus = (artifact_id, column) if artifact_id and column else None
-        verdict = find_origin(self.lineage.index, steps, known, len(self.path) - 1, focus)
+        steps = {name: step for name in scope if (step := self.step(name, feeding))}
+        known = self._circumstances({*scope, *self._ancestors(*steps)})
+        verdict = find_origin(self.lineage.index, steps, known, len(self.path) - 1, self.feeds.role)
         if verdict.verdict == "insufficient_evidence" and any(
             self.assessment(n).restarted for n in steps
         ):
@@ -114,7 +117,7 @@ class Diagnosis:
             return sorted(self.profiled)
         return sorted({artifact_id, *self._ancestors(artifact_id)})
 
-    def step(self, artifact_id: str) -> Step | None:
+    def step(self, artifact_id: str, feeding: ColumnReach | None = None) -> Step | None:
         """Its last step; over a longer range, the last unusual one if that has passed."""
         if artifact_id not in self.profiled:
             return None
@@ -122,7 +125,8 @@ class Diagnosis:
         places = range(last, max(last - len(self.comparison.path) + 1, 0), -1)
         unusual = (steps[n] for n in places if n in steps and steps[n].since is not None)
         step = next(unusual, steps.get(last))
-        return step and self._with_checks(artifact_id, step)
+        step = step and self._with_checks(artifact_id, step)
+        return within(feeding, artifact_id, step) if step and feeding else step
 
     def parents(self, artifact_id: str) -> list[str]:
         """The tables that it reads, also through models that have none."""
@@ -246,8 +250,7 @@ class Diagnosis:
         places = (
             n for n, each in self._tables.get(artifact_id, {}).items() if each.status == "read"
         )
-        seen = self.seen[max(places, default=-1)].of(artifact_id) or {}
-        return [each["name"] for each in seen.get("columns") or ()]
+        return self.seen[max(places, default=-1)].columns_of(artifact_id)
 
     def _checks_at(self, place: int) -> Checks:
         if place == len(self.path) - 1:

@@ -56,7 +56,7 @@ def dossier(
         artifact_id,
         lineage.label(artifact_id),
         declared,
-        _row(comparison.rows, artifact_id) if comparison else None,
+        comparison.row(artifact_id) if comparison else None,
         _row(comparison.ranking.rows, artifact_id) if comparison else None,
         history(artifact_id, recent),
         _columns(artifact_id, sides, lineage),

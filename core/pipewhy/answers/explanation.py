@@ -6,12 +6,15 @@ from functools import cached_property
 
 import polars as pl
 
-from pipewhy.answers.comparison import GROUPS, Comparison
+from pipewhy.answers.column_views import with_column_use
+from pipewhy.answers.comparison import GROUPS
 from pipewhy.answers.confirming_query import confirming_query
 from pipewhy.answers.diagnosis import STATEFUL, Diagnosis
+from pipewhy.answers.feeds import nodes
+from pipewhy.columns import ANY, Hop, walk
+from pipewhy.columns.walk import Node
 from pipewhy.declared.declaration import DASHBOARD_KINDS
-from pipewhy.declared.names import spelled
-from pipewhy.errors import PipewhyError, listed, suggestion
+from pipewhy.errors import listed
 from pipewhy.lineage import LineageTree, impact
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.triage import Finding, Suspect
@@ -61,7 +64,11 @@ class Explanation(OwnsFrames):
     ) -> None:
         self.diagnosis, self.artifact, self.column = diagnosis, artifact, column
         self.comparison, self.lineage = diagnosis.comparison, diagnosis.lineage
-        found = self._found = diagnosis.verdict(artifact, column)
+        graph = self.comparison.columns
+        self._feeding = (
+            walk(graph, [(artifact, column)], "reverse") if artifact and column else None
+        )
+        found = self._found = diagnosis.verdict(artifact, self._feeding)
         self.verdict, self.captures_needed = found.verdict, found.captures_needed
         self.suspects = tuple(map(self._named, found.suspects))
         self.slight = found.slight
@@ -111,7 +118,7 @@ class Explanation(OwnsFrames):
 
     def findings(self, artifact_id: str) -> tuple[Finding, ...]:
         """What is unusual in one table, the most telling first."""
-        step = self.diagnosis.step(artifact_id)
+        step = self.diagnosis.step(artifact_id, self._feeding)
         named = any(each.id == artifact_id for each in self._found.suspects)
         return telling(step.findings if step and (named or step.since is not None) else ())
 
@@ -122,7 +129,10 @@ class Explanation(OwnsFrames):
 
     @cached_property
     def exposed(self) -> pl.DataFrame:
-        """Below the first suspect, described, with whether each is `affected` and `stateful`."""
+        """Below the first suspect, described, with whether each is `affected` and `stateful`.
+
+        `role` and `columns` say how each uses what is unusual, and are null if it does not.
+        """
         first = [each for each in self.suspects[:1] if each.id in self.lineage.graph.artifacts]
         rows = impact(
             self.lineage.index, [each.id for each in first], self.comparison.divergence
@@ -131,9 +141,35 @@ class Explanation(OwnsFrames):
             name for name in rows["id"] if name in self.diagnosis.profiled and self.findings(name)
         ]
         stateful = self.lineage.artifacts.filter(pl.col("materialized").is_in(STATEFUL))["id"]
+        if first and self.comparison.columns.said.exist:
+            rows = with_column_use(rows, self.diagnosis.feeds.below(self._unusual_nodes))
+        else:
+            rows = rows.with_columns(role=pl.lit("unknown"), columns=pl.lit([ANY]))
         return self.lineage.described(rows).with_columns(
             affected=pl.col("id").is_in(affected), stateful=pl.col("id").is_in(stateful.implode())
         )
+
+    @cached_property
+    def column_way(self) -> list[Hop]:
+        """From the first suspect to the column that was asked about, each with its own `note`."""
+        reach = self._feeding
+        if not (reach and self.suspects):
+            return []
+        name, lead = self.suspects[0].id, self.suspects[0].findings[0]
+        own = lead.column if lead.is_of_values and self._found.suspects[0].seen_in == name else None
+        ends = [node for node in ((name, own), (name, ANY), (name, None)) if node in reach.hops]
+        way = reach.way_to(ends[0]) if ends else []
+        notes = [None, *(hop.note for hop in way)]
+        return [hop._replace(note=note) for hop, note in zip(way, notes, strict=False)]
+
+    @property
+    def _unusual_nodes(self) -> frozenset[Node]:
+        """Where it is seen elsewhere, or a column is gone, any of its columns may be at fault."""
+        first = self._found.suspects[0]
+        found = nodes(first.id, (each for each in first.findings if each.strength >= UNUSUAL))
+        columns = {None, *self.comparison.columns.columns(first.id)}
+        is_placed = first.seen_in == first.id and found and {c for _, c in found} <= columns
+        return found if is_placed else frozenset({(first.id, None)})
 
     @cached_property
     def way(self) -> list[str]:
@@ -144,7 +180,7 @@ class Explanation(OwnsFrames):
         kind = pl.col("kind").str.to_lowercase()
         for ends in (
             self.exposed.filter(id=self.artifact or ""),
-            self.exposed.filter(kind.is_in(DASHBOARD_KINDS)),
+            self.exposed.drop_nulls("role").filter(kind.is_in(DASHBOARD_KINDS)),
             self.exposed.filter("affected"),
         ):
             if ways := [tree.way_to(name) for name in ends["id"].head(50)]:
@@ -230,17 +266,3 @@ def telling(findings: Sequence[Finding]) -> tuple[Finding, ...]:
         if sum(other.column == each.column for other in kept) < 2:
             kept.append(each)
     return tuple(kept[:_MOST_FINDINGS])
-
-
-def known_column(comparison: Comparison, artifact_id: str | None, column: str) -> str:
-    if artifact_id is None:
-        raise PipewhyError("usage", "A column needs the artifact that it belongs to.")
-    sides = (side.of(artifact_id) or {} for side in (comparison.old, comparison.new))
-    known = [each["name"] for side in sides for each in side.get("columns") or ()]
-    (column,) = spelled([column], known)
-    if known and column not in known:
-        label = comparison.lineage.label(artifact_id)
-        raise PipewhyError(
-            "missing_column", f"{label} has no column {column!r}{suggestion(column, known)}"
-        )
-    return column

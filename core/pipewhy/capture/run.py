@@ -13,6 +13,7 @@ import polars as pl
 from pipewhy.capture.binding import Binding
 from pipewhy.capture.dbt_project import DbtProject
 from pipewhy.capture.observe import Observer, reason_of
+from pipewhy.capture.parsed_columns import with_parsed_columns
 from pipewhy.capture.plans import Work
 from pipewhy.capture.sources import open_tables
 from pipewhy.capture.table import EngineTable, Limits, Opened, Plan, Table
@@ -148,10 +149,13 @@ class _Run:
         self._asked, self._opened, self._warnings = asked, opened, warnings
         workspace = asked.workspace
         config = asked.config or config_for(workspace.folder)
-        inherits = not declared and workspace.exists()
         self._declared = declared
-        self._standing = workspace.declarations_at(asked.parent) if inherits else declared
-        lineage = Lineage(self._standing, asked.literal)
+        parses = any("compiled" in each.facts for each in declared)
+        looks_back = (parses or not declared) and workspace.exists()
+        self._earlier: Sequence[Declaration] = (
+            workspace.declarations_at(asked.parent) if looks_back else []
+        )
+        lineage = Lineage(declared or self._earlier, asked.literal)
         self.work = Work(opened, lineage, config, text_series(asked.select).to_list())
         warnings += [problem.message for problem in self.work.rules.problems]
         patterns = [*text_series(asked.retain), *config.retain]
@@ -186,7 +190,13 @@ class _Run:
         root: bool = False,
     ) -> Captured:
         workspace = self._asked.workspace
-        declared = self._standing if root else self._declared
+        columns = {
+            self.work.artifacts[table]: [each["name"] for each in found]
+            for table, found in binding.tables["table", "columns"].drop_nulls().iter_rows()
+        }
+        declared = self._declared or (self._earlier if root else [])
+        declared = with_parsed_columns(declared, self._earlier, columns, self._asked.literal)
+        self._earlier = declared or self._earlier
         checkpoint_id, parent, at = workspace.commit(
             binding.observations, declared, at, checkpoint_id, parent, root=root
         )

@@ -31,10 +31,20 @@ DASHBOARD_KINDS = ("exposure", "dashboard", "report")
 #: Ends the `job` of results that were not written together with their manifest.
 OTHER_INVOCATION = ", in another invocation"
 
+#: The roles of a column edge, the surest first.
+COLUMN_ROLES = ("direct", "indirect", "unknown")
+_COLUMN_EDGE = dict.fromkeys(("id", "column", "source", "source_column", "role", "note"), TEXT)
+
 #: What else an export may say about its artifacts. None of it is an observation of content.
 FACT_COLUMNS: Mapping[str, Columns] = {
     "build": {"id": TEXT, "adapter": TEXT, "invocation": TEXT, "at": INSTANT},
     "code": {"id": TEXT, "digest": TEXT, "text": TEXT},
+    # Column edges into `id`: from a plain export, from events, and parsed from its SQL.
+    "column_edges": _COLUMN_EDGE,
+    "event_columns": _COLUMN_EDGE,
+    "parsed_columns": {**_COLUMN_EDGE, "key": TEXT},
+    # The columns by which dbt keeps the rows of an incremental model or a snapshot.
+    "kept_by": {"id": TEXT, "setting": TEXT, "column": TEXT},
     "columns": {"id": TEXT, "column": TEXT, "type": TEXT},
     "compiled": {"id": TEXT, "digest": TEXT, "text": TEXT},
     "freshness": {"id": TEXT, "status": TEXT, "loaded_at": INSTANT, "checked_at": INSTANT},

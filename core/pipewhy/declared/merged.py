@@ -15,6 +15,7 @@ from pipewhy.lineage import LineageContext, LineageGraph, LineageIndex
 from pipewhy.lineage.frames import OwnsFrames, beside
 from pipewhy.lineage.graph import EDGE_COLUMNS, Coverage
 from pipewhy.lineage.ids import looked_up
+from pipewhy.lineage.index import Direction
 
 
 class Lineage(OwnsFrames):
@@ -61,6 +62,15 @@ class Lineage(OwnsFrames):
     def label(self, artifact_id: str) -> str:
         return str((self.artifact(artifact_id) or {}).get("label", artifact_id))
 
+    def neighbours(self, artifact_id: str, direction: Direction) -> list[str]:
+        """Those one edge away, sorted, and without the artifact itself."""
+        artifacts = self.graph.artifacts
+        if artifact_id not in artifacts:
+            return []
+        adjacency = self.index.adjacency(direction)
+        codes = adjacency.neighbours[adjacency.span(artifacts.code(artifact_id))]
+        return sorted(set(artifacts.decode(codes)) - {artifact_id})
+
     def described(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`rows`, in their order, with the `label`, `kind`, `owner` and `has_table` of each id."""
         found = looked_up(self.artifacts["id", "label", "kind", "owner", "has_table"], rows["id"])
@@ -85,7 +95,8 @@ class Lineage(OwnsFrames):
         if kind not in self._facts:
             found = [each.facts[kind] for each in self.declarations if kind in each.facts]
             frames = pl.concat([pl.DataFrame(schema=FACT_COLUMNS[kind]), *found], how="diagonal")
-            frames = frames.with_columns(self.aliases.applied(pl.col("id")))
+            ids = (pl.col(name) for name in ("id", "source") if name in frames.columns)
+            frames = frames.with_columns(map(self.aliases.applied, ids))
             self._facts[kind] = frames.unique(maintain_order=True)
         return self._facts[kind].clone()
 

@@ -232,7 +232,8 @@ def _unwrapped(value: dict[str, object], kind: str | None) -> dict[str, list[obj
 
 def _expected_kind(path: Path) -> str | None:
     name = plain_name(path)
-    return name.stem if name.stem in KINDS and name.suffix in _PLAIN_SUFFIXES else None
+    kind = name.stem.removeprefix("column_") if name.stem == "column_edges" else name.stem
+    return kind if kind in KINDS and name.suffix in _PLAIN_SUFFIXES else None
 
 
 def _is_json(path: Path, data: bytes) -> bool:

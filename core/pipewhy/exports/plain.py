@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from pipewhy.declared.declaration import DASHBOARD_KINDS, Declaration
+from pipewhy.declared.declaration import COLUMN_ROLES, DASHBOARD_KINDS, Declaration
 from pipewhy.errors import first_line
 from pipewhy.exports.bundle import EXPORTED_OBSERVATION_COLUMNS
 from pipewhy.exports.files import ExportError
-from pipewhy.exports.sheets import KINDS, PLACE, Sheet
+from pipewhy.exports.sheets import COLUMN_EDGE, KINDS, PLACE, Sheet
 from pipewhy.exports.times import TimeError, instant, parse_times
 from pipewhy.lineage import LineageContext, LineageGraphError
-from pipewhy.lineage.frames import INSTANT
+from pipewhy.lineage.frames import INSTANT, TEXT, conform
 from pipewhy.lineage.observations import READ_STATUSES
 
 _SHEET = "pipewhy:sheet"
@@ -22,6 +22,7 @@ def declaration(edges: Sequence[Sheet], artifacts: Sequence[Sheet]) -> Declarati
     """Without a list of artifacts, the edges' ends are all there is and coverage is unknown."""
     sheets = [*edges, *artifacts]
     edge_rows = _stacked([_as_text(sheet, "source", "target") for sheet in edges], "edges")
+    edge_rows, facts = _apart_from_columns(edge_rows, edges)
     edge_rows = edge_rows.with_columns(pl.col("relation").str.strip_chars().str.to_lowercase())
     if artifacts:
         artifact_rows = _stacked([_as_text(sheet, "id") for sheet in artifacts], "artifacts")
@@ -37,10 +38,43 @@ def declaration(edges: Sequence[Sheet], artifacts: Sequence[Sheet]) -> Declarati
     origin = "plain:" + ", ".join(sorted(str(sheet.path.resolve()) for sheet in edges or sheets))
     context = LineageContext(coverage="complete" if edges and artifacts else "unknown")
     try:
-        return Declaration.of(origin, context, artifact_rows, edge_rows)
+        return Declaration.of(origin, context, artifact_rows, edge_rows, facts)
     except LineageGraphError as error:
         cause = f"the edge {error.cause}"
         raise _error_at(edge_rows, error.position or 0, edges, error.code, cause) from None
+
+
+def _apart_from_columns(
+    rows: pl.DataFrame, sheets: Sequence[Sheet]
+) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
+    """The column edges between two tables add one edge, if no other row does."""
+    if not {"source_column", "target_column"} & set(rows.columns):
+        return rows, {}
+    rows = conform(rows, dict.fromkeys(COLUMN_EDGE, TEXT), required=(), what="edges")
+    source, target = pl.col("source_column"), pl.col("target_column")
+    said = pl.col("role").str.strip_chars().str.to_lowercase()
+    usual = pl.when(target.is_null()).then(pl.lit("indirect")).otherwise(pl.lit("direct"))
+    role = pl.when(source == "*").then(pl.lit("unknown")).otherwise(pl.coalesce(said, usual))
+    columns = rows.filter(source.is_not_null() | target.is_not_null())
+    for offends, cause in (
+        (source.is_null(), "it has a target_column and no source_column"),
+        (~said.is_in(COLUMN_ROLES), "its role is not direct, indirect or unknown"),
+    ):
+        if (offending := columns.filter(offends)).height:
+            raise _error_at(offending, 0, sheets, "invalid_column_edge", cause)
+    pair, plain = ["source", "target"], rows.filter(source.is_null())
+    added = columns.unique(pair, keep="first", maintain_order=True).join(plain, on=pair, how="anti")
+    fact = columns.select(
+        id="target",
+        column=target,
+        source="source",
+        source_column=source,
+        role=role,
+        note="expression",
+    )
+    return pl.concat([plain, added]), {
+        "column_edges": fact.unique().sort(pl.all())
+    } if fact.height else {}
 
 
 def observations(sheets: Sequence[Sheet]) -> pl.DataFrame:
@@ -109,6 +143,7 @@ def _observations(sheet: Sheet) -> Sheet:
 def _as_text(sheet: Sheet, *needed: str) -> Sheet:
     """The kind's columns as text with blanks as nulls, without the rows that are all blank."""
     names = [name for group in KINDS[sheet.kind] for name in group]
+    names = [name for name in names if name not in COLUMN_EDGE or name in sheet.rows.columns]
     columns = []
     for name in names:
         try:
@@ -130,8 +165,11 @@ def _stacked(sheets: Sequence[Sheet], kind: str) -> pl.DataFrame:
     if not sheets:
         return pl.DataFrame(schema=dict.fromkeys(sum(KINDS[kind], ()), pl.String))
     return pl.concat(
-        sheet.rows.with_columns(pl.col(PLACE).cast(pl.Int64), pl.lit(number).alias(_SHEET))
-        for number, sheet in enumerate(sheets)
+        [
+            sheet.rows.with_columns(pl.col(PLACE).cast(pl.Int64), pl.lit(number).alias(_SHEET))
+            for number, sheet in enumerate(sheets)
+        ],
+        how="diagonal",
     )
 
 

@@ -16,9 +16,11 @@ from pipewhy.errors import first_line, listed
 from pipewhy.exports.files import Document, ExportError, SpelledNumber
 
 SEPARATORS = ",;\t|"
+#: What an edge has if it is one between two columns.
+COLUMN_EDGE = ("source_column", "target_column", "role", "expression")
 #: The columns that tell each kind of plain export, most telling first, and its optional ones.
 KINDS = {
-    "edges": (("source", "target"), ("relation", "evidence_id", "transform_id")),
+    "edges": (("source", "target"), ("relation", "evidence_id", "transform_id", *COLUMN_EDGE)),
     "observations": (
         ("checkpoint", "artifact", "fingerprint"),
         ("status", "scheme", "observed_at", "clock", "evidence_id"),

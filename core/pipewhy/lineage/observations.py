@@ -87,6 +87,10 @@ class Observations(OwnsFrames):
         position = position_in(rows["artifact"], artifact_id)
         return None if position is None else rows.row(position, named=True)
 
+    def columns_of(self, artifact_id: str) -> list[str]:
+        """The names of the columns that a capture read."""
+        return [each["name"] for each in (self.of(artifact_id) or {}).get("columns") or ()]
+
     def snapshot(self, artifact_id: str) -> Snapshot | None:
         """The artifact's content, or None unless it was read."""
         row = self.of(artifact_id)

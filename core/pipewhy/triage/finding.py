@@ -35,6 +35,11 @@ class Finding:
         object.__setattr__(self, "strength", min(float(self.strength), STRONGEST))
 
     @property
+    def is_of_values(self) -> bool:
+        """Whether it is about one column's values, and not about which rows there are."""
+        return self.column is not None and self.family != "rows" and self.kind != "backdated"
+
+    @property
     def subject(self) -> tuple[str, str | None, str | None]:
         return self.kind, self.column, self.parent
 

@@ -1,6 +1,6 @@
 """Tells an origin from what merely inherited its fault."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, TypeAlias
@@ -10,6 +10,10 @@ from pipewhy.triage.finding import HINT, UNUSUAL, Finding
 from pipewhy.triage.history import ENOUGH_STEPS, Step
 
 Answer: TypeAlias = Literal["suspect", "ambiguous", "nothing_unusual", "insufficient_evidence"]
+
+#: How findings in one table can reach findings in another: `direct`, `indirect`, `unknown`, or
+#: None for not at all.
+Feeds: TypeAlias = Callable[[str, Sequence[Finding], str, Sequence[Finding]], str | None]
 
 #: A second origin this strong, or half as strong as the first, makes the verdict ambiguous.
 _SERIOUS = 1.6
@@ -61,13 +65,10 @@ def find_origin(
     steps: Mapping[str, Step],
     circumstances: Mapping[str, Circumstances],
     place: int,
-    column: tuple[str, str] | None = None,
+    feeds: Feeds = lambda *_: "unknown",
 ) -> Verdict:
-    """`steps` has the step to judge for each table that was read, and `place` ends the path.
-
-    `column` is an artifact and one of its columns; other columns of it are then left aside.
-    """
-    return _Search(index, steps, circumstances, place, column).verdict()
+    """`steps` has the step to judge for each table that was read, and `place` ends the path."""
+    return _Search(index, steps, circumstances, place, feeds).verdict()
 
 
 class _Search:
@@ -77,15 +78,10 @@ class _Search:
         steps: Mapping[str, Step],
         circumstances: Mapping[str, Circumstances],
         place: int,
-        column: tuple[str, str] | None,
+        feeds: Feeds,
     ) -> None:
-        self._index, self._steps, self._known, self._place, self._column = (
-            index,
-            steps,
-            circumstances,
-            place,
-            column,
-        )
+        self._index, self._steps, self._known = index, steps, circumstances
+        self._place, self._feeds = place, feeds
         self._tree = cache(lambda name: LineageTree(index, name, "reverse"))
         self._above = cache(self._ancestors)
 
@@ -139,8 +135,9 @@ class _Search:
             weight /= 1.35 if known.code_changes is None else 1.8
         if name != seen_in and "code" not in grounds and findings[0].kind != "first change":
             weight = min(weight, max(self._strength(name) * 1.5, weight / 1.35))
+        others = (other for other in unusual if other != name and name in self._above(other))
         below = tuple(
-            sorted(other for other in unusual if other != name and name in self._above(other))
+            sorted(other for other in others if other == seen_in or self._way(name, other))
         )
         shown_in = name if self._findings(name) else seen_in
         return Suspect(name, since, findings, shown_in, grounds, below, uncleared, weight)
@@ -187,6 +184,8 @@ class _Search:
             return False
         if name in self._above(other) and self._since(other) == self._since(name):
             return False
+        if not self._way(other, name):
+            return False
         grounds, alike = set(self._own_grounds(name)), self._alike(other, name)
         theirs, own = self._strength(other), self._strength(name)
         joins = len(self._parents(name)) > 1
@@ -204,8 +203,9 @@ class _Search:
 
     def _alike(self, other: str, name: str) -> bool:
         """Whether what is odd in `other` could be what is odd in `name`, further down."""
-        theirs, findings = self._findings(other), self._findings(name)
-        own = [each for each in findings if each.strength >= findings[0].strength / 2]
+        theirs, own = self._findings(other), self._leading(name)
+        if (way := self._way(other, name)) in (None, "direct"):
+            return way == "direct"
         if {each.column for each in theirs} & {each.column for each in own} - {None}:
             return True
         # A column that the ancestor has too, and that is usual there, did not come from there.
@@ -234,14 +234,16 @@ class _Search:
         return tuple(ground for ground, held in holds.items() if held)
 
     def _findings(self, name: str) -> tuple[Finding, ...]:
-        findings = self._steps[name].findings if name in self._steps else ()
-        if self._column and self._column[0] == name:
-            return tuple(
-                each
-                for each in findings
-                if each.column in (None, self._column[1]) or each.family == "rows"
-            )
-        return findings
+        return self._steps[name].findings if name in self._steps else ()
+
+    def _leading(self, name: str) -> list[Finding]:
+        findings = self._findings(name)
+        return [each for each in findings if each.strength >= findings[0].strength / 2]
+
+    def _way(self, other: str, name: str) -> str | None:
+        """How anything odd in `other` can reach what is oddest in `name`."""
+        causes = self._findings(other)
+        return self._feeds(other, causes, name, self._leading(name)) if causes else "unknown"
 
     def _strength(self, name: str) -> float:
         strength = max((each.strength for each in self._findings(name)), default=0.0)

@@ -6,15 +6,19 @@ import polars as pl
 from rich.text import Text
 
 from pipewhy.answers import Comparison
+from pipewhy.answers.column_views import column_tree
 from pipewhy.answers.overview import Info
+from pipewhy.columns import ColumnReach
 from pipewhy.declared import Lineage
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Impact, Reachability
 from pipewhy_tui.cli.output import MOST_LINES
 from pipewhy_tui.cli.text.layout import Lines, legend, listing, note, title
-from pipewhy_tui.wording import lines, sentences
-from pipewhy_tui.wording.badges import TIMING, Badge, badges_of
+from pipewhy_tui.wording import columns, lines, sentences
+from pipewhy_tui.wording.badges import ROLES, TIMING, Badge, badges_of
 from pipewhy_tui.wording.text import counted, fitted, line, moment, some
+
+_MOST_GAPS = 10
 
 
 def info(found: Info, width: int) -> Lines:
@@ -66,6 +70,20 @@ def reach(
     yield line(f"{counted(outline.tree.size, 'artifact')} declared {side}. ", (caveat, "doubt"))
 
 
+def reach_column(
+    investigation: Investigation, found: ColumnReach, include_self: bool, width: int
+) -> Lines:
+    lineage = investigation.lineage()
+    rows = column_tree(found, lineage, None)
+    yield from listing(rows, lambda row: fitted(columns.declared_line(row), width))
+    yield line()
+    yield line(
+        columns.tally(found), " ", (sentences.coverage_caveat(lineage.context.coverage), "doubt")
+    )
+    yield from (line((said, "doubt")) for said in columns.gaps(found, lineage)[:_MOST_GAPS])
+    yield from legend([badge for role, badge in ROLES.items() if role in rows["role"]])
+
+
 def diff(comparison: Comparison, width: int) -> Lines:
     known = comparison.counts["changed"] or comparison.counts["unchanged"]
     yield title(comparison, (sentences.tally if known else sentences.what_changed)(comparison))
@@ -111,15 +129,24 @@ def rank(comparison: Comparison, width: int) -> Lines:
 
 def impact(found: Impact, lineage: Lineage, comparison: Comparison | None, width: int) -> Lines:
     starts = some([lineage.label(start) for start in found.starts[:3]], len(found.starts))
-    summary = line((starts, "bold"), ": ", sentences.exposure(found.exposed))
-    yield title(comparison, summary) if comparison else summary
     rows = lineage.described(found.exposed).sort("has_table", "observed", "label")
-    room = min(width, lines.name_width(rows["label"], width) + 16)
+    sharing = rows.filter(pl.col("role").is_null()) if "role" in rows.columns else rows.clear()
+    rows = rows.join(sharing, on="id", how="anti", maintain_order="left")
+    summary = line((starts, "bold"), ": ", sentences.exposure(rows))
+    yield title(comparison, summary) if comparison else summary
+    room = min(width, lines.name_width(pl.concat([rows, sharing])["label"], width) + 16)
+
+    def row_line(row: lines.Row) -> Text:
+        owner = line("  ", (row["owner"], "muted")) if row["owner"] else None
+        return line(lines.artifact_line(row, room), owner, "  ", columns.use(row))
+
     if rows.height:
         yield line()
-    yield from listing(
-        rows, lambda row: line(lines.artifact_line(row, room), "  ", (row["owner"] or "", "muted"))
-    )
+    yield from listing(rows, row_line)
+    if sharing.height:
+        yield line()
+        yield lines.heading("Downstream of its table, and not of this column", sharing.height)
+        yield from listing(sharing, row_line)
     if not comparison and rows.height:
         yield note("Without two checkpoints to compare, whether they changed is unknown.")
     if caveat := sentences.coverage_caveat(found.coverage):

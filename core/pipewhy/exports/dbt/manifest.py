@@ -139,6 +139,14 @@ class Manifest:
             tags = node.tags if isinstance(node.tags, list) else ()
             yield from ((artifact_id, tag) for tag in map(text, tags) if tag)
 
+    def kept_by(self) -> Iterator[tuple[str, str, str]]:
+        for artifact_id, node in self.artifacts.items():
+            if node.resource_type == "snapshot" or node.setting("materialized") == "incremental":
+                for setting in ("unique_key", "updated_at", "check_cols"):
+                    names = _words(node.setting(setting))
+                    names = ["*"] if (setting, names) == ("check_cols", ["all"]) else names
+                    yield from ((artifact_id, setting, name) for name in names)
+
     def keys(self) -> list[tuple[str, list[str], str]]:
         """Columns that are declared unique. Whether they are is for the rows to show."""
         keys = [
@@ -192,6 +200,13 @@ class Manifest:
             return digest == project_id, packages[package]
 
         return max(sorted(packages), key=likelihood, default="dbt")
+
+
+def _words(declared: Any) -> list[str]:
+    """The names in a setting, which may be a list or an expression."""
+    parts = declared if isinstance(declared, list) else [declared]
+    sql = re.sub(r"'[^']*'", "", " ".join(filter(None, map(text, parts))))
+    return [name.strip('"`') for name in re.findall(r'"[^"]+"|`[^`]+`|\w+', sql)]
 
 
 def _columns(declared: Any) -> list[str]:

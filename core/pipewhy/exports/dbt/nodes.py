@@ -21,6 +21,8 @@ class _Config(msgspec.Struct, gc=False):
     group: Any = None
     meta: Any = None
     unique_key: Any = None
+    updated_at: Any = None
+    check_cols: Any = None
     where: Any = None
 
 

@@ -77,6 +77,7 @@ def _declaration(manifest: Manifest, companions: Sequence[Document]) -> Declarat
             build=[manifest.build()],
             code=manifest.code(),
             compiled=compiled.values(),
+            kept_by=manifest.kept_by(),
             keys=manifest.keys(),
             settings=manifest.settings(),
             tags=manifest.tags(),

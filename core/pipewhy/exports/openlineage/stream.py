@@ -10,7 +10,7 @@ import polars as pl
 from pipewhy.content import fingerprint
 from pipewhy.declared.declaration import Declaration, fact_frames
 from pipewhy.exports.files import Document, shaped
-from pipewhy.exports.openlineage import edges
+from pipewhy.exports.openlineage import columns, edges
 from pipewhy.exports.openlineage.events import Dataset, Event, Run, at, datasets_in, is_event
 from pipewhy.exports.times import lenient_instant
 from pipewhy.lineage import LineageContext
@@ -52,6 +52,8 @@ def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> 
                 for edge in edges.preferred(run)
             }
         ),
+        columns=columns.schemas(runs.values()),
+        event_columns=_sorted(columns.column_edges(runs.values())),
         symlinks=_sorted(_symlinks(runs.values())),
         runs=_sorted(_writes(runs)),
         sizes=_sorted(_readings(runs.values(), "dataQualityMetrics", "rowCount")),

@@ -1,0 +1,1 @@
+"""How right and how complete the column edges are."""

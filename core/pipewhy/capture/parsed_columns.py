@@ -1,0 +1,36 @@
+"""Stores with a checkpoint what its models' SQL says of columns, so that it is parsed once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from pipewhy.columns.statements import Statements
+from pipewhy.declared import Config, Declaration, Lineage
+from pipewhy.declared.rules import Rules
+
+_FACT = "parsed_columns"
+
+
+def with_parsed_columns(
+    declared: Sequence[Declaration],
+    earlier: Sequence[Declaration],
+    captured: Mapping[str, Sequence[str]],
+    literal: bool,
+) -> Sequence[Declaration]:
+    """What the `earlier` lineage had parsed is used again, where SQL and schemas are the same."""
+    if not any("compiled" in each.facts for each in declared):
+        return declared
+    kept = {each.origin: each.facts[_FACT] for each in earlier if _FACT in each.facts}
+    seeded = [_with(each, kept.get(each.origin)) for each in declared]
+    said = Statements(Rules(Lineage(seeded, literal), Config()), captured.get)
+    return [
+        _with(each, said.parsed(each.facts["compiled"]["id"]) if "compiled" in each.facts else None)
+        for each in declared
+    ]
+
+
+def _with(declaration: Declaration, parsed: pl.DataFrame | None) -> Declaration:
+    if parsed is None:
+        return declaration
+    return replace(declaration, facts={**declaration.facts, _FACT: parsed})
