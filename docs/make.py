@@ -13,7 +13,9 @@ def page() -> str:
     lines = ["", "## Keys", "", "| Key | Does | Where |", "|---|---|---|"]
     for key in KEYS:
         if key.shown:
-            lines.append(f"| `{key.shown}` | {key.help} | {', '.join(key.views) or 'everywhere'} |")
+            lines.append(
+                f"| `{key.shown}` | {key.help} | {', '.join(key.only_in) or 'everywhere'} |"
+            )
     for title, badges in LEGEND.items():
         lines += ["", f"## {title}", "", "| Shown | Code | Meaning |", "|---|---|---|"]
         lines += [

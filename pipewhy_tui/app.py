@@ -1,7 +1,7 @@
 """The Textual app: its colours, its one screen, and how it ends."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -11,6 +11,7 @@ from textual.theme import Theme
 
 from pipewhy_tui import themes
 from pipewhy_tui.screen import MainScreen
+from pipewhy_tui.widgets.tour import Stop
 from pipewhy_tui.wording.palette import app_theme
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ class PipewhyApp(App[None]):
     TITLE = "pipewhy"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
+    # The key table opens a palette of its own.
+    ENABLE_COMMAND_PALETTE = False
 
     def __init__(
         self,
@@ -28,10 +31,11 @@ class PipewhyApp(App[None]):
         *,
         before: str | None = None,
         after: str | None = None,
+        tour: Sequence[Stop] = (),
     ) -> None:
         """`load` is called in a worker, once the first frame is on the screen."""
         super().__init__()
-        self.main = MainScreen(load, (before, after))
+        self.main = MainScreen(load, (before, after), tour)
         #: What the command should report once the terminal is restored.
         self.failure: BaseException | None = None
         self.register_theme(themes.DARK)
@@ -50,14 +54,15 @@ class PipewhyApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         """Keys go straight to the screen, so that they keep their order however fast they come."""
         if isinstance(event, events.Key | events.Paste) and self.screen is self.main:
+            press = self.main.keyboard.press
             if isinstance(event, events.Paste):
-                return self.main.press("paste", " ".join(event.text.split()))
+                return press("paste", " ".join(event.text.split()))
             if event.key.startswith("alt+"):
                 # A terminal sends Esc and a quick next key just as it sends Alt with that key.
-                self.main.press("escape", None)
-                return self.main.press(event.key.removeprefix("alt+"), None)
-            if event.key not in ("ctrl+c", "ctrl+p", "ctrl+q"):
-                return self.main.press(event.key, event.character if event.is_printable else None)
+                press("escape")
+                return press(event.key.removeprefix("alt+"))
+            if event.key not in ("ctrl+c", "ctrl+q"):
+                return press(event.key, event.character if event.is_printable else None)
         return await super().on_event(event)
 
     def on_unmount(self) -> None:

@@ -29,6 +29,7 @@ class HelpScreen(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         keys = [key for key in KEYS if key.shown and key.works_in(self._view)]
+        keys.sort(key=lambda key: not key.is_hinted_in(self._view))
         parts = [line(self._about), line(), heading("Keys")]
         sections: list[RenderableType] = [
             facts((line((key.shown, "bold")), key.help) for key in keys)

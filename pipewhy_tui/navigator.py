@@ -14,7 +14,6 @@ from pipewhy_tui.panes import first_place, view_of
 from pipewhy_tui.panes.view import View
 from pipewhy_tui.places import Pair, Place, Trail
 from pipewhy_tui.wording import sentences, verdicts
-from pipewhy_tui.wording.lines import Row
 from pipewhy_tui.wording.text import counted, line
 
 _NOT_FAULTS = ("no_checkpoints", "no_parent", "ambiguous_checkpoint")
@@ -39,6 +38,7 @@ class Navigator:
         self._pair = self._compared = pair
         #: The artifact that stays selected from pane to pane.
         self.artifact: str | None = None
+        self._stepped_from: str | None = None
 
     def scene(self) -> Scene:
         if self._pair != self._compared:
@@ -95,17 +95,36 @@ class Navigator:
         in_tree = here.view == "downstream" and here.subject is not None
         self.go(Place("downstream", artifact, upstream=not (in_tree and here.upstream)))
 
-    def choose(self, side: str, row: Row) -> None:
+    def choose(self, side: str, checkpoint: str) -> None:
         """A new `after` keeps the old `before` only if that is still one of its ancestors."""
         if side == "before":
-            self._pair = (row["key"], self._pair[1])
+            self._pair = (checkpoint, self._pair[1])
             return
-        before = self._pair[0] if self._pair[0] != row["key"] else None
+        before = self._pair[0] if self._pair[0] != checkpoint else None
         try:
-            self.case.investigation.timeline.between(before, row["key"])
+            self.case.investigation.timeline.between(before, checkpoint)
         except PipewhyError:
             before = None
-        self._pair = (before, row["key"])
+        self._pair = (before, checkpoint)
+
+    def step(self, direction: int) -> bool:
+        """Compare the next or the last checkpoint with its parent. Going on retraces the way."""
+        timeline, after = self.case.investigation.timeline, self.case.after
+        here = self.trail.here
+        if here.view == "checkpoints":
+            after = here.cursor or after
+        if after is None:
+            return False
+        if direction > 0:
+            found = timeline.child(after, self._stepped_from or self.case.investigation.newest)
+        else:
+            found = next(iter(timeline.ancestry(after, 2)[:-1]), None)
+            is_retracing = self._stepped_from and timeline.child(after, self._stepped_from)
+            self._stepped_from = self._stepped_from if is_retracing else after
+        if found:
+            self._pair = (None, found)
+            here.cursor = found if here.view == "checkpoints" else here.cursor
+        return found is not None
 
 
 def _title(case: Case) -> Text:
@@ -113,7 +132,7 @@ def _title(case: Case) -> Text:
     parts = [
         line(("pipewhy", "accent.strong")),
         line((context.namespace, "bold")) if context.namespace != "default" else None,
-        line(case.before, (" → ", "muted"), case.after) if case.comparison else None,
+        line(case.before, (" → ", "muted"), case.after) if case.comparison else line(case.after),
         line(f"{counted(count, 'artifact')}, ", sentences.coverage(context), style="muted")
         if count
         else None,
@@ -127,7 +146,8 @@ def _headline(case: Case) -> Text:
     if case.comparison and (case.comparison.is_observed or case.comparison.signs.height):
         return sentences.what_changed(case.comparison)
     if case.problem and case.problem.code not in _NOT_FAULTS:
-        return line(("! ", "alarm.strong"), case.problem.message)
+        fork = " In pane 1, f compares two branches." * (case.problem.code == "not_an_ancestor")
+        return line(("! ", "alarm.strong"), case.problem.message, fork)
     if len(case.investigation.timeline) > 1:
         return line(
             ("? ", "doubt"), "No tables are being compared, so whether any changed is unknown."

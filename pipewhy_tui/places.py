@@ -17,6 +17,8 @@ class Place:
     subject: str | None = None
     upstream: bool = False
     column: str | None = None
+    #: The checkpoint that a fork compares its subject with.
+    other: str | None = None
     #: The pane whose tab is lit. A page that was drilled into keeps that of the place before.
     pane: str = field(default="", compare=False)
     #: The key of the selected row, and its position for when no row has that key any more.

@@ -20,6 +20,19 @@ SHOTS = {
     "checks": ["slash", *"raw.products", "enter", "escape", "c"],
     "rows": ["slash", *"customer_value", "enter", "escape", "d", "j"],
     "incidents": ["5"],
+    "map": ["v"],
+    "fork": ["1", "slash", *"trial", "enter", "f"],
+    "column": [
+        "slash",
+        *"bi.kpis",
+        "enter",
+        "enter",
+        "slash",
+        *"revenue_usd",
+        "enter",
+        "G",
+        "enter",
+    ],
     "artifact": [*PAYMENTS, "enter"],
 }
 

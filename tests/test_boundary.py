@@ -72,6 +72,7 @@ COMMANDS = {
     "incidents list": ["incidents", "list"],
     "incidents show": ["incidents", "show", "2"],
     "why": ["why"],
+    "report": ["report"],
     "history": ["history", "raw.shipments"],
     "accept": ["accept", "raw.payments"],
     "verify": ["verify"],
@@ -80,7 +81,7 @@ COMMANDS = {
     "capture --dry-run": ["capture", "demo/tables", "--dry-run"],
     "reach --column": ["reach", "raw.payments", "--column", "amount_cents"],
     "impact --column": ["impact", "raw.payments", "--column", "method"],
-    "import": ["import", "demo/edges.csv"],
+    "import": ["import", "demo/manifest.json"],
     "error": ["path", "nowhere"],
 }
 

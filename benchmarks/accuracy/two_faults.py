@@ -33,7 +33,9 @@ def a_pair(pipeline: Pipeline, random: Random, day: int) -> tuple[list[Fault], s
             Fault(random.choice(_KINDS), random.random() < 0.5, t, day)
             for t in random.choice(tables)
         ]
-        if not all(each.fits(pipeline) for each in pair):
+        # Without a table, and without SQL on the days before, nothing could show it.
+        is_unseen = pipeline.materialized.get(pair[0].table) == "ephemeral" and not pipeline.dbt
+        if is_unseen or not all(each.fits(pipeline) for each in pair):
             continue
         try:
             own, other = (_moved(healthy, run_with([each], pipeline, day)[0]) for each in pair)

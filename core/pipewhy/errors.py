@@ -20,8 +20,9 @@ class PipewhyError(ValueError):
 
 def without_credentials(text: str) -> str:
     """Mask the password of any URL or connection string in `text`."""
-    if "://" in text:
-        text = re.sub(r"(://[^/:@\s]*):(?!\d+/)\S*@", r"\1:***@", text)
+    # A path keeps only one of the two slashes.
+    if ":/" in text:
+        text = re.sub(r"(://?[^/:@\s]*):(?!\d+/)\S*@", r"\1:***@", text)
     return _SECRET.sub("=***", text)
 
 

@@ -16,6 +16,7 @@ from pipewhy.answers.diagnosis import MOST_CHECKPOINTS, Diagnosis
 from pipewhy.answers.dossier import dossier
 from pipewhy.answers.explanation import Explanation
 from pipewhy.answers.forest import forest
+from pipewhy.answers.fork import Fork
 from pipewhy.answers.implied import with_implied_checkpoints
 from pipewhy.answers.outline import Outline
 from pipewhy.answers.overview import Info, overview
@@ -24,6 +25,7 @@ from pipewhy.answers.sightings import sightings
 from pipewhy.capture import Progress
 from pipewhy.columns import ColumnGraph, ColumnReach, walk
 from pipewhy.declared import Config, Lineage
+from pipewhy.declared.names import fuzzy
 from pipewhy.declared.rules import Rules
 from pipewhy.errors import PipewhyError
 from pipewhy.exports import config_for, read_config, read_exports
@@ -41,7 +43,7 @@ from pipewhy.lineage.exposure import with_observed
 from pipewhy.lineage.ids import text_series
 from pipewhy.lineage.index import Direction
 from pipewhy.workspace import Workspace, find_workspace
-from pipewhy.workspace.incidents import Incidents
+from pipewhy.workspace.incidents import Incidents, TrackedIncident
 
 Location: TypeAlias = str | os.PathLike[str]
 
@@ -144,8 +146,24 @@ class Investigation:
             raise
         return self._compared(tuple(path))
 
-    def resolve(self, artifact: str, comparison: Comparison | None = None) -> str:
+    def fork(self, left: str, right: str | None = None) -> Fork:
+        """Two branches since their common ancestor. `right` defaults to the newest checkpoint."""
+        right = right or self.timeline.newest()
+        if (ancestor := self.timeline.common_ancestor(left, right)) in (None, left, right):
+            cause = "lie on one path" if ancestor else "have no common ancestor"
+            raise PipewhyError("no_fork", f"{left!r} and {right!r} {cause}.")
+        return Fork(self.compare(ancestor, left), self.compare(ancestor, right))
+
+    def search(
+        self, text: str, comparison: Comparison | None = None, most: int = 20
+    ) -> pl.DataFrame:
+        """The artifacts that fit a fuzzy name best, described."""
         lineage = self._lineage_of(comparison)
+        others = lineage.described(self.undeclared(comparison).to_frame())
+        return fuzzy(text, pl.concat([lineage.artifacts[others.columns], others]), most)
+
+    def resolve(self, artifact: str, comparison: Comparison | None = None) -> str:
+        lineage = self._lineage_of(comparison, artifact)
         if artifact in lineage.graph.artifacts:
             return artifact
         return lineage.resolve(artifact, self.undeclared(comparison))
@@ -196,7 +214,7 @@ class Investigation:
         relations: Collection[str] | None = None,
     ) -> Outline:
         root = self.resolve(artifact, comparison)
-        lineage = self._lineage_of(comparison)
+        lineage = self._lineage_of(comparison, root)
         tree = LineageTree(lineage.index_with(root), root, direction, relations)
         return Outline(tree, lineage, comparison.divergence if comparison else None)
 
@@ -226,7 +244,7 @@ class Investigation:
             recent = [comparison.observations(step) for step in steps]
         else:
             recent = [self._latest.at(self.newest)] if self._latest and self.newest else []
-        return dossier(artifact_id, self._lineage_of(comparison), comparison, recent)
+        return dossier(artifact_id, self._lineage_of(comparison, artifact_id), comparison, recent)
 
     def checks(self, after: str | None = None) -> Checks:
         """The checks at a checkpoint, by default the newest. A misspelt declaration is an error."""
@@ -302,6 +320,12 @@ class Investigation:
         wanted = sorted({self.resolve(name, comparison) for name in text_series(artifacts)})
         return sightings(self.diagnosis(comparison), self.config.policy, wanted)
 
+    def incidents_of(self, explanation: Explanation) -> list[TrackedIncident]:
+        """Whether it has happened before: the incidents of its suspects, the latest first."""
+        named = {each.id for each in explanation.suspects}
+        kept = self.incidents.all() if named and isinstance(self._stored, Workspace) else []
+        return [each for each in reversed(kept) if each.artifact in named]
+
     def inherited_from(self, seen: IncidentObservation) -> tuple[str, ...]:
         """An incident's impact: the tables that were unusual below it, where it was the origin."""
         comparison = self.evidence_of(seen)
@@ -339,8 +363,8 @@ class Investigation:
             undeclared = seen.filter(lineage.graph.artifacts.encode(seen).is_null())
         return Rules(lineage, self.config, undeclared)
 
-    def _lineage_of(self, comparison: Comparison | None) -> Lineage:
-        return comparison.lineage if comparison else self.lineage()
+    def _lineage_of(self, comparison: Comparison | None, artifact_id: str = "") -> Lineage:
+        return comparison.lineage_with(artifact_id) if comparison else self.lineage()
 
     def _compare(self, path: tuple[str, ...]) -> Comparison:
         old, new = (self._merged(tuple(self.source.declarations_at(path[end]))) for end in (0, -1))

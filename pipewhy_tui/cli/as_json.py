@@ -172,7 +172,7 @@ def rows(changes: RowChanges) -> Json:
     }
 
 
-def why(found: Explanation) -> Json:
+def why(found: Explanation, earlier: Sequence[TrackedIncident]) -> Json:
     keys = ("id", "since", "last_good", "columns", "reasons", "inherited", "history_steps")
     return {
         **pair(found.comparison),
@@ -188,6 +188,7 @@ def why(found: Explanation) -> Json:
         "days": found.days,
         "query": found.query,
         "slight": found.slight,
+        **incidents(earlier, None),
         "not_captured": found.considered.filter(group="unknown")["id"].sort().to_list(),
         "coverage": found.lineage.context.coverage,
     }

@@ -2,6 +2,7 @@
 
 import click
 
+from pipewhy_tui.cli import completion
 from pipewhy_tui.cli.options import GATE_TRIPPED, Common, after, before, example, reads
 
 
@@ -21,7 +22,7 @@ def check(common: Common, after: str | None, fail_on_fail: bool) -> int:
 
 
 @click.command(epilog=example("rows raw.payments --key payment_id"))
-@click.argument("artifact")
+@click.argument("artifact", shell_complete=completion.artifacts)
 @click.option(
     "--key",
     metavar="COLUMN",

@@ -4,6 +4,7 @@ from typing import Literal
 
 import click
 
+from pipewhy_tui.cli import completion
 from pipewhy_tui.cli.options import Common, after, before, by, example, writes
 
 _incident = click.argument("incident")
@@ -11,7 +12,8 @@ _incident = click.argument("incident")
 
 class _Incidents(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or (args[0].startswith("-") and args[0] not in ("-h", "--help")):
+        is_bare = not args or (args[0].startswith("-") and args[0] not in ("-h", "--help"))
+        if is_bare and not ctx.resilient_parsing:
             args = ["list", *args]
         return super().parse_args(ctx, args)
 
@@ -26,7 +28,7 @@ def incidents() -> None:
 @incidents.command(
     epilog=example("incidents register --verdict", "incidents register raw.payments")
 )
-@click.argument("artifacts", metavar="[ARTIFACT]...", nargs=-1)
+@click.argument("artifacts", metavar="[ARTIFACT]...", nargs=-1, shell_complete=completion.artifacts)
 @click.option("--verdict", is_flag=True, help="Register only the origin that `why` names.")
 @before
 @after

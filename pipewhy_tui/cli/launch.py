@@ -2,18 +2,23 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from pipewhy.errors import PipewhyError, suggestion
-from pipewhy_tui.cli.options import Common, after, before, example, reads, writes
+from pipewhy_tui.cli.options import PATH, Common, after, before, example, reads, writes
 from pipewhy_tui.cli.output import progress_bar
+
+if TYPE_CHECKING:
+    from pipewhy_tui.widgets.tour import Stop
 
 
 @click.command("open", epilog=example("", "target/manifest.json", "--before day-01"))
-@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
 @before
 @after
 @reads
@@ -33,15 +38,18 @@ def open_(common: Common, paths: tuple[str, ...], before: str | None, after: str
 
 
 @click.command(epilog=example("demo", "demo --workspace shop/.pipewhy"))
+@click.option("--no-tour", is_flag=True, help="Do not offer the tour.")
 @writes
-def demo(common: Common) -> None:
-    """Run a small pipeline with a fault in it, capture it and open the app.
+def demo(common: Common, no_tour: bool) -> None:
+    """Open the app on a small pipeline with a fault in it.
 
-    Nothing is left behind, unless --workspace names a new folder to keep the captures in.
+    It is run and captured on the spot. Nothing is left behind, unless --workspace names a new
+    folder to keep the captures in.
     """
     from tempfile import TemporaryDirectory
 
     from pipewhy_tui import demo as shop
+    from pipewhy_tui.demo.tour import STOPS
 
     with TemporaryDirectory(prefix="pipewhy-demo-") as scratch:
         common = replace(common, workspace_folder=common.workspace_folder or f"{scratch}/.pipewhy")
@@ -53,10 +61,12 @@ def demo(common: Common) -> None:
         with progress_bar("Running the demo shop") as progress:
             shop.run(workspace, Path(scratch), progress)
         common = replace(common, config_file=str(workspace.folder / "pipewhy.toml"))
-        _launch(common, shop.OPENS_AT, None)
+        _launch(common, shop.OPENS_AT, None, () if no_tour else STOPS)
 
 
-def _launch(common: Common, before: str | None, after: str | None) -> None:
+def _launch(
+    common: Common, before: str | None, after: str | None, tour: "Sequence[Stop]" = ()
+) -> None:
     if common.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         from pipewhy_tui.cli import as_json
         from pipewhy_tui.cli.text import answers as as_text
@@ -69,7 +79,7 @@ def _launch(common: Common, before: str | None, after: str | None) -> None:
 
     from pipewhy_tui.app import PipewhyApp
 
-    app = PipewhyApp(common.open, before=before, after=after)
+    app = PipewhyApp(common.open, before=before, after=after, tour=tour)
     # On a loop of its own making, Textual would wait for a worker that is still loading.
     app.run(loop=asyncio.new_event_loop())
     if app.failure:

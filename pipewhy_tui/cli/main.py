@@ -9,7 +9,16 @@ import click
 
 from pipewhy import __version__
 from pipewhy.errors import PipewhyError
-from pipewhy_tui.cli import evidence, incidents, launch, questions, record, triage, upkeep
+from pipewhy_tui.cli import (
+    completion,
+    evidence,
+    incidents,
+    launch,
+    questions,
+    record,
+    triage,
+    upkeep,
+)
 from pipewhy_tui.cli.output import print_error
 
 BAD_INPUT, CRASH, INTERRUPTED = 2, 70, 130
@@ -19,7 +28,8 @@ class _Commands(click.Group):
     """Whatever does not start with a command's name is for the app."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
+        is_for_app = not args or args[0] not in (*self.commands, "--help", "-h", "--version")
+        if is_for_app and (args or not ctx.resilient_parsing):
             args = ["open", *args]
         return super().parse_args(ctx, args)
 
@@ -31,7 +41,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         command
-        for module in (launch, record, triage, questions, evidence, incidents, upkeep)
+        for module in (launch, record, triage, questions, evidence, incidents, upkeep, completion)
         for command in module.COMMANDS
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

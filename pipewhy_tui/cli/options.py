@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
+from pipewhy_tui.cli import completion
 from pipewhy_tui.cli.output import print_json, print_lines, warn
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 Command: TypeAlias = Callable[..., Any]
 
 GATE_TRIPPED = 1
+#: For the shell to complete. Whether it can be read is for its reader to say.
+PATH = click.Path(readable=False)
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,15 @@ def writes(command: Command) -> Command:
     @click.option(
         "--workspace",
         metavar="DIR",
+        type=PATH,
         help="Default: $PIPEWHY_WORKSPACE, else the nearest .pipewhy upward.",
     )
     @click.option(
         "--literal", is_flag=True, help="Join no names, and take edges as inputs times outputs."
     )
-    @click.option("--config", metavar="FILE", help="Default: pipewhy.toml beside the workspace.")
+    @click.option(
+        "--config", metavar="FILE", type=PATH, help="Default: pipewhy.toml beside the workspace."
+    )
     @wraps(command)
     def run(
         as_json: bool,
@@ -96,16 +102,27 @@ def reads(command: Command) -> Command:
         "--from",
         "exports",
         metavar="PATH",
+        type=PATH,
         multiple=True,
         help="Read these exports in place of the workspace. Repeatable.",
     )(writes(command))
 
 
-before = click.option("--before", metavar="ID", help="Default: the parent of --after.")
+before = click.option(
+    "--before",
+    metavar="ID",
+    shell_complete=completion.checkpoints,
+    help="Default: the parent of --after.",
+)
 by = click.option(
     "--by", metavar="NAME", help="Who did it. Default: $PIPEWHY_USER, else your login."
 )
-after = click.option("--after", metavar="ID", help="Default: the newest checkpoint.")
+after = click.option(
+    "--after",
+    metavar="ID",
+    shell_complete=completion.checkpoints,
+    help="Default: the newest checkpoint.",
+)
 
 
 def example(*commands: str) -> str:

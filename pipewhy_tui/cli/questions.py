@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from pipewhy_tui.cli import completion
 from pipewhy_tui.cli.options import Common, after, before, example, reads
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def info(common: Common) -> None:
 
 
 @click.command(epilog=example("path", "path step-900 --from checkpoints.jsonl"))
-@click.argument("leaf", required=False)
+@click.argument("leaf", required=False, shell_complete=completion.checkpoints)
 @reads
 def path(common: Common, leaf: str | None) -> None:
     """The checkpoints from the root to LEAF, by default the newest."""
@@ -36,7 +37,7 @@ def path(common: Common, leaf: str | None) -> None:
 @click.command(
     epilog=example("reach raw.payments", "reach kpi_daily --reverse --column revenue_usd")
 )
-@click.argument("artifact")
+@click.argument("artifact", shell_complete=completion.artifacts)
 @click.option("--reverse", is_flag=True, help="List its ancestors.")
 @click.option(
     "--relation",
@@ -86,7 +87,7 @@ def reach(
 @after
 @reads
 def diff(common: Common, before: str | None, after: str | None) -> None:
-    """What changed between two checkpoints, and what cannot be known."""
+    """What changed, and what cannot be known."""
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.cli.text import answers as as_text
 
@@ -108,7 +109,9 @@ def rank(common: Common, before: str | None, after: str | None) -> None:
 @click.command(
     epilog=example("impact raw.payments raw.orders", "impact raw.payments --column amount_cents")
 )
-@click.argument("artifacts", metavar="ARTIFACT...", nargs=-1, required=True)
+@click.argument(
+    "artifacts", metavar="ARTIFACT...", nargs=-1, required=True, shell_complete=completion.artifacts
+)
 @click.option("--column", metavar="NAME", help="Only what this column of theirs feeds.")
 @before
 @after

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from pipewhy_tui.cli.options import Common, example, writes
+from pipewhy_tui.cli import completion
+from pipewhy_tui.cli.options import PATH, Common, example, writes
 from pipewhy_tui.cli.output import progress_bar, warn
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -25,15 +26,21 @@ def _span(context: click.Context, option: click.Parameter, text: str) -> timedel
         "capture lake/ --backfill 14",
     )
 )
-@click.argument("tables", required=False)
+@click.argument("tables", required=False, type=PATH)
 @click.option(
     "--lineage",
     metavar="PATH",
+    type=PATH,
     multiple=True,
     help="Exports that declare the graph. Repeatable. Default: dbt's, else the parent's.",
 )
 @click.option("--id", "checkpoint_id", metavar="ID", help="Default: made from its time.")
-@click.option("--parent", metavar="ID", help="Default: the last capture.")
+@click.option(
+    "--parent",
+    metavar="ID",
+    shell_complete=completion.checkpoints,
+    help="Default: the last capture.",
+)
 @click.option("--at", metavar="TIME", help="Its time, in UTC unless it has a zone. Default: now.")
 @click.option(
     "--retain",
@@ -49,7 +56,7 @@ def _span(context: click.Context, option: click.Parameter, text: str) -> timedel
     help="Read only these, as in dbt: +orders, tag:daily, 'raw.*'. Repeatable.",
 )
 @click.option("--target", "-t", metavar="NAME", help="dbt's target. Default: that of its last run.")
-@click.option("--profiles-dir", metavar="DIR", help="Where dbt's profiles.yml is.")
+@click.option("--profiles-dir", metavar="DIR", type=PATH, help="Where dbt's profiles.yml is.")
 @click.option(
     "--as-of",
     metavar="TIME",
@@ -80,7 +87,7 @@ def capture(
     dry_run: bool,
     **options: Any,
 ) -> None:
-    """Record a checkpoint: a fingerprint of each table, and the lineage.
+    """Fingerprint each table, and record it with the lineage.
 
     In a dbt project it needs no arguments. Otherwise TABLES is a folder of Parquet, CSV, JSON
     Lines, Delta or Iceberg tables, a DuckDB or SQLite file, or a postgresql://, sc:// (Spark
@@ -121,7 +128,7 @@ def capture(
 
 
 @click.command("import", epilog=example("import target/", "import edges.csv observations.csv"))
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", type=PATH, nargs=-1, required=True)
 @writes
 def import_(common: Common, paths: tuple[str, ...]) -> None:
     """Add exports to the workspace. Twice is the same as once."""

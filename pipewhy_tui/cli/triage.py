@@ -1,13 +1,20 @@
 """The commands that judge tables against their own history."""
 
+from typing import TYPE_CHECKING
+
 import click
 
+from pipewhy_tui.cli import completion
 from pipewhy_tui.cli.options import GATE_TRIPPED, Common, after, before, by, example, reads, writes
-from pipewhy_tui.cli.output import progress_bar
+from pipewhy_tui.cli.output import print_json, progress_bar
+
+if TYPE_CHECKING:
+    from pipewhy.answers import Explanation
+    from pipewhy.workspace.incidents import TrackedIncident
 
 
 @click.command(epilog=example("why", "why revenue_dashboard", "why kpi_daily --column revenue_usd"))
-@click.argument("artifact", required=False)
+@click.argument("artifact", required=False, shell_complete=completion.artifacts)
 @click.option("--column", metavar="NAME", help="The column of ARTIFACT that looks wrong.")
 @before
 @after
@@ -28,17 +35,42 @@ def why(
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.cli.text import triage as as_text
 
-    investigation = common.investigation()
-    with progress_bar("Judging") as progress:
-        found = investigation.why(
-            artifact, column=column, before=before, after=after, progress=progress
-        )
-    common.answer(as_json.why, as_text.why, found)
+    found, incidents = _explained(common, artifact, column=column, before=before, after=after)
+    common.answer(as_json.why, as_text.why, found, incidents)
     return GATE_TRIPPED if fail_on_suspect and found.suspects else 0
 
 
+@click.command(epilog=example("report > incident.md", "report kpi_daily --column revenue_usd"))
+@click.argument("artifact", required=False, shell_complete=completion.artifacts)
+@click.option("--column", metavar="NAME", help="The column of ARTIFACT that looks wrong.")
+@before
+@after
+@reads
+def report(
+    common: Common, artifact: str | None, column: str | None, before: str | None, after: str | None
+) -> None:
+    """Write up the verdict in Markdown, for a ticket."""
+    from pipewhy_tui.cli import as_json
+    from pipewhy_tui.wording.report import markdown
+
+    facts = _explained(common, artifact, column=column, before=before, after=after)
+    if common.as_json:
+        print_json(as_json.why(*facts) | {"markdown": markdown(*facts)})
+    else:
+        click.echo(markdown(*facts).encode(), nl=False)
+
+
+def _explained(
+    common: Common, artifact: str | None, **question: str | None
+) -> "tuple[Explanation, list[TrackedIncident]]":
+    investigation = common.investigation()
+    with progress_bar("Judging") as progress:
+        found = investigation.why(artifact, **question, progress=progress)
+    return found, investigation.incidents_of(found)
+
+
 @click.command(epilog=example("history raw.payments"))
-@click.argument("artifact")
+@click.argument("artifact", shell_complete=completion.artifacts)
 @after
 @reads
 def history(common: Common, artifact: str, after: str | None) -> None:
@@ -52,7 +84,7 @@ def history(common: Common, artifact: str, after: str | None) -> None:
 
 
 @click.command(epilog=example('accept raw.payments --note "Amounts are in dollars now."'))
-@click.argument("artifact")
+@click.argument("artifact", shell_complete=completion.artifacts)
 @after
 @click.option("--note", metavar="TEXT", help="Why it is intended.")
 @by
@@ -74,4 +106,4 @@ def accept(
     )
 
 
-COMMANDS = (why, history, accept)
+COMMANDS = (why, report, history, accept)

@@ -1,118 +1,79 @@
-"""The shop's models. The declared lineage is the very list of inputs that each is run with."""
+"""The shop's models. Their manifest holds the very SQL that is run."""
 
-from collections.abc import Callable
-from decimal import Decimal
-from typing import NamedTuple
+import json
+import re
+from pathlib import Path
 
 import polars as pl
-from polars import DataFrame
 
-
-class Model(NamedTuple):
-    inputs: tuple[str, ...]
-    build: Callable[..., DataFrame]
-
-
-def _copy(table: DataFrame) -> DataFrame:
-    return table
-
-
-def _payments(payments: DataFrame) -> DataFrame:
-    dollars = pl.col("amount_cents").cast(pl.Decimal(12, 2)) / Decimal(100)
-    return payments.with_columns(amount_usd=dollars.cast(pl.Decimal(12, 2))).drop("amount_cents")
-
-
-def _products(products: DataFrame) -> DataFrame:
-    """An old bug that does no harm so far: prices lose their last digit."""
-    dimes = (pl.col("price_cents") // 10).cast(pl.Decimal(12, 2))
-    return products.with_columns(price_usd=dimes / Decimal(10)).drop("price_cents")
-
-
-def _orders(orders: DataFrame) -> DataFrame:
-    return orders.with_columns(ordered_on=pl.col("ordered_at").dt.date())
-
-
-def _order_facts(orders: DataFrame, payments: DataFrame, items: DataFrame) -> DataFrame:
-    units = items.group_by("order_id").agg(units=pl.col("quantity").sum())
-    paid = payments["order_id", "method", "amount_usd"]
-    return orders.join(paid, on="order_id").join(units, on="order_id")
-
-
-def _customer_value(customers: DataFrame, orders: DataFrame) -> DataFrame:
-    spend = orders.group_by("customer_id").agg(orders=pl.len(), spend_usd=pl.sum("amount_usd"))
-    return customers.join(spend, on="customer_id", how="left")
-
-
-def _daily_revenue(orders: DataFrame) -> DataFrame:
-    return orders.group_by("ordered_on").agg(orders=pl.len(), revenue_usd=pl.sum("amount_usd"))
-
-
-def _region_revenue(orders: DataFrame, stores: DataFrame) -> DataFrame:
-    by_region = orders.join(stores, on="store_id").group_by("ordered_on", "region")
-    return by_region.agg(revenue_usd=pl.sum("amount_usd"))
-
-
-def _product_sales(items: DataFrame, orders: DataFrame, products: DataFrame) -> DataFrame:
-    sold = items.join(orders, on="order_id").join(products, on="product_id")
-    return sold.group_by("ordered_on", "category").agg(units=pl.sum("quantity"))
-
-
-def _delivery_times(shipments: DataFrame, orders: DataFrame) -> DataFrame:
-    by_day = shipments.join(orders, on="order_id").group_by("ordered_on")
-    return by_day.agg(transit_days=pl.mean("transit_days").round(2))
-
-
-def _kpis(revenue: DataFrame, delivery: DataFrame) -> DataFrame:
-    return revenue.join(delivery, on="ordered_on")
-
+_DOLLARS = "cast(cast({} as decimal(12, 2)) / 100 as decimal(12, 2))"
 
 #: In the order in which they run.
 MODELS = {
-    "staging.customers": Model(("raw.customers",), _copy),
-    "staging.stores": Model(("raw.stores",), _copy),
-    "staging.products": Model(("raw.products",), _products),
-    "staging.order_items": Model(("raw.order_items",), _copy),
-    "staging.shipments": Model(("raw.shipments",), _copy),
-    "staging.orders": Model(("raw.orders",), _orders),
-    "staging.payments": Model(("raw.payments",), _payments),
-    "marts.orders": Model(
-        ("staging.orders", "staging.payments", "staging.order_items"), _order_facts
-    ),
-    "marts.customer_value": Model(("staging.customers", "marts.orders"), _customer_value),
-    "marts.daily_revenue": Model(("marts.orders",), _daily_revenue),
-    "marts.region_revenue": Model(("marts.orders", "staging.stores"), _region_revenue),
-    "marts.product_sales": Model(
-        ("staging.order_items", "staging.orders", "staging.products"), _product_sales
-    ),
-    "marts.delivery_times": Model(("staging.shipments", "staging.orders"), _delivery_times),
-    "marts.kpis": Model(("marts.daily_revenue", "marts.delivery_times"), _kpis),
-    "bi.kpis": Model(("marts.kpis",), _copy),
-    "bi.region_revenue": Model(("marts.region_revenue",), _copy),
+    "staging.customers": 'select * from "raw.customers"',
+    "staging.stores": 'select * from "raw.stores"',
+    # An old bug that does no harm so far: prices lose their last digit.
+    "staging.products": f"""select product_id, name, category,
+        {_DOLLARS.format("price_cents - price_cents % 10")} as price_usd from "raw.products" """,
+    "staging.order_items": 'select * from "raw.order_items"',
+    "staging.shipments": 'select * from "raw.shipments"',
+    "staging.orders": 'select *, cast(ordered_at as date) as ordered_on from "raw.orders"',
+    "staging.payments": f"""select payment_id, order_id, method, paid_at,
+        {_DOLLARS.format("amount_cents")} as amount_usd from "raw.payments" """,
+    "marts.orders": """with items as (
+        select order_id, sum(quantity) as units from "staging.order_items" group by order_id)
+        select o.*, method, amount_usd, units from "staging.orders" o
+        join "staging.payments" p using (order_id) join items using (order_id)""",
+    "marts.customer_value": """with spend as (
+        select customer_id, count(*) as orders, sum(amount_usd) as spend_usd
+        from "marts.orders" group by customer_id)
+        select c.*, orders, spend_usd
+        from "staging.customers" c left join spend using (customer_id)""",
+    "marts.daily_revenue": """select ordered_on, count(*) as orders, sum(amount_usd) as revenue_usd
+        from "marts.orders" group by ordered_on""",
+    "marts.region_revenue": """select ordered_on, region, sum(amount_usd) as revenue_usd
+        from "marts.orders" join "staging.stores" using (store_id) group by ordered_on, region""",
+    "marts.product_sales": """select ordered_on, category, sum(quantity) as units
+        from "staging.order_items" join "staging.orders" using (order_id)
+        join "staging.products" using (product_id) group by ordered_on, category""",
+    "marts.delivery_times": """select ordered_on, round(avg(transit_days), 2) as transit_days
+        from "staging.shipments" join "staging.orders" using (order_id) group by ordered_on""",
+    "marts.kpis": """select ordered_on, orders, revenue_usd, transit_days
+        from "marts.daily_revenue" join "marts.delivery_times" using (ordered_on)""",
+    "bi.kpis": 'select * from "marts.kpis"',
+    "bi.region_revenue": 'select * from "marts.region_revenue"',
 }
 
 #: Each dashboard's owner and inputs.
 DASHBOARDS = {
-    "revenue_dashboard": ("Finance", ("bi.kpis", "bi.region_revenue")),
-    "loyalty_report": ("Marketing", ("marts.customer_value",)),
-    "stock_dashboard": ("Operations", ("marts.product_sales", "marts.delivery_times")),
+    "revenue_dashboard": ("Finance", ["bi.kpis", "bi.region_revenue"]),
+    "loyalty_report": ("Marketing", ["marts.customer_value"]),
+    "stock_dashboard": ("Operations", ["marts.product_sales", "marts.delivery_times"]),
 }
 
 
-def build(raw: dict[str, DataFrame]) -> dict[str, DataFrame]:
+def build(raw: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
     tables = dict(raw)
-    for name, model in MODELS.items():
-        tables[name] = model.build(*(tables[parent] for parent in model.inputs))
+    for name, sql in MODELS.items():
+        tables[name] = pl.SQLContext(tables).execute(sql, eager=True)
     return tables
 
 
-def write_lineage(raw: list[str], edges: str, artifacts: str) -> None:
-    inputs = {name: model.inputs for name, model in MODELS.items()}
-    inputs |= {name: parents for name, (_, parents) in DASHBOARDS.items()}
-    pairs = [(parent, name) for name, parents in inputs.items() for parent in parents]
-    DataFrame(pairs, schema=["source", "target"], orient="row").write_csv(edges)
-    rows = [
-        *((name, "source", "Data platform") for name in raw),
-        *((name, "model", "Analytics") for name in MODELS),
-        *((name, "dashboard", owner) for name, (owner, _) in DASHBOARDS.items()),
-    ]
-    DataFrame(rows, schema=["id", "kind", "owner"], orient="row").write_csv(artifacts)
+def write_manifest(raw: list[str], path: Path) -> None:
+    """As much of dbt's format as says what feeds what."""
+
+    def node(name: str, owner: str, inputs: list[str]) -> dict[str, object]:
+        return {"name": name, "owner": owner, "depends_on": {"nodes": inputs}}
+
+    models = {
+        name: node(name, "Analytics", re.findall(r'"(.+?)"', sql))
+        | {"resource_type": "model", "compiled_code": sql}
+        for name, sql in MODELS.items()
+    }
+    manifest = {
+        "metadata": {"project_name": "coffee_shop"},
+        "sources": {name: node(name, "Data platform", []) for name in raw},
+        "nodes": models,
+        "exposures": {name: node(name, *each) for name, each in DASHBOARDS.items()},
+    }
+    path.write_text(json.dumps(manifest), encoding="utf-8")

@@ -29,8 +29,7 @@ def run(workspace: Workspace, scratch: Path, progress: Progress | None = None) -
     shop = Shop()
     for days_ago in range(_DAYS_BEFORE_THE_FIRST_CAPTURE, 0, -1):
         shop.trade(_FIRST_DAY - timedelta(days_ago))
-    lineage = [str(scratch / "edges.csv"), str(scratch / "artifacts.csv")]
-    models.write_lineage(list(shop.tables()), *lineage)
+    models.write_manifest(list(shop.tables()), manifest := scratch / "manifest.json")
     folder = scratch / "tables"
     folder.mkdir()
     create_folder(workspace.folder)
@@ -38,7 +37,7 @@ def run(workspace: Workspace, scratch: Path, progress: Progress | None = None) -
     config = read_config(workspace.folder / FILE)
 
     def record(name: str, parent: str | None, at: datetime) -> None:
-        declared = [] if parent else lineage
+        declared = [] if parent else [manifest]
         capture(
             workspace,
             folder,

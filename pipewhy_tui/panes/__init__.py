@@ -8,7 +8,9 @@ from pipewhy_tui.panes.divergence import Divergence
 from pipewhy_tui.panes.downstream import Artifacts, Downstream
 from pipewhy_tui.panes.earliest import Earliest
 from pipewhy_tui.panes.evidence import ChecksPage, RowsPage
+from pipewhy_tui.panes.fork import ForkView
 from pipewhy_tui.panes.incidents import IncidentPage, Incidents
+from pipewhy_tui.panes.map import Map
 from pipewhy_tui.panes.view import View
 from pipewhy_tui.panes.why import WhyPage
 from pipewhy_tui.places import Place
@@ -21,6 +23,8 @@ _VIEWS: dict[str, type[View]] = {
     "incidents": Incidents,
     "artifact": ArtifactPage,
     "why": WhyPage,
+    "map": Map,
+    "fork": ForkView,
     "checks": ChecksPage,
     "rows": RowsPage,
     "column": ColumnTree,
@@ -36,7 +40,7 @@ def view_of(case: Case, place: Place) -> View:
 
 def first_place(case: Case) -> Place:
     """The pane that has the most to say."""
-    if case.comparison and (case.comparison.is_observed or case.comparison.counts["signs"]):
+    if case.comparison and (case.comparison.is_observed or case.comparison.counts["with_signs"]):
         return Place("divergence")
     if case.lineage.artifacts.is_empty():
         return Place("checkpoints")

@@ -7,7 +7,7 @@ from pipewhy_tui.case import Case
 from pipewhy_tui.wording.details import paragraphs
 from pipewhy_tui.wording.text import line
 
-CAPTURE = "pipewhy capture TABLES --lineage target/manifest.json"
+CAPTURE = "pipewhy capture   # in a dbt project; elsewhere name a folder or a URL"
 
 
 def advice(why: str, then: str, *commands: str) -> RenderableType:

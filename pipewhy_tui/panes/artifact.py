@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import polars as pl
+from rich.console import Group
 from rich.text import Text
 
 from pipewhy.answers import Dossier
 from pipewhy.answers.column_views import observed_columns
-from pipewhy_tui.panes.view import Entry, Page, fixed
+from pipewhy.answers.pictures import shares
+from pipewhy_tui.panes.view import Detail, Entry, Page, fixed
 from pipewhy_tui.places import Place
-from pipewhy_tui.wording import details, evidence, lines, sentences, verdicts
+from pipewhy_tui.wording import details, evidence, lines, pictures, sentences, verdicts
 from pipewhy_tui.wording.badges import STATUS
 from pipewhy_tui.wording.lines import Row
 from pipewhy_tui.wording.text import counted, fitted, line, shortened
@@ -26,17 +28,20 @@ class ArtifactPage(Page):
         self.crumb, self.title = dossier.label, line((dossier.label, "bold"))
         found = self.case.explanation
         unusual = verdicts.about(found, dossier.id) if found else ()
-        yield (
-            "Unusual",
-            [Entry(str(n), fixed(text), Place("why")) for n, text in enumerate(unusual)],
-        )
+        told = line(STATUS["unusual"].text, " The evidence, and where it likely began")
+        yield "Unusual", [Entry("why", fixed(told), Place("why"))] if any(unusual) else []
         lineage, to_checks = self.case.lineage, Place("checks", dossier.id)
         checks = [fixed(evidence.check_line(check, lineage)) for check in dossier.checks]
         yield "Checks", [Entry(str(number), text, to_checks) for number, text in enumerate(checks)]
-        if dossier.change and dossier.change["group"] in ("upstream_most", "below"):
+        is_kept = (
+            (self.case.comparison.new.of(dossier.id) or {}).get("retained")
+            if self.case.comparison
+            else None
+        )
+        if is_kept and dossier.change and dossier.change["status"] == "changed":
             told = line(("~ ", "accent"), "Which rows differ")
             yield "Rows", [Entry("rows", fixed(told), Place("rows", dossier.id))]
-        if any(sign["kind"] in ("code", "compiled") for sign in dossier.facts["signs"]):
+        if dossier.code_change:
             told = line(("± ", "accent"), "How its SQL changed")
             yield "SQL", [Entry("sql", fixed(told), Place("sql", dossier.id))]
         yield "Columns", self._columns(dossier)
@@ -56,14 +61,27 @@ class ArtifactPage(Page):
         ]
         observed = observed_columns(case.comparison)
         names = lines.name_width(pl.Series([row["name"] for row in rows], dtype=pl.String), 30)
-        entries = []
+        entries, odd = [], set()
         for row in rows:
             name = row["name"]
             unusual = verdicts.about_column(case.explanation, dossier.id, name)
             status = "unusual" if unusual else observed(dossier.id, name)
+            odd |= {name} if unusual else set()
             tree = Place("column", dossier.id, upstream, name) if name in known else None
-            entries.append(Entry(name, partial(_column, row, status, names), tree))
-        return entries
+            detail = partial(self._of_column, dossier.id, name, unusual)
+            entries.append(Entry(name, partial(_column, row, status, names), tree, detail=detail))
+        return sorted(entries, key=lambda each: each.key not in odd)
+
+    def _of_column(self, artifact_id: str, column: str, unusual: Sequence[Text]) -> Detail:
+        comparison = self.case.comparison
+        found = shares(comparison.profiles(artifact_id), column) if comparison else None
+        edges = self.case.investigation.columns(comparison).edges(artifact_id)
+        made = dict.fromkeys(each.note for each in edges if each.column == column and each.note)
+        return column, details.paragraphs(
+            pictures.Histogram(found) if found else None,
+            Group(*unusual, *(line((note or "", "accent")) for note in made)),
+            line(("Enter follows it through the lineage.", "muted")),
+        )
 
     def _steps(self, steps: pl.DataFrame) -> list[Entry]:
         names = lines.name_width(steps["checkpoint"], 24)

@@ -41,6 +41,8 @@ class ColumnTree(View):
         return self.matching(rows.with_columns(key=key), "label", "column", "role")
 
     def row_line(self, row: Row, width: int) -> Text:
+        if verdicts.about_column(self.case.explanation, row["id"], row["column"]):
+            row = {**row, "observed": "unusual"}
         return columns.tree_line({**row, "trail": "0"} if self.filter else row, width)
 
     def detail(self, row: Row) -> Detail:

@@ -27,7 +27,9 @@ class Downstream(View):
         )
         side, label = (
             "upstream" if place.upstream else "downstream",
-            case.lineage.label(self.subject),
+            (case.comparison.lineage_with(self.subject) if case.comparison else case.lineage).label(
+                self.subject
+            ),
         )
         self.crumb = f"{label} {'↑' if place.upstream else '↓'}"
         self.title = line(f"{outline.tree.size:,} {side} of ", (label, "bold"))

@@ -9,6 +9,8 @@ from pipewhy_tui.wording import lines, sentences
 from pipewhy_tui.wording.lines import Row
 from pipewhy_tui.wording.text import counted, line
 
+_UNRANKED = "\0"
+
 
 class Earliest(View):
     ABOUT = (
@@ -33,10 +35,12 @@ class Earliest(View):
         self._spans = {clock: span for clock, _, span in lines.clock_domains(rows)}
         rows = self.matching(rows, "label", "id")
         self._names = lines.name_width(rows["label"], 60)
-        return under_headings((clock, members) for clock, members, _ in lines.clock_domains(rows))
+        return under_headings(
+            (clock or _UNRANKED, members) for clock, members, _ in lines.clock_domains(rows)
+        )
 
     def heading_line(self, row: Row, width: int) -> Text:
-        if span := self._spans[row["heading"]]:
+        if span := self._spans.get(row["heading"]):
             return lines.axis_line(row["heading"], span, self._name_width(width), width)
         return lines.heading("Unranked", row["members"])
 

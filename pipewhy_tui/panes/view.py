@@ -12,7 +12,7 @@ from rich.text import Text
 
 from pipewhy_tui.case import Case
 from pipewhy_tui.places import Place
-from pipewhy_tui.wording import details, verdicts
+from pipewhy_tui.wording import columns, details, pictures, verdicts
 from pipewhy_tui.wording.lines import Row, heading
 from pipewhy_tui.wording.text import fitted, line
 
@@ -20,6 +20,7 @@ from pipewhy_tui.wording.text import fitted, line
 Detail: TypeAlias = tuple[str, RenderableType]
 
 _PAGE = 128
+_MOST_DIFF_LINES = 40
 
 
 class View(ABC):
@@ -69,9 +70,16 @@ class View(ABC):
     def detail(self, row: Row) -> Detail:
         """Runs in a worker."""
         dossier = self.case.investigation.describe(row["id"], self.case.comparison)
-        body = details.artifact(dossier, timing_first=self.place.view == "earliest")
-        found = self.case.explanation
-        return dossier.label, Group(*verdicts.about(found, dossier.id), body) if found else body
+        found, parts = self.case.explanation, []
+        if found:
+            parts = [
+                pictures.of_finding(found, dossier.id, f) for f in found.findings(dossier.id)[:1]
+            ]
+        if dossier.code_change:
+            parts.append(Group(*map(columns.diff_line, dossier.code_change[:_MOST_DIFF_LINES])))
+        about = Group(*(verdicts.about(found, dossier.id) if found else ()))
+        timing_first = self.place.view == "earliest"
+        return dossier.label, Group(about, details.artifact(dossier, parts, timing_first))
 
     def open(self, row: Row) -> Place | None:
         return Place("artifact", row["id"])
@@ -129,12 +137,11 @@ class View(ABC):
 
 
 def under_headings(groups: Iterator[tuple[str, pl.DataFrame]]) -> pl.DataFrame | None:
-    pieces = [
-        piece
-        for title, members in groups
-        if members.height
-        for piece in (pl.DataFrame({"heading": [title], "members": [members.height]}), members)
-    ]
+    """A group without a title gets no heading."""
+    pieces = []
+    for title, members in (group for group in groups if group[1].height):
+        above = [pl.DataFrame({"heading": [title], "members": [members.height]})] if title else []
+        pieces += [*above, members]
     return pl.concat(pieces, how="diagonal") if pieces else None
 
 

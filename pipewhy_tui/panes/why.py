@@ -1,15 +1,20 @@
-"""The verdict in full."""
+"""The verdict in full, with a picture for each line that has one."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from pipewhy.answers.explanation import NamedSuspect
+from rich.console import RenderableType
+from rich.text import Text
+
+from pipewhy.answers import Explanation
 from pipewhy_tui.panes import advice
 from pipewhy_tui.panes.view import Detail, Entry, Page, fixed
 from pipewhy_tui.places import Place
-from pipewhy_tui.wording import details, verdicts
+from pipewhy_tui.wording import details, pictures, verdicts
 from pipewhy_tui.wording.lines import Row
-from pipewhy_tui.wording.text import Part, line
+from pipewhy_tui.wording.text import fitted, line
+
+_LABELS = 10
 
 
 class WhyPage(Page):
@@ -24,33 +29,32 @@ class WhyPage(Page):
             waiting = line("The tables are still being judged.")
             self.empty = waiting if self.case.awaits_verdict else advice.no_comparison(self.case)
             return
-        self.title, self._texts = line("Why"), {}
+        self.title, self._texts = line("Why"), []
         first = found.suspects[0].id if found.suspects else None
-        yield "Suspects", [self._suspect(each) for each in found.suspects]
-        sections: dict[str, list[Entry]] = {}
-        title = ""
-        for number, (label, part) in enumerate(verdicts.briefing(found)):
-            title = label.capitalize() or title
-            if part:
-                self._texts[str(number)] = line(part).plain
-                leads_to = Place("downstream", first) if label in ("path", "exposed") else None
-                entry = Entry(
-                    str(number), fixed(line(part)), leads_to, first, partial(_whole, title, part)
-                )
-                sections.setdefault(title, []).append(entry)
-        yield from sections.items()
+        incidents = self.case.investigation.incidents_of(found)
+        leads = {"exposed": "downstream", "path": "downstream", "evidence": "artifact"}
+        entries: list[Entry] = []
+        topic, place = "", 0
+        for label, part in verdicts.briefing(found, incidents):
+            topic, place = label or topic, 0 if label else place + 1
+            if text := line(part):
+                shown = line(fitted((label, "accent"), _LABELS), text)
+                to = Place(leads[topic], first) if topic in leads and first else None
+                to = Place("incidents", cursor=first) if topic == "incidents" else to
+                detail = partial(_detail, found, topic, place, text)
+                entries.append(Entry(str(len(entries)), fixed(shown), to, first, detail))
+                self._texts.append(text.plain)
+        yield "", entries
 
     def copied(self, row: Row) -> str:
-        return self._texts.get(self.entry(row).key) or super().copied(row)
-
-    def _suspect(self, suspect: NamedSuspect) -> Entry:
-        text = line(("▲ ", "alarm"), (suspect.label, "bold"), (f"  since {suspect.since}", "muted"))
-        body = details.paragraphs(line(" ".join(suspect.evidence)), line(" ".join(suspect.grounds)))
-        place = Place("artifact", suspect.id)
-        return Entry(
-            f"suspect {suspect.id}", fixed(text), place, suspect.id, lambda: (suspect.label, body)
-        )
+        return self._texts[int(self.entry(row).key)]
 
 
-def _whole(title: str, part: Part) -> Detail:
-    return title, line(part)
+def _detail(found: Explanation, topic: str, place: int, text: Text) -> Detail:
+    body: RenderableType = text
+    if topic == "evidence" and place < len((first := found.suspects[0]).findings):
+        picture = pictures.of_finding(found, first.seen_in, first.findings[place])
+        return first.evidence[place], details.paragraphs(picture, line(first.evidence[place]))
+    if topic in ("path", "exposed") and found.way and (topic == "path" or not place):
+        body = details.paragraphs(text if topic == "exposed" else None, pictures.way(found))
+    return topic.capitalize(), body

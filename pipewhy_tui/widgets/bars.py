@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from rich.text import Text
 from textual import events
@@ -11,6 +12,9 @@ from textual.widget import Widget
 from pipewhy_tui.keys import KEYS
 from pipewhy_tui.places import PANES
 from pipewhy_tui.wording.text import fitted, line, shortened
+
+#: Keys, each with its words.
+Offers: TypeAlias = list[tuple[str, Text]]
 
 
 class Bar(Widget):
@@ -27,21 +31,29 @@ class Bar(Widget):
         return fitted(self._words(width) if self._words else "", width)
 
 
-class Tabs(Bar):
-    @dataclass
-    class Chosen(Message):
-        pane: str
+class KeyBar(Bar):
+    """A line of words, each of which presses its key when it is clicked."""
 
-    def light(self, pane: str) -> None:
-        self.show(lambda width: Text(" ").join(_tab(each, each == pane) for each in PANES))
+    @dataclass
+    class Clicked(Message):
+        key: str
+
+    _offers: Callable[[int], Offers] | None = None
+
+    def offer(self, offers: Callable[[int], Offers]) -> None:
+        self._offers = offers
+        self.show(lambda width: line(*(text for _, text in offers(width))))
 
     def on_click(self, event: events.Click) -> None:
-        end = 0
-        for pane in PANES:
-            end += _tab(pane, False).cell_len + 1
-            if event.x < end:
-                self.post_message(self.Chosen(pane))
+        end = self.styles.padding.left
+        for key, text in self._offers(self.content_size.width) if self._offers else ():
+            if event.x < (end := end + text.cell_len):
+                self.post_message(self.Clicked(key))
                 return
+
+
+def tabs(lit: str, width: int) -> Offers:
+    return [(str(n), line(_tab(pane, pane == lit), " ")) for n, pane in enumerate(PANES, 1)]
 
 
 def _tab(pane: str, lit: bool) -> Text:
@@ -61,13 +73,13 @@ def breadcrumbs(crumbs: Sequence[str], width: int) -> Text:
     return line((shortened(crumbs[-1], width), "bold")) if crumbs else line()
 
 
-def key_hints(view: str, width: int) -> Text:
+def key_hints(view: str, has_tables: bool, width: int) -> Offers:
     """Help and quit always show, and the others in the table's order while there is room."""
     hints = [
-        line((key.shown, "accent.strong"), " ", (key.hint, "muted"))
+        (key.name, line((key.shown, "accent.strong"), " ", (key.hint, "muted"), "  "))
         for key in KEYS
-        if key.hint and key.works_in(view)
+        if key.is_hinted_in(view) and (has_tables or not key.needs_tables)
     ]
-    while (text := Text("  ").join(hints)).cell_len > width and len(hints) > 2:
+    while sum(text.cell_len for _, text in hints) > width and len(hints) > 2:
         hints.pop(-3)
-    return text
+    return hints

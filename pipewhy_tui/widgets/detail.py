@@ -33,7 +33,7 @@ class DetailBox(VerticalScroll, can_focus=False):
         self.run_worker(partial(self._work, detail), exclusive=True, thread=True)
 
     def watch_show_vertical_scrollbar(self, overflows: bool) -> None:
-        self.border_subtitle = "J K scroll · z zoom" if overflows else ""
+        self.border_subtitle = "J K scroll · Z zoom" if overflows else ""
 
     def _work(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
         worker = get_current_worker()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
+from pipewhy.answers.comparison import SIGN_GROUPS
 from pipewhy_tui.wording.text import line
 
 
@@ -38,6 +39,9 @@ BADGES = {
         "SLIGHT", "muted", "Too slightly unusual to blame, since its inputs are usual."
     ),
     "read_failed": Badge("READ FAILED", "alarm", "Reading it failed, so it may have changed."),
+    "added": Badge("ADDED", "good", "It is new in the lineage."),
+    "removed": Badge("REMOVED", "alarm", "It has left the lineage, and is shown as it was."),
+    "rewired": Badge("REWIRED", "changed", "It reads from other artifacts than before."),
     "code": Badge("SQL", "changed", "Its SQL changed. An export says so, and no fingerprint."),
     "failed": Badge("RUN FAILED", "alarm", "An export says that a run which writes it failed."),
     "skipped": Badge("SKIPPED", "changed", "An export says that its run was skipped."),
@@ -167,6 +171,8 @@ def badges_of(row: Mapping[str, Any]) -> list[Badge]:
     codes.add(row.get("role"))
     signs = set(row["signs"] or ())
     codes |= signs | ({"sign"} if row["group"] == "signs" and not signs & BADGES.keys() else set())
+    # Such a row is there for its signs, and its glyph says that it was not observed.
+    codes -= {"not_observed"} if row["group"] in SIGN_GROUPS else set()
     return [badge for code, badge in BADGES.items() if code in codes]
 
 

@@ -18,6 +18,7 @@ Fact: TypeAlias = tuple[Part, Part]
 
 _LONGEST_VALUE = 400
 _MOST_FIELDS = 60
+_SIGNS = [BADGES[code] for code in ("added", "removed", "rewired", "code")]
 
 
 def facts(rows: Iterable[Fact]) -> RenderableType:
@@ -40,16 +41,21 @@ def explained(badges: Iterable[Badge]) -> RenderableType:
     return Group(*(line(badge.text, "  ", (badge.meaning, "muted")) for badge in badges))
 
 
-def artifact(dossier: Dossier, *, timing_first: bool = False) -> RenderableType:
+def artifact(
+    dossier: Dossier, pictures: Sequence[RenderableType], timing_first: bool
+) -> RenderableType:
     """What was observed, then how sure that is, then what is only declared."""
     change, window = dossier.change, dossier.window
     timing = [TIMING[window["timing"]]] if window else []
     doubts = [_particular(badge, dossier) for badge in badges_of(change)] if change else []
+    # The exports' own sentences say the same, with the names.
+    doubts = [badge for badge in doubts if badge not in _SIGNS]
     return paragraphs(
         Group(
             facts(_observed(dossier)),
             explained(timing + doubts if timing_first else doubts + timing),
         ),
+        *pictures,
         facts(_declared(dossier)),
     )
 
@@ -75,7 +81,14 @@ def _observed(dossier: Dossier) -> Iterator[Fact]:
         size = line(f"{spelled} rows  ", (trend, "accent"))
     if change and change["group"] != "without_table":
         badge = status_badge(change)
-        yield line(badge.text, " ", (change["status"], badge.style)), size or " "
+        yield (
+            line(badge.text, " ", (change["status"], badge.style)),
+            size
+            or (
+                "Its rows were not read both times." if change["status"] == "unknown" else " ",
+                "muted",
+            ),
+        )
     else:
         yield "size", size
     for sign in dossier.facts["signs"][:4]:
@@ -91,11 +104,10 @@ def _observed(dossier: Dossier) -> Iterator[Fact]:
             "when",
             f"after {window['after_checkpoint']}, by {window['until_checkpoint']}{rank or ''}",
         )
-    if dossier.exposed.height:
-        boards = sentences.dashboards(dossier.exposed)
-        named = [sentences.with_owner(row) for row in boards.head(3).to_dicts()]
-        yield "exposed", sentences.exposure(dossier.exposed)
-        yield "seen in", some(named, boards.height)
+    boards = sentences.dashboards(dossier.exposed)
+    named = [sentences.with_owner(row) for row in boards.head(3).to_dicts()]
+    yield "exposed", sentences.exposure(dossier.exposed)
+    yield "seen in", some(named, boards.height)
 
 
 def column_change(column: Row) -> str:

@@ -46,7 +46,7 @@ def why_assigned(assignment: Assignment) -> str:
         lack = "no window" if seen.ineligible == "no_window" else "a window on an unknown clock"
         return f"It has {lack}, so it is an incident of its own that takes no recurrences."
     return {
-        "new": f"No incident of its kind had room for it. This one is anchored at {anchor}, "
+        "new": f"It matches no recent incident. This one is anchored at {anchor}, "
         f"and takes recurrences for {span}.",
         "recurrence": f"Its window ends at {moment(seen.end)}, within {span} of the anchor "
         f"at {anchor}.",

@@ -15,10 +15,16 @@ Row: TypeAlias = Mapping[str, Any]
 Span: TypeAlias = tuple[datetime, datetime]
 
 _DEEPEST_GUIDE = 10
+#: The characters that take two cells, near enough to size a column by.
+_WIDE = (
+    r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}\p{Emoji_Presentation}\u{30fc}\u{ff01}-\u{ff60}]"
+)
 
 
 def name_width(labels: pl.Series, room: int) -> int:
     longest = labels.str.len_chars().max()
+    if (labels.str.len_bytes() > labels.str.len_chars()).any():
+        longest = (labels.str.len_chars() + labels.str.count_matches(_WIDE)).max()
     return max(8, min(longest if isinstance(longest, int) else 0, room))
 
 

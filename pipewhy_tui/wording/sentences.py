@@ -7,6 +7,7 @@ import polars as pl
 from rich.text import Text
 
 from pipewhy.answers import Comparison
+from pipewhy.answers.comparison import SIGN_GROUPS
 from pipewhy.declared.declaration import DASHBOARD_KINDS
 from pipewhy.lineage import LineageContext
 from pipewhy_tui.wording.text import counted, line, some
@@ -17,11 +18,16 @@ GROUP_HEADINGS = {
     "slight": "Slightly unusual, below usual inputs",
     "upstream_most": "Changed, furthest upstream",
     "below": "Changed, below another change",
-    "signs": "Not observed, but the exports show signs of change",
+    "added": "Added",
+    "removed": "Removed",
+    "rewired": "Rewired",
+    "code": "Rewritten",
+    "signs": "Other signs of change",
     "unknown": "Unknown",
     "without_table": "No table to read",
     "unchanged": "Unchanged",
 }
+_SIGN_WORDS = {"code": "rewritten", "signs": "with other signs"}
 
 
 def coverage(context: LineageContext) -> Text:
@@ -39,12 +45,12 @@ def coverage_caveat(coverage: str) -> str:
 def tally(comparison: Comparison) -> Text:
     counts = comparison.counts
     parts = [
-        line((f"{counts[group]:,} {'with signs' if group == 'signs' else group}", style))
-        for group, style in (
-            ("changed", "changed"),
-            ("signs", "changed"),
-            ("unknown", "doubt"),
-            ("unchanged", "good"),
+        line((f"{counts[group]:,} {word}", style))
+        for group, word, style in (
+            ("changed", "changed", "changed"),
+            ("with_signs", "marked by the exports", "changed"),
+            ("unknown", "unknown", "doubt"),
+            ("unchanged", "unchanged", "good"),
         )
         if counts[group] or (group == "changed" and comparison.is_observed)
     ]
@@ -55,10 +61,9 @@ def what_changed(comparison: Comparison) -> Text:
     counts = comparison.counts
     unknown = f" {counts['unknown']:,} could not be compared." if counts["unknown"] else ""
     if not counts["changed"] and not counts["unchanged"]:
-        signs = (
-            f"The exports show signs of change in {counts['signs']:,}." if counts["signs"] else ""
-        )
-        return line(("? ", "doubt"), "No table was read at both checkpoints. ", (signs, "changed"))
+        parts = [f"{counts[g]:,} {_SIGN_WORDS.get(g, g)}" for g in SIGN_GROUPS if counts[g]]
+        signs = f"By the exports: {some(parts, most=5)}. " if parts else ""
+        return line((signs, "changed.strong"), ("No table was read at both checkpoints.", "doubt"))
     if not counts["changed"]:
         same = counted(counts["unchanged"], "artifact")
         return line(("○ ", "good"), f"No change in the {same} that could be compared.{unknown}")

@@ -1,6 +1,6 @@
-"""A verdict, and the seven things that the person on call needs to read."""
+"""A verdict, and what the person on call needs to read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 from rich.text import Text
@@ -8,6 +8,7 @@ from rich.text import Text
 from pipewhy.answers import Explanation
 from pipewhy.answers.explanation import NamedSuspect
 from pipewhy.triage import Finding
+from pipewhy.workspace.incidents import TrackedIncident
 from pipewhy_tui.wording import columns, sentences
 from pipewhy_tui.wording.text import Part, counted, line, some, sparkline
 
@@ -76,22 +77,31 @@ def spark(
     return line((bars[:-1], "accent"), (bars[-1:], "alarm"))
 
 
-def briefing(explanation: Explanation) -> Iterator[tuple[str, Part]]:
+def briefing(
+    explanation: Explanation, incidents: Sequence[TrackedIncident]
+) -> Iterator[tuple[str, Part]]:
     """A label and its text. An empty label goes on from the one before."""
-    if explanation.suspects:
-        first = explanation.suspects[0]
-        yield "when", f"last good at {first.last_good}, first unusual at {first.since}"
-        for number, (finding, said) in enumerate(zip(first.findings, first.evidence, strict=True)):
-            yield "" if number else "evidence", finding_line(finding, said)
-        yield "", " ".join(first.grounds)
-        by_column = list(columns.way(explanation.column_way, explanation.lineage))
-        yield from _under("path", by_column if len(by_column) > 1 else [_way(explanation)])
-        yield from _under("how sure", _confidence(explanation))
-        yield from _under("exposed", _exposure(explanation))
-        yield "confirm", explanation.query and (explanation.query, "accent")
-    else:
-        yield from _under("how sure", _confidence(explanation))
+    if not explanation.suspects:
+        yield from _under("how sure", confidence(explanation))
+        yield "routine", _routine(explanation)
+        return
+    first = explanation.suspects[0]
+    evidence = map(finding_line, first.findings, first.evidence)
+    yield from _under("evidence", [*evidence, " ".join(first.grounds)])
+    yield "when", f"last good at {first.last_good}, first unusual at {first.since}"
+    yield from _under("exposed", _exposure(explanation))
+    by_column = list(columns.way(explanation.column_way, explanation.lineage))
+    yield from _under("path", by_column if len(by_column) > 1 else [_way(explanation)])
+    yield from _under("how sure", confidence(explanation))
+    yield from _under("incidents", map(incident_told, incidents[:3]))
+    yield "confirm", explanation.query and (explanation.query, "accent")
     yield "routine", _routine(explanation)
+
+
+def incident_told(incident: TrackedIncident) -> str:
+    owner = f"owned by {incident.owner}" if incident.owner else "with no owner"
+    seen = some([each.observation.after for each in reversed(incident.assignments)])
+    return f"{incident.id} is {incident.state}, {owner}; seen at {seen}."
 
 
 def _under(label: str, parts: Iterable[Part]) -> Iterator[tuple[str, Part]]:
@@ -111,7 +121,7 @@ def _way(explanation: Explanation) -> str:
     return " → ".join(names)
 
 
-def _confidence(explanation: Explanation) -> Iterator[str]:
+def confidence(explanation: Explanation) -> Iterator[str]:
     label, rows = explanation.lineage.label, explanation.considered
     if explanation.suspects:
         first, *others = explanation.suspects

@@ -2,6 +2,7 @@ import threading
 
 import polars as pl
 import pytest
+from rich.cells import cell_len
 from textual import events
 
 from harness import app_on, settle, using
@@ -137,7 +138,7 @@ async def test_copy_help_and_the_mouse(app):
         await user.press("question_mark")
         assert "Switch pane" in user.screen
         await user.press("escape")
-        await user.pilot.click("Tabs", offset=(4, 0))
+        await user.pilot.click("#tabs", offset=(4, 0))
         await settle(user.pilot)
         assert user.crumbs.endswith("Checkpoints")
 
@@ -263,3 +264,61 @@ async def test_slow_work_can_be_cancelled_and_never_holds_up_typing(folder):
         gate.set()
         await user.press()
         assert user.crumbs.endswith("Checkpoints")
+
+
+async def test_the_palette_jumps_to_an_artifact_and_runs_an_action(app):
+    async def choose(user, typed):
+        await user.pilot.press("colon", *typed)
+        for _ in range(200):
+            await user.pilot.pause(0.05)
+            if user.app.screen.query_one("CommandList").highlighted is not None:
+                break
+        await user.press("enter")
+        await user.press()
+
+    async with using(app) as user:
+        await choose(user, "mrtscstval")
+        assert user.crumbs.endswith("marts.customer_value")
+        await choose(user, "light")
+        assert app.theme == "pipewhy-light"
+
+
+async def test_one_key_maximises_the_list_and_another_the_detail(app):
+    async with using(app, (80, 24)) as user:
+        assert "marts.orders" not in user.screen
+        await user.press("z")
+        assert "marts.orders" in user.screen and "It is a source" not in user.screen
+        await user.press("Z")
+        assert "usual: 3,779 to 5,032" in user.screen and "INHERITED" not in user.screen
+        await user.press("Z")
+        assert "INHERITED" in user.screen and "It is a source" in user.screen
+
+
+async def test_the_map_marks_the_nights_of_the_fault_and_the_failed_read(app):
+    async with using(app, (160, 48)) as user:
+        await user.press("v")
+        rows = (line.split("││")[0].strip("│▌ ").split() for line in user.screen.splitlines())
+        marks = {row[0]: "".join(row[1:]) for row in rows if row}
+        assert marks["raw.payments"] == "●" * 11 + "▲▲"
+        assert marks["raw.shipments"] == "●" * 12 + "?"
+        assert marks["raw.stores"] == "·" * 13
+
+
+async def test_a_column_is_followed_to_its_source(app):
+    async with using(app) as user:
+        await user.press("slash", *"bi.kpis", "enter", "enter", "slash", *"revenue_usd", "enter")
+        await user.press("G", "enter", "slash", *"amount_cents", "enter")
+        assert "payments.amount_cents" in user.selected and " direct" in user.selected
+
+
+async def test_long_and_wide_names_keep_both_ends_and_the_status_at_any_size(folder):
+    names = ["売上" * 30 + "_終", "a" + "_very_long" * 20 + "_end"]
+    for day in (1, 2):
+        capture(Workspace(".pipewhy"), folder.tables("t", **{name: {"x": [day]} for name in names}))
+    async with using(app_on(), (80, 24)) as user:
+        for size in ((250, 70), (110, 30), (80, 24)):
+            await user.pilot.resize_terminal(*size)
+            await user.press("G")
+            assert "売上" in user.selected and "_終" in user.selected
+            assert "same count" in user.selected and "q quit" in user.screen
+            assert {cell_len(line) for line in user.screen.splitlines()} == {size[0]}

@@ -32,6 +32,18 @@ STORIES = {
     "incidents": ["5"],
     "incident": ["5", "enter"],
     "why": ["w"],
+    "map": ["v"],
+    "column": [
+        "slash",
+        *"bi.kpis",
+        "enter",
+        "enter",
+        "slash",
+        *"revenue_usd",
+        "enter",
+        "G",
+        "enter",
+    ],
     "help": ["question_mark"],
 }
 

@@ -44,7 +44,7 @@ def iceberg(folder, monkeypatch):
     monkeypatch.setattr(catalog, "_ENV_CONFIG", Config())
     shop = catalog.load_catalog("shop")
     shop.create_namespace("raw")
-    table, times = shop.create_table("raw.t", VERSIONS[0].to_arrow().schema), [now()]
+    times, table = [now()], shop.create_table("raw.t", VERSIONS[0].to_arrow().schema)
     for rows in VERSIONS:
         table.append(rows.tail(1).to_arrow())
         times.append(now())
@@ -99,6 +99,13 @@ def test_a_backfill_after_a_capture_starts_its_own_path_with_the_lineage(cli, fo
     assert cli.error("capture", "lake", "--as-of", "2999-01-01")[0] == "invalid_time"
     shutil.rmtree("lake/raw")
     assert cli.error("capture", "lake", "--backfill", "2")[0] == "no_history"
+
+
+def test_a_change_of_the_schema_alone_is_seen(iceberg):
+    table, times = iceberg
+    table.update_schema().delete_column("word").commit()
+    expected = [fingerprint(VERSIONS[2]), fingerprint(VERSIONS[2].drop("word"))]
+    assert seen("lake", [times[-1], now()]) == expected
 
 
 def test_a_damaged_table_fails_alone(delta, folder):

@@ -1,5 +1,10 @@
 """What only a server can do to a capture: deny it, change under it, and go away."""
 
+import signal
+import subprocess
+import sys
+import time
+
 import polars as pl
 import pytest
 
@@ -114,6 +119,30 @@ def test_no_error_shows_a_password(cli, in_postgres, secret):
     code, message = cli.error("capture", in_postgres.url.replace(servers.PASSWORD, secret))
     assert code in ("cannot_connect", "invalid_url")
     assert "wrong" not in message and "secret" not in message
+
+
+def test_a_url_in_the_wrong_place_keeps_its_password(cli):
+    assert "hunter2" not in cli.error("capture", ".", "--lineage", "postgresql://a:hunter2@db/x")[1]
+
+
+def test_a_bad_value_is_not_quoted(in_postgres):
+    in_postgres.load("s.t", pl.DataFrame({"mail": ["someone@example.com"]}))
+    in_postgres.run("CREATE VIEW s.v AS SELECT mail::int FROM s.t")
+    assert in_postgres.captured()["s.v"]["reason"].endswith("InvalidTextRepresentation")
+
+
+def test_ctrl_c_ends_the_running_query(folder, in_postgres):
+    in_postgres.run("CREATE VIEW slow AS SELECT 1 AS n FROM pg_sleep(600)")
+    sleeping = f"""SELECT 1 FROM pg_stat_activity
+                   WHERE wait_event = 'PgSleep' AND datname = '{in_postgres.database}'"""
+    script = """import signal, sys; from pipewhy_tui.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler); sys.exit(main())"""
+    with subprocess.Popen([sys.executable, "-c", script, "capture", in_postgres.url]) as child:
+        while child.poll() is None and not in_postgres.run(sleeping):
+            time.sleep(0.1)
+        child.send_signal(signal.SIGINT)
+        assert child.wait(120) == 130
+    assert not in_postgres.run(sleeping)
 
 
 def test_a_dbt_project_connects_by_its_profile(cli, folder, in_postgres, monkeypatch):

@@ -59,6 +59,23 @@ CASES = [
     ("select to_json(t) as x from t", "t.a,t.b,t.k", ""),
     ("select list_transform([a], lambda v: v + b) as x from t", "t.a,t.b", ""),
     ("select k as x, unnest(range(a)) from t", "t.k", "t.a"),
+    ("select a::text as j, coalesce(j->'$'->>'$', '') as x from t", "t.a", ""),
+    ("select a.abs().add(t.b.abs()) as x from t", "t.a,t.b", ""),
+    ("select a as x from ((select * from t) s join u on s.b = u.c)", "t.a", "t.b,u.c"),
+    ("select array(select c from u order by k) as x", "u.c", "u.k"),
+    ("select a as x from t limit (select min(c) + 1 from u)", "t.a", "u.c"),
+    (
+        "select (select max(c) from u where u.k = b), count(*) x from t group by all",
+        "",
+        "t.b,u.c,u.k",
+    ),
+    ("select k as x from (select * exclude (u.k) from t, u)", "t.k", ""),
+    (
+        """select date_trunc(grain, date '2020-05-05') as x
+           from (select if(a > 2, 'year', 'month') as grain from t)""",
+        "",
+        "t.a",
+    ),
     ("select n as x from t, range(t.a) r(n)", "t.a", ""),
     ("select y as x from t, lateral (select c as y from u where u.k = t.k)", "u.c", "t.k,u.k"),
     (
@@ -112,10 +129,14 @@ def test_the_roles_and_that_all_that_moves_is_listed(folder, sql, direct, indire
         ("select nowhere as x from t", {}, "no known column"),
         ("select columns('a') as x from t", {}, "pattern"),
         ("select x from t unpivot (x for n in (a, b))", {}, "PIVOT"),
+        ("select t.$2 as x from t", {"adapter": "snowflake"}, "Its SQL"),
+        ("select $2 as x from t", {"adapter": "snowflake"}, "position"),
+        ("select identifier('a') as x from t", {"adapter": "snowflake"}, "a text"),
+        ("(select a as x from t) order by b limit 1", {}, "orders"),
         ("select 1 as x -- depends_on: t", {}, "which columns of this input"),
         ("select " + "(" * 3000 + "a" + ")" * 3000 + " as x from t", {}, "parse"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_gap_says_why_and_leaves_every_column_in_doubt(folder, sql, more, why):
     investigation = project(folder, sql, **more)
@@ -140,9 +161,12 @@ def test_a_gap_says_why_and_leaves_every_column_in_doubt(folder, sql, more, why)
         ("select top 1 x = [a] from t order by b", "sqlserver", ("t.a", "t.b", "")),
         ("select x from t lateral view explode(a) e as x", "databricks", ("t.a", "", "")),
         ("select a as x from t" + " union all select 1" * 1200, "duckdb", ("t.a", "", "")),
+        ("select a as x, jsonb_array_elements(b->'i') from t", "postgres", ("t.a", "t.b", "")),
+        ("select udf(day) as x from t", "postgres", ("t.day", "", "")),
+        ("select to_json(t) as x from t", "postgres", ("t.t", "", "t.*")),
         ("select a as x from t", "some_new_adapter", ("t.a", "", "")),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_without_schemas_and_in_other_dialects(folder, sql, adapter, expected):
     assert above(project(folder, sql, captured=False, adapter=adapter)) == expected

@@ -16,7 +16,7 @@ EDGES = """Source;Source Column;Target;Target Column;Role
 raw;cents;mart;usd;
 raw;status;mart;;
 raw;note;mart;note;DIRECT
-mart;usd;finance;total;
+mart;USD;finance;total;
 mart;note;support;text;
 """
 
@@ -102,6 +102,10 @@ def field(name, *kinds, dataset="in"):
                 }
             },
             dict.fromkeys("abc", "unknown"),
+        ),
+        (
+            {"columnLineage": {"fields": {"y": {"inputFields": [field("a.city", "DIRECT")]}}}},
+            {"a": "direct"},
         ),
         ({}, dict.fromkeys("abc", "unknown")),
     ],

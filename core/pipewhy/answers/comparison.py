@@ -27,8 +27,10 @@ from pipewhy.lineage.exposure import below_another
 from pipewhy.lineage.frames import OwnsFrames, beside, lean
 from pipewhy.lineage.ids import looked_up
 
+#: What was not observed is grouped by the first of these signs that it has. The last is any.
+SIGN_GROUPS = ("added", "removed", "rewired", "code", "signs")
 #: Candidates below no other candidate come first. That is a place in the graph, and no cause.
-GROUPS = ("upstream_most", "below", "signs", "unknown", "without_table", "unchanged")
+GROUPS = ("upstream_most", "below", *SIGN_GROUPS, "unknown", "without_table", "unchanged")
 
 
 class Comparison(OwnsFrames):
@@ -58,6 +60,11 @@ class Comparison(OwnsFrames):
     def observations(self, checkpoint_id: str) -> Observations:
         """What any checkpoint saw, under this comparison's ids."""
         return self._aligned.at(checkpoint_id, self._captured)
+
+    def lineage_with(self, artifact_id: str) -> Lineage:
+        """The graph, or the earlier one for an artifact that has been removed from it."""
+        old, is_gone = self.exported[0], artifact_id not in self.lineage.graph.artifacts
+        return old if is_gone and artifact_id in old.graph.artifacts else self.lineage
 
     def row(self, artifact_id: str) -> dict[str, Any] | None:
         """Its row of `rows`."""
@@ -99,6 +106,10 @@ class Comparison(OwnsFrames):
     def rows(self) -> pl.DataFrame:
         """The divergence's rows, described, and sorted by their `group` in `GROUPS`."""
         rows = self.lineage.described(self.divergence.rows)
+        if (gone := self.signs.filter(kind="removed").select("id")).height:
+            gone = self.exported[0].described(gone.join(rows, on="id", how="anti"))
+            unknown = gone.with_columns(status=pl.lit("unknown"), uncertainty=["not_observed"])
+            rows = pl.concat([rows, unknown], how="diagonal")
         ids, codes = rows["id"], self.lineage.graph.artifacts.encode(rows["id"])
 
         def below(chosen: pl.Series) -> pl.Series:
@@ -115,13 +126,16 @@ class Comparison(OwnsFrames):
             rows = beside(rows, looked_up(more.sort("id"), ids))
         below_change = below(rows["status"].is_in(CANDIDATE_STATUSES))
         status = pl.col("status")
+        first_sign = (
+            pl.when(pl.col("signs").list.contains(kind)).then(pl.lit(kind)) for kind in SIGN_GROUPS
+        )
         group = (
             pl.when(status.is_in(CANDIDATE_STATUSES))
             .then(pl.when(below_change).then(pl.lit("below")).otherwise(pl.lit("upstream_most")))
             .when(status == "unchanged")
             .then(pl.lit("unchanged"))
             .when(pl.col("signs").is_not_null() & pl.col("after_status").is_null())
-            .then(pl.lit("signs"))
+            .then(pl.coalesce(*first_sign, pl.lit("signs")))
             .when("has_table")
             .then(pl.lit("unknown"))
             .otherwise(pl.lit("without_table"))
@@ -146,9 +160,11 @@ class Comparison(OwnsFrames):
 
     @cached_property
     def counts(self) -> Mapping[str, int]:
-        """How many artifacts each group has, and how many `changed` in any way."""
+        """How many artifacts each group has, how many `changed` and how many are `with_signs`."""
         counts = dict.fromkeys(GROUPS, 0) | dict(self.rows["group"].value_counts().iter_rows())
-        return MappingProxyType({**counts, "changed": counts["upstream_most"] + counts["below"]})
+        signs = sum(counts[group] for group in SIGN_GROUPS)
+        changed = counts["upstream_most"] + counts["below"]
+        return MappingProxyType({**counts, "changed": changed, "with_signs": signs})
 
 
 def _other_schema(rows: pl.DataFrame) -> pl.Series:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from pipewhy.answers.code_change import code_change
 from pipewhy.answers.comparison import Comparison
 from pipewhy.declared import Lineage
 from pipewhy.lineage import CheckResult, LineageTree, Observations, impact
@@ -35,6 +36,8 @@ class Dossier(OwnsFrames):
     unobserved_above: pl.DataFrame
     checks: tuple[CheckResult, ...]
     facts: Mapping[str, list[dict[str, Any]]]
+    #: The lines of a unified diff of its SQL.
+    code_change: Sequence[str]
 
 
 def dossier(
@@ -67,6 +70,7 @@ def dossier(
         {kind: lineage.facts(kind).filter(id=artifact_id).to_dicts() for kind in _FACTS}
         | {"aliases": lineage.aliases.rows.filter(id=artifact_id).to_dicts()}
         | {"signs": comparison.signs.filter(id=artifact_id).to_dicts() if comparison else []},
+        code_change(*comparison.exported, artifact_id)[1] if comparison else (),
     )
 
 

@@ -50,6 +50,8 @@ class NamedSuspect:
     history_steps: int
     #: False for an input that is only listed because it could not be cleared.
     is_read: bool
+    #: The table in which the findings were made, which may lie below it.
+    seen_in: str
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -235,6 +237,7 @@ class Explanation(OwnsFrames):
             suspect.inherited,
             step.baseline if step else 0,
             "unread" not in suspect.grounds,
+            suspect.seen_in,
         )
 
     def _grounds(self, suspect: Suspect) -> Iterator[str]:

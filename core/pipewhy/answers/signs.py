@@ -58,9 +58,14 @@ def _structure(before: Lineage, after: Lineage) -> Iterator[pl.DataFrame]:
         old.join(new, on="id", how="anti"), "removed", pl.lit("It is no longer in the lineage.")
     )
     was, now = (each.graph.edges.select("source", id="target").unique() for each in (before, after))
-    moved = pl.concat([was, now]).unique(keep="none").select("id").unique()
-    kept = moved.join(old, on="id", how="semi").join(new, on="id", how="semi")
-    yield _sign(kept, "rewired", pl.lit("It reads from other artifacts than before."))
+    kept = old.join(new, on="id", how="semi")
+    for lineage, own, others, told in (
+        (after, now, was, "It now reads {}."),
+        (before, was, now, "It no longer reads {}."),
+    ):
+        moved = own.join(others, on=["source", "id"], how="anti").join(kept, on="id", how="semi")
+        labels = lineage.artifacts.select("label", source="id")
+        yield _sign(moved.join(labels, on="source"), "rewired", pl.format(told, "label"))
 
 
 def _outcomes(before: Lineage, after: Lineage) -> Iterator[pl.DataFrame]:

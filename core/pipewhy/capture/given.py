@@ -24,12 +24,12 @@ def named_tables(tables: Mapping[str, Any], limits: Limits, opened: ExitStack) -
     engines: dict[int, Engine] = {}
     found: list[Table | EngineTable] = []
     for name, table in tables.items():
-        if _package(table) != "ibis":
+        if _package(table) != "ibis" or not hasattr(table, "limit"):
             found.append(_local(name, table))
             continue
         from pipewhy.capture.engines.tables import query_table
 
-        backend = table.get_backend() if hasattr(table, "get_backend") else table
+        backend = table.get_backend()
         if id(backend) not in engines:
             engines[id(backend)] = _engine(backend, limits, opened)
         if backend.name == "duckdb":
@@ -69,7 +69,7 @@ def _local(name: str, table: Any) -> Table:
         from pipewhy.capture.lakes.iceberg import IcebergHistory
 
         return versioned(name, partial(IcebergHistory, table))
-    if hasattr(table, "__arrow_c_stream__") and _package(table) != "pyspark":
+    if hasattr(table, "__arrow_c_stream__") and _package(table) not in ("pyspark", "ibis"):
         return Table(name, partial(streamed, lambda: table, is_past=False))
     raise PipewhyError(
         "unsupported_source",

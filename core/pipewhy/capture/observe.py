@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from datetime import datetime
 from tempfile import TemporaryFile
@@ -54,7 +54,11 @@ class Observer:
             return
         with ThreadPoolExecutor(self._opened.jobs) as threads:
             try:
-                yield from threads.map(lambda table: self._observe(table, as_of), tables)
+                for future in [threads.submit(self._observe, table, as_of) for table in tables]:
+                    # With polars' signal handler, Ctrl-C does not end a wait that has no timeout.
+                    while not wait([future], 0.2).done:
+                        pass
+                    yield future.result()
             except BaseException:
                 threads.shutdown(wait=False, cancel_futures=True)
                 self._opened.stop()

@@ -77,6 +77,8 @@ class Recorder:
         if checkpoint_id is not None and checkpoint_id != (checkpoint_id.strip() or None):
             cause = "A checkpoint's id cannot be empty, or start or end with a space."
             raise PipewhyError("invalid_checkpoint", cause)
+        if not isinstance(at, datetime | None):
+            raise PipewhyError("invalid_time", "A checkpoint's time is a datetime.")
         with self._prepared(checkpoint_id) as run:
             binding = run.read()
         return run.commit(binding, checkpoint_id, self.parent, at and instant(at))

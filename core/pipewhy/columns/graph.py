@@ -36,7 +36,7 @@ class ColumnGraph:
         listed = {each.column for each in self.said.edges(artifact_id)} - {None}
         is_whole = self.said.schema(artifact_id) or (listed and ANY not in listed)
         if is_whole and name not in known:
-            cause = f"{self.lineage.label(artifact_id)} has no column {name!r}"
+            cause = f"{self.lineage.label(artifact_id)} has no known column {name!r}"
             raise PipewhyError("missing_column", cause + suggestion(name, known))
         return name
 
@@ -46,10 +46,19 @@ class ColumnGraph:
             *(each.column for each in said.edges(artifact_id)),
             *said.read_of(artifact_id),
         ]
-        return [name for name in dict.fromkeys(named) if name is not None and name != ANY]
+        names = [name for name in dict.fromkeys(named) if name is not None and name != ANY]
+        if said.schema(artifact_id):
+            return names
+        # Without a schema, two spellings are more likely one column than two.
+        return list({name.casefold(): name for name in reversed(names)}.values())[::-1]
 
     def _spelled(self, artifact_id: str | None, column: str | None) -> str | None:
-        return column and artifact_id and spelled([column], self.columns(artifact_id))[0]
+        """Events may name a field within a column, as in `address.city`."""
+        if not (artifact_id and column):
+            return None
+        known = self.columns(artifact_id)
+        found = spelled([column, column.partition(".")[0]], known)
+        return next((each for each in found if each in known), column)
 
     def _edges(self, artifact_id: str) -> list[ColumnEdge]:
         edges = [

@@ -1,7 +1,9 @@
 """What the names in one SELECT mean, and what an expression in it depends on."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from sqlglot import exp
@@ -25,6 +27,7 @@ _CHOOSERS: dict[type, tuple[str, ...]] = {
     exp.ArgMax: ("expression",),
     exp.ArgMin: ("expression",),
 }
+_TIMELY, _IDENTIFIER = re.compile("(?i)date|time"), re.compile("(?i)identifier$")
 _UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"}
 
 
@@ -73,24 +76,28 @@ class Scope:
         for at in reversed(range(len(parts) - 1)):
             if source := self.source(parts[at].name):
                 return _within(source, parts[at + 1]) or self._not_found(parts[at + 1], [source])
-        found = self._unqualified(parts[0], aliases_too)
-        if found is None and (source := self.source(parts[0].name)):
-            return Value(parts[0].name, source.everything())
+        found, source = self._unqualified(parts[0], aliases_too), self.source(parts[0].name)
+        is_argument = isinstance(column.parent, exp.JSONFormat | exp.Anonymous)
+        # A table's name stands for its whole row, unless it has a column of that name.
+        if source and not self.whole.find(parts[0].name) and (found is None or is_argument):
+            return Value(parts[0].name, source.everything() | (found.inputs if found else {}))
         return found or self._not_found(parts[0], [each for _, each in self.sources])
 
     def _own_inputs(self, node: Any, aliases_too: bool) -> Inputs | None:
         """None for an expression that only depends on its arguments."""
         if not isinstance(node, exp.Expression):
             return {}
-        if isinstance(node, exp.Columns | exp.PositionalColumn):
-            raise Unresolvable("Its SQL chooses columns by a pattern or a position.")
+        if _hides_a_column(node):
+            raise Unresolvable("Its SQL chooses columns by a pattern, a position or a text.")
+        if isinstance(node, exp.Identifier | exp.Var | exp.Literal):
+            return self._mistaken(node)
         if isinstance(node, exp.Star):
             return {} if isinstance(node.parent, exp.Count) else self.whole.everything()
         if isinstance(node, exp.Column):
             if node.is_star:
                 return (self.source(node.table) or self.whole).everything()
-            is_unit = isinstance(node.parent, exp.Anonymous) and node.name.lower() in _UNITS
-            if is_unit and not self.whole.find(node.name):
+            is_timely = isinstance(node.parent, exp.Anonymous) and _TIMELY.search(node.parent.name)
+            if is_timely and node.name.lower() in _UNITS and not self.whole.find(node.name):
                 return {}
             return self.value(node, aliases_too).inputs
         if isinstance(node, exp.Query):
@@ -98,6 +105,29 @@ class Scope:
             is_test = isinstance(node.parent, exp.Exists)
             return result.rows if is_test else result.rows | result.everything()
         return None
+
+    def _mistaken(self, node: Any) -> Inputs:
+        """A column that sqlglot takes for something else."""
+        parent, name = node.parent, exp.to_identifier(node.name)
+        if isinstance(parent, exp.Lambda) and node.arg_key == "expressions":
+            # In `f(payload -> 'a')` the arrow is JSON's, and the lambda never uses its name.
+            uses = (each.name == node.name for each in parent.this.find_all(exp.Identifier))
+            return {} if any(uses) else self.value(exp.column(name)).inputs
+        if isinstance(parent, exp.Dot) and node.arg_key == "this":
+            # `t.name.upper()` is a method of a column, or a function of a schema.
+            parts = list(takewhile(lambda each: isinstance(each, exp.Identifier), _chain(parent)))
+            if len(parts) > 1 and self.source(parts[0].name):
+                return self.value(exp.column(parts[1].name, parts[0].name)).inputs
+            if not self.whole.find(node.name) and not node.find_ancestor(exp.Lambda):
+                found = self._unqualified(name, False)
+                return (
+                    weakened(found.inputs, "unknown", f"{node.name} may be a column.")
+                    if found
+                    else {}
+                )
+        elif node.arg_key != "unit" or node.name.lower() in _UNITS:
+            return {}
+        return merged(each.inputs for each in self.whole.find(node.name))
 
     def _unqualified(self, name: Any, aliases_too: bool) -> Value | None:
         aliases = Relation(self.aliases).find(name.name)
@@ -117,6 +147,22 @@ class Scope:
     def _not_found(self, name: Any, sources: Sequence[Relation]) -> Value:
         why = f"{name.name} is no known column of what it reads."
         return Value(name.name, weakened(merged(s.everything() for s in sources), "unknown", why))
+
+
+def _hides_a_column(node: Any) -> bool:
+    is_numbered = isinstance(node, exp.Parameter | exp.Placeholder) and node.name.isdigit()
+    is_spelled = isinstance(node, exp.Func) and _IDENTIFIER.search(function_name(node))
+    return bool(is_numbered or is_spelled or isinstance(node, exp.Columns | exp.PositionalColumn))
+
+
+def function_name(call: Any) -> str:
+    return str(call.name if isinstance(call, exp.Anonymous) else call.sql_name())
+
+
+def _chain(dot: Any) -> list[Any]:
+    while isinstance(dot.parent, exp.Dot) and dot.arg_key == "this":
+        dot = dot.parent
+    return list(dot.flatten(unnest=False))
 
 
 def _within(relation: Relation, name: Any) -> Value | None:

@@ -4,6 +4,7 @@ sqlglot parses it. Its own lineage has no indirect edges, and needs every schema
 """
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -24,7 +25,7 @@ from pipewhy.columns.relation import (
     opaque,
     weakened,
 )
-from pipewhy.columns.scope import Scope
+from pipewhy.columns.scope import Scope, function_name
 
 #: Gives the relation that the parts of a table's name stand for, if it is in the lineage.
 Tables: TypeAlias = Callable[[Sequence[str]], Relation | None]
@@ -34,6 +35,10 @@ MOST_CHARACTERS = 500_000
 _LONGEST_NOTE = 240
 _EPHEMERAL = "__dbt__cte__"
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "greenplum": "postgres"}
+_SET_RETURNING = re.compile(
+    r"(?i)unnest|explod|^inline|^stack|generate_s|_elements|_each|_to_table|set$|_matches|_keys"
+    r"|path_query"
+)
 _ROW_CLAUSES = ("prewhere", "where", "having", "qualify")
 
 # Its warnings would else be printed, with the user's SQL.
@@ -52,6 +57,9 @@ def edges_of(sql: str, adapter: str, tables: Tables) -> list[ColumnEdge]:
         ]
     except RecursionError:
         raise Unresolvable("Its SQL is nested too deeply.") from None
+    # Each dialect has shapes of its own, and one model must not cost the others theirs.
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        raise Unresolvable("Its SQL has a form that pipewhy cannot follow.") from None
     # A table that only an unused CTE reads is accounted for, and is no gap.
     named = (tables([part.name for part in each.parts]) for each in query.find_all(exp.Table))
     rows = result.rows | merged(each.rows for each in named if each)
@@ -100,17 +108,27 @@ class _Resolver:
             result = self.query(arm, outer, ctes)
             for each in reversed(chain):
                 result = self._combined(each, result, self.query(each.expression, outer, ctes))
-        elif isinstance(node, exp.Subquery):
+        elif isinstance(node, exp.Subquery) and not node.args.get("joins"):
             result = self.query(node.this, outer, ctes)
         else:
             self._add_source(node, scope, ctes)
             return scope.whole
-        if not (node.args.get("order") and any(map(node.args.get, ("limit", "offset")))):
+        return self._limited(node, scope, result)
+
+    def _limited(self, node: Any, scope: Scope, result: Relation) -> Relation:
+        """An order only matters where rows are cut off, or are made into an array."""
+        limits = list(filter(None, map(node.args.get, ("limit", "offset"))))
+        for each in limits:
+            result = self._decided(result, each, scope.inputs(each))
+        if not (
+            (order := node.args.get("order")) and (limits or isinstance(node.parent, exp.Array))
+        ):
             return result
         scope.aliases = list(result.values)
-        return self._decided(
-            result, node.args["order"], self._keys(node.args["order"], scope, result)
-        )
+        names = [] if isinstance(node, exp.Select) else order.find_all(exp.Column)
+        if not all(result.find(each.name) for each in names):
+            raise Unresolvable("Its SQL orders a subquery by what that does not select.")
+        return self._decided(result, order, self._keys(order, scope, result))
 
     def _cte(self, cte: Any, outer: Scope | None, ctes: _Ctes) -> Relation:
         name, names = cte.alias.casefold(), cte.alias_column_names
@@ -167,14 +185,14 @@ class _Resolver:
                 scope.aliases.append(self._projected(each, scope))
         result = Relation(list(scope.aliases), rest, scope.whole.rows)
         for each in node.expressions:
-            for call in each.find_all(exp.Explode, exp.Unnest, exp.GenerateSeries):
+            for call in filter(_gives_rows, each.find_all(exp.Func)):
                 result = self._decided(result, call, scope.inputs(*call.args.values()))
         for clause in filter(None, map(clauses.get, _ROW_CLAUSES)):
             is_late = not isinstance(clause, exp.Where)
             result = self._decided(result, clause, scope.inputs(clause, aliases_too=is_late))
         if group := clauses.get("group"):
             plain = [
-                e for e in node.expressions if group.args.get("all") and not e.find(exp.AggFunc)
+                e for e in node.expressions if group.args.get("all") and not _aggregates(e, node)
             ]
             result = self._decided(
                 result, group, self._keys(group, scope, result) | scope.inputs(plain)
@@ -201,13 +219,20 @@ class _Resolver:
         source = scope.source(node.table) if isinstance(node, exp.Column) else scope.whole
         if source is None:
             raise Unresolvable("Its SQL unpacks a struct with *.")
-        left_out = {each.name.casefold() for each in star.args.get("except_") or ()}
+        left_out = [
+            value
+            for each in star.args.get("except_") or ()
+            for value in ((each.text("table") and scope.source(each.text("table"))) or source).find(
+                each.name
+            )
+        ]
         changed = {each.alias.casefold(): each for each in star.args.get("replace") or ()}
         changed |= {each.this.name.casefold(): each for each in star.args.get("rename") or ()}
         values = [
             self._projected(changed.pop(name), scope) if name in changed else each
             for each in source.values
-            if (name := each.name.casefold()) not in left_out
+            for name in [each.name.casefold()]
+            if all(each is not other for other in left_out)
         ]
         return Relation(
             [*values, *(self._projected(e, scope) for e in changed.values())], source.rest
@@ -255,7 +280,10 @@ class _Resolver:
             self._add_source(lateral, scope, ctes)
 
     def _add_source(self, node: Any, scope: Scope, ctes: _Ctes) -> Relation:
-        if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Table) and not node.alias:
+        is_bracket = (
+            isinstance(node, exp.Subquery) and not node.alias and not node.args.get("joins")
+        )
+        if is_bracket and isinstance(node.this, exp.Table | exp.Subquery):
             return self._add_source(node.this, scope, ctes)
         found = self._source(node, scope, ctes)
         alias = node.alias or (node.name if isinstance(node, exp.Table) else "")
@@ -269,13 +297,17 @@ class _Resolver:
         scope.whole = Relation(
             [*whole.values, *found.values], [*whole.rest, *found.rest], whole.rows | found.rows
         )
-        if isinstance(node, exp.Table):
+        if isinstance(node, exp.Table | exp.Subquery):
             self._add_joins(node, scope, ctes)
         return found
 
     def _source(self, node: Any, scope: Scope, ctes: _Ctes) -> Relation:
         inner, names = node.this if isinstance(node, exp.Lateral) else node, node.alias_column_names
         if isinstance(inner, exp.Query):
+            # Its joins are those of the brackets around it.
+            inner = (
+                inner.this if isinstance(inner, exp.Subquery) and inner.args.get("joins") else inner
+            )
             return self.query(inner, scope, ctes).renamed(names)
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
             parts = [part.name for part in node.parts]
@@ -297,6 +329,14 @@ class _Resolver:
         values = [Value(name, inputs, inner) for name in names or filter(None, [node.alias])]
         is_closed = names and self.dialect != "bigquery"
         return self._decided(Relation(values, () if is_closed else rest), inner, inputs)
+
+
+def _gives_rows(call: Any) -> bool:
+    return bool(_SET_RETURNING.search(function_name(call)))
+
+
+def _aggregates(node: Any, select: Any) -> bool:
+    return any(each.parent_select is select for each in node.find_all(exp.AggFunc))
 
 
 def _outside(parts: Sequence[str]) -> Relation:

@@ -90,6 +90,16 @@ def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
     return named.select("table").join(bound, on="table", how="left", maintain_order="left")
 
 
+def fuzzy(text: str, artifacts: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Those whose `label` has the text's letters in their order, the closest together first."""
+    letters = (pl.escape_regex(each) for each in text[:100] if not each.isspace())
+    label = pl.col("label")
+    spread = label.str.extract(f"(?i)({'.*?'.join(letters)})").str.len_chars()
+    is_whole = label.str.to_lowercase().str.contains(text.lower(), literal=True)
+    order = [~is_whole, spread, label.str.len_chars(), label]
+    return artifacts.filter(spread.is_not_null()).bottom_k(most, by=order).sort(order)
+
+
 def fits(name: str, pattern: str) -> bool:
     """Whether a name is the pattern, or matches it as a glob in any case."""
     return name == pattern or fnmatchcase(name.casefold(), pattern.casefold())

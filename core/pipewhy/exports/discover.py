@@ -127,7 +127,7 @@ class _Reading:
                     self._warnings.append(f"Left out {error.message}")
 
     def result(self) -> Exports:
-        declarations = dbt.declarations(self._dbt)
+        declarations = dbt.declarations(self._dbt, self._warnings)
         if self._events:
             declarations.append(openlineage.declaration(self._events, self._cut_short))
         if self._sheets["artifacts"]:

@@ -1,5 +1,6 @@
 """All known checkpoints: which is the newest, and which lie between two."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -101,29 +102,38 @@ class Timeline(OwnsFrames):
         path = self.links.path(after, stop_at=before)
         if path[0] == before:
             return path
-        ancestors = set(path)
-        shared = [step for step in self.links.path(before) if step in ancestors]
-        if not shared:
+        if (shared := self.common_ancestor(before, after)) is None:
             advice = "they have no common ancestor"
-        elif shared[-1] == after:
+        elif shared == after:
             advice = "it comes later, so swap them"
         else:
-            advice = f"compare each with their common ancestor, {shared[-1]!r}"
+            advice = f"compare each with their common ancestor, {shared!r}"
         raise PipewhyError(
             "not_an_ancestor", f"{before!r} is not an ancestor of {after!r}: {advice}."
         )
 
+    def common_ancestor(self, first: str, second: str) -> str | None:
+        """The latest one, which may be either of the two."""
+        ancestors = set(self.path(first))
+        return next((step for step in reversed(self.path(second)) if step in ancestors), None)
+
+    def child(self, checkpoint_id: str, towards: str | None = None) -> str | None:
+        """The next step on the way to `towards`, or else the latest child."""
+        way = self.ancestry(towards, len(self)) if towards else []
+        if checkpoint_id in way[:-1]:
+            return way[way.index(checkpoint_id) + 1]
+        children = self.rows.filter(parent=checkpoint_id).sort("capture_number", "time")
+        return next(iter(children["checkpoint_id"].tail(1)), None)
+
     def ancestry(self, checkpoint_id: str, most: int) -> list[str]:
         """The last steps up to a checkpoint, as far back as the links are sound."""
-        steps = [checkpoint_id]
-        try:
-            while len(steps) < most and (parent := self.links.parent(steps[-1])):
-                if parent in steps:
-                    break
-                steps.append(parent)
-        except PipewhyError:
-            pass
-        return steps[::-1]
+        steps = {checkpoint_id: None}
+        with suppress(PipewhyError):
+            parent = self.links.parent(checkpoint_id)
+            while parent and parent not in steps and len(steps) < most:
+                steps[parent] = None
+                parent = self.links.parent(parent)
+        return list(reversed(steps))
 
     def _parent(self, checkpoint_id: str) -> str | None:
         try:

@@ -1,19 +1,22 @@
 """Verdicts and histories, as lines."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from pipewhy.answers import Explanation
+from pipewhy.workspace.incidents import TrackedIncident
 from pipewhy_tui.cli.text.layout import Lines, note
 from pipewhy_tui.wording import details, lines, verdicts
 from pipewhy_tui.wording.text import counted, fitted, line, moment, sparkline
 
-_LABELS = 10
+_LABELS = 11
 
 
-def why(explanation: Explanation, width: int) -> Lines:
+def why(explanation: Explanation, incidents: Sequence[TrackedIncident], width: int) -> Lines:
     yield verdicts.verdict(explanation)
     yield line()
-    for label, part in verdicts.briefing(explanation):
+    for label, part in verdicts.briefing(explanation, incidents):
         padded = label.ljust(_LABELS - 2)
         # A query is left for the terminal to wrap, so that it can be copied in one piece.
         if label == "confirm" and part:

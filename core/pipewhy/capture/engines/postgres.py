@@ -146,6 +146,9 @@ class _Pool:
                     raise UnreadableTable("it was emptied or built anew after the capture began")
         except psycopg.errors.QueryCanceled:
             raise timed_out(self._timeout) from None
+        except psycopg.DataError as error:
+            # Its own text would quote the value.
+            raise UnreadableTable(f"a value in it gives the error {type(error).__name__}") from None
         except psycopg.Error:
             if connection.closed:
                 raise UnreadableTable("the connection was lost") from None

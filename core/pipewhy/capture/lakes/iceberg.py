@@ -12,6 +12,9 @@ from pyiceberg.table import StaticTable
 from pipewhy.capture.lakes.versions import EXPIRED, NOT_YET, streamed, versioned
 from pipewhy.capture.table import NotRead, Opened, Rows
 
+#: No snapshot has this id.
+_PRESENT = -1
+
 
 class IcebergHistory:
     def __init__(self, table: Any) -> None:
@@ -20,10 +23,16 @@ class IcebergHistory:
         self._table = StaticTable.from_metadata(str(table.resolve())) if is_file else table
 
     def version_at(self, time: datetime) -> int:
+        metadata, milliseconds = self._table.metadata, time.timestamp() * 1000
+        # A change of the schema alone makes no snapshot.
+        if metadata.last_updated_ms <= milliseconds:
+            return _PRESENT
         log, snapshots = self._table.history(), self._table.snapshots()
         kept = {snapshot.snapshot_id: snapshot for snapshot in snapshots}
-        past = [each.snapshot_id for each in log if each.timestamp_ms <= time.timestamp() * 1000]
+        past = [each.snapshot_id for each in log if each.timestamp_ms <= milliseconds]
         following = kept.get(log[len(past)].snapshot_id) if len(past) < len(log) else None
+        if not past and any(each.timestamp_ms <= milliseconds for each in metadata.metadata_log):
+            raise NotRead("no snapshot of that time is kept")
         if not past:
             raise NotRead(*(NOT_YET if not log or _is_first(following) else EXPIRED))
         # Expiry takes a snapshot out of the log too, and only its child shows the gap.
@@ -35,6 +44,7 @@ class IcebergHistory:
         return int(past[-1])
 
     def read(self, version: int | None = None) -> Rows:
+        version = None if version == _PRESENT else version
         scan = self._table.scan(snapshot_id=version)
         is_past = version not in (None, self._table.metadata.current_snapshot_id)
         return streamed(scan.to_arrow_batch_reader, is_past=is_past)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 from pipewhy.declared.declaration import Declaration, fact_frames
@@ -33,7 +34,7 @@ def artifact_kind(value: Any) -> str | None:
     return "manifest" if is_trimmed_manifest else None
 
 
-def declarations(documents: Sequence[Document]) -> list[Declaration]:
+def declarations(documents: Sequence[Document], warnings: list[str]) -> list[Declaration]:
     """Oldest first, so that the newest build of a project is the one that holds."""
     manifests = [Manifest(each) for each in documents if artifact_kind(each.value) == "manifest"]
     companions: defaultdict[Manifest, list[Document]] = defaultdict(list)
@@ -42,6 +43,11 @@ def declarations(documents: Sequence[Document]) -> list[Declaration]:
             companions[_owner(document, manifests)].append(document)
     never = datetime.min.replace(tzinfo=UTC)
     manifests.sort(key=lambda each: (each.generated_at or never, each.path.resolve()))
+    warnings += [
+        f"No generated_at orders {first.path} and {second.path}, so only the second was used."
+        for first, second in pairwise(manifests)
+        if first.project == second.project and first.generated_at in (None, second.generated_at)
+    ]
     return [_declaration(manifest, companions[manifest]) for manifest in manifests]
 
 

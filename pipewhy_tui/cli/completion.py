@@ -1,0 +1,49 @@
+"""Shell completion: the script, and the names that it offers from the workspace."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from pipewhy.investigation import Investigation
+
+_MOST_NAMES = 200
+_EXAMPLE = '\b\nExample, for ~/.bashrc:\n  eval "$(pipewhy completion bash)"'
+
+
+@click.command(epilog=_EXAMPLE)
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a shell's completion script. It completes artifacts and checkpoints too."""
+    from click.shell_completion import shell_complete
+
+    root = click.get_current_context().find_root().command
+    shell_complete(root, {}, "pipewhy", "_PIPEWHY_COMPLETE", f"{shell}_source")
+
+
+def _offering(
+    names: "Callable[[Investigation], pl.Series]",
+) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    def offer(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        from pipewhy.errors import PipewhyError
+        from pipewhy_tui.cli.options import Common
+
+        given = context.params
+        try:
+            found = names(Common(False, given.get("workspace"), given.get("exports") or ()).open())
+        except PipewhyError:
+            return []
+        # A shell would run or split what else a name may hold.
+        fits = found.str.starts_with(typed) & found.str.contains(r"^[\w.:/@+-]+$")
+        return found.filter(fits).sort().head(_MOST_NAMES).to_list()
+
+    return offer
+
+
+artifacts = _offering(lambda found: found.artifacts()["label"])
+checkpoints = _offering(lambda found: found.timeline.rows["checkpoint_id"])
+
+COMMANDS = (completion,)

@@ -1,0 +1,52 @@
+"""The demo's story, pane by pane. It says where to look, and the screen gives each answer."""
+
+from pipewhy_tui.demo.story import OPENS_AT
+from pipewhy_tui.places import Place
+from pipewhy_tui.widgets.tour import Stop
+
+_PAYMENTS, _PAIR = "raw.payments", (OPENS_AT, None)
+
+STOPS = [
+    Stop(place, text)
+    for place, text in (
+        (
+            Place("checkpoints", pair=_PAIR),
+            "A coffee shop's revenue has collapsed on its dashboard. Each night's run was captured "
+            "as a checkpoint. b and a choose two to compare.",
+        ),
+        (
+            Place("divergence", cursor=_PAYMENTS, pair=_PAIR),
+            "Most tables change every day. Those that are unusual come first, and the top line "
+            "names where that likely began.",
+        ),
+        (
+            Place("why", pair=_PAIR),
+            "w gives the evidence, in the table's own units. The provider has begun to send "
+            "dollars in a column of cents.",
+        ),
+        (
+            Place("map", pair=_PAIR),
+            "v shows every table at every step, and the night on which the fault spread.",
+        ),
+        (
+            Place("downstream", _PAYMENTS, pair=_PAIR),
+            "This is all that reads the table, beside what was observed there. A dashboard has "
+            "nothing to read, so it stays unknown.",
+        ),
+        (
+            Place("column", "bi.kpis", True, "revenue_usd", pair=_PAIR),
+            "Enter on a column follows it through the SQL, here from the dashboard's number back "
+            "to its source.",
+        ),
+        (
+            Place("earliest", pair=_PAIR),
+            "Time alone could not have told. Tables that changed in the same night are a tie, and "
+            "a tie stays a tie.",
+        ),
+        (
+            Place("incidents", pair=_PAIR),
+            "It has happened before, so its incident is open again. Y copies a summary for the "
+            "team, and ? lists every key.",
+        ),
+    )
+]

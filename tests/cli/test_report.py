@@ -1,0 +1,63 @@
+"""The write-up, as a Markdown parser reads it."""
+
+import re
+
+import duckdb
+import polars as pl
+import pytest
+from markdown_it import MarkdownIt
+
+from pipewhy.capture import capture
+from pipewhy.workspace import Workspace
+
+
+def parsed(text):
+    return MarkdownIt("gfm-like", {"linkify": False}).parse(text)
+
+
+def fence(tokens, language):
+    (found,) = (each.content for each in tokens if each.type == "fence" and each.info == language)
+    return found
+
+
+def test_it_holds_all_that_a_ticket_needs(cli, demo_workspace):
+    text = cli.text("report", "--workspace", demo_workspace)
+    assert text == cli.json("report", "--workspace", demo_workspace)["markdown"]
+    sections = dict(part.split("\n\n", 1) for part in text.split("\n## ")[1:])
+    assert text.startswith("# Likeliest origin, not proven: raw.payments, column amount_cents")
+    assert "Last good: `day-12`" in sections["Checkpoints"]
+    assert "First unusual: `day-13`" in sections["Checkpoints"]
+    assert "`revenue_dashboard` (Finance)" in sections["Exposure"]
+    assert "raw.shipments was not read" in sections["What is not known"]
+    way = re.findall(r'\["(.*)"\]', fence(parsed(text), "mermaid"))
+    assert way[:2] == ["raw.payments", "staging.payments"]
+    table = demo_workspace.parent / "tables" / "raw.payments.parquet"
+    with duckdb.connect() as database:
+        database.sql(f"create schema raw; create table raw.payments as from '{table}'")
+        averages = [row[2] for row in database.sql(fence(parsed(text), "sql")).fetchall()]
+    assert averages[0] * 50 < averages[-1]
+
+
+def test_a_healthy_day_names_no_origin(cli, demo_workspace):
+    text = cli.text("report", "--workspace", demo_workspace, "--after", "day-12")
+    assert text.startswith("# Nothing unusual") and "mermaid" not in text
+
+
+@pytest.mark.parametrize(
+    "name", ["*a* _b_ ~~c~~", "[x](y) ![i](j) <b>", "``` a ` b", 'q"] --> n9["', "a\n# b | &amp;"]
+)
+def test_names_stay_text(cli, folder, name):
+    edges = folder.write("edges.json", [{"source": "paid", "target": name}])
+    for day in range(1, 10):
+        amounts = [(500 + n % 90) // (100 if n >= 800 else 1) for n in range(day * 100)]
+        folder.write("t/paid.parquet", pl.DataFrame({name: amounts}))
+        capture(Workspace(".pipewhy"), "t", lineage=[edges])
+    tokens = parsed(cli.text("report"))
+    inline = [child for each in tokens for child in each.children or ()]
+    assert {each.type for each in inline} == {"text", "code_inline"}
+    assert [each.tag for each in tokens if each.type == "heading_open"].count("h1") == 1
+    shown = name.replace("\n", "␊")
+    assert shown in "".join(each.content for each in tokens[1].children)
+    assert shown in [each.content for each in inline if each.type == "code_inline"]
+    for drawn in (each.content for each in tokens if each.info == "mermaid"):
+        assert drawn.count("-->") == 1 and drawn.count('"') == 4
