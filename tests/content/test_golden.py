@@ -148,6 +148,22 @@ def test_golden_vector(name):
     assert by_the_library(TABLES[name]) == expected
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("sizes", [[2**53], [2**53 + 1], [2**53, 2**53 + 1]])
+def test_whole_numbers_count_as_floats_just_as_far_as_floats_hold_them(sign, sizes):
+    columns = {"c": (pl.Int64, [sign * size for size in sizes])}
+    assert by_the_library(columns) == by_the_definition(columns)
+
+
+@pytest.mark.parametrize("scale", [15, 30])
+@pytest.mark.parametrize(
+    ("digits", "equal"), [("1.23456789012345", True), ("1.234567890123456", False)]
+)
+def test_a_decimal_equals_its_nearest_float_up_to_fifteen_digits(scale, digits, equal):
+    exact = by_the_library({"c": (pl.Decimal(38, scale), [Decimal(digits)])})
+    assert (exact == by_the_library({"c": (pl.Float64, [float(digits)])})) == equal
+
+
 @given(st.integers(0, 38), st.integers(1, 38), st.data())
 def test_decimals_of_any_size_follow_the_definition(scale, digits, data):
     unscaled = data.draw(st.lists(st.integers(1 - 10**digits, 10**digits - 1), max_size=5))

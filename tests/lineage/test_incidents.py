@@ -57,6 +57,18 @@ def test_a_late_one_stands_alone_and_leaves_the_anchor():
     ]
 
 
+def test_a_late_incident_has_no_anchor_of_its_own():
+    registry, _ = IncidentRegistry([sighting(5, 6)]).register([sighting(4, 5)])
+    assert [each.anchor for each in registry.incidents] == [hour(5), None]
+
+
+def test_a_batch_is_taken_in_the_order_of_its_windows_and_not_of_its_names():
+    assert outcomes([sighting(10, 11), sighting(9, 10)]) == [
+        ("new", "INC-1"),
+        ("recurrence", "INC-1"),
+    ]
+
+
 def test_untimed_ones_take_no_recurrences_and_still_repeat():
     untimed = [sighting(None, None), sighting(0, 1, clock=None), sighting(1, 2, clock=None)]
     assert [each.ineligible for each in untimed] == ["no_window", "unknown_clock", "unknown_clock"]
@@ -95,6 +107,21 @@ def test_registering_leaves_the_old_registry_as_it_was():
     one.register([sighting(1, 2), sighting(0, 1, artifact="b")])
     one.export_arrays()["incident"][0] = "edited"
     assert (len(empty), [(i.id, len(i.assignments)) for i in one.incidents]) == (0, [("INC-1", 1)])
+
+
+def test_an_old_registry_judges_as_if_nothing_had_grown_from_it():
+    one = IncidentRegistry([sighting(0, 1)])
+    one.register([sighting(1, 2), sighting(20, 21)])
+    _, (again,) = one.register([sighting(1, 2)])
+    assert (again.outcome, again.incident) == ("recurrence", "INC-1")
+
+
+def test_observations_carry_the_policy_that_was_asked_for():
+    path = [seen("1", {"a": "x"}, 0), seen("2", {"a": "y"}, 1)]
+    divergence = divergence_candidates(index_of([], ["a"]), *path)
+    ranking = rank_earliest(divergence, observed_windows(divergence, path))
+    policy = IncidentPolicy(2, timedelta(days=1))
+    assert [each.group.policy for each in incident_observations(ranking, policy)] == [policy]
 
 
 def test_observations_come_from_a_ranking_with_the_reason_they_are_untimed():

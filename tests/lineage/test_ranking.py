@@ -54,6 +54,13 @@ def test_the_unranked_stay_and_leave_the_answer_open():
     assert not ranking.resolved
 
 
+@pytest.mark.parametrize("ends", [(0, None), (None, 1)])
+def test_a_window_with_one_end_is_no_window(ends):
+    ranking = rank({"a": ("utc", 2, 3), "b": ("utc", *ends)})
+    assert ranking.rows.select("id", "timing").rows() == [("a", "distinct"), ("b", "no_window")]
+    assert not ranking.resolved
+
+
 def test_no_candidates_resolve_nothing():
     ranking = rank({})
     assert (ranking.resolved, ranking.domains, ranking.rows.height) == (False, (), 0)
@@ -83,6 +90,14 @@ def test_windows_of_another_divergence_are_refused():
         rank_earliest(changed(["a", "b"]), windows)
 
 
+def test_windows_of_other_checkpoints_are_refused_though_the_contents_are_equal():
+    windows = ObservationWindows(changed(["a"]), frame({"a": ("utc", 0, 1)}), ["utc"])
+    assert rank_earliest(changed(["a"]), windows).resolved
+    later = seen("3", {"a": "x"}), seen("4", {"a": "y"})
+    with pytest.raises(PipewhyError, match="another divergence"):
+        rank_earliest(divergence_candidates(index_of([], ["a"]), *later), windows)
+
+
 @pytest.mark.parametrize(
     ("contents", "window"),
     [
@@ -109,6 +124,14 @@ def test_no_window_is_invented(at, clock, timing):
     path = [seen("1", {"t": "x"}, at=5), seen("2", {"t": "y"}, at=at, clock=clock)]
     divergence = divergence_candidates(index_of([], ["t"]), *path)
     assert rank_earliest(divergence, observed_windows(divergence, path)).rows["timing"][0] == timing
+
+
+@pytest.mark.parametrize("clocks", [(None, "utc"), ("utc", None)])
+def test_one_end_on_an_unknown_clock_leaves_the_window_unranked(clocks):
+    path = [seen("1", {"t": "x"}, 0, clocks[0]), seen("2", {"t": "y"}, 1, clocks[1])]
+    divergence = divergence_candidates(index_of([], ["t"]), *path)
+    ranking = rank_earliest(divergence, observed_windows(divergence, path))
+    assert (ranking.rows["timing"][0], ranking.resolved) == ("unknown_clock", False)
 
 
 window = st.builds(

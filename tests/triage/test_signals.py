@@ -170,3 +170,17 @@ def test_three_steady_counts_are_enough():
     assert (
         steps_of(lambda day: pl.DataFrame({"x": ["a"] * [100, 101, 99, 125][day]}), 4)[3].since == 3
     )
+
+
+def test_gross_damage_that_stays_is_reported_for_a_week_and_not_for_ever():
+    table = where(pl.col("day") == 8, price=price * 100)(log(17))
+    steps = steps_of(lambda day: appended(day, table), 17)
+    assert [steps[place].since for place in range(8, 15)] == [8] * 7
+    assert steps[16].since is None
+
+
+@pytest.mark.parametrize(("days", "since"), [([12], None), ([13], None), ([12, 13], 12)])
+def test_a_near_miss_is_unusual_only_at_two_steps_running(days, since):
+    dearer = where(pl.col("day").is_in(days), price=price * 1.275)
+    steps = steps_of(lambda day: dearer(appended(day)), 14)
+    assert (steps[12].since, steps[13].since) == (None, since)
