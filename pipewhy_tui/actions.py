@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pipewhy_tui.screen import MainScreen
     from pipewhy_tui.tasks import Task
 
+_OF_AN_ARTIFACT = ("sql", "checks", "rows")
+
 
 class Actions:
     def __init__(self, screen: "MainScreen") -> None:
@@ -27,8 +29,7 @@ class Actions:
             if len(key.name) == 1:
                 self._say(f"{key.name} works in pane {PANES.index(key.only_in[0]) + 1}.")
             return
-        method, *arguments = (key.action,) if isinstance(key.action, str) else key.action
-        getattr(self, str(method))(*arguments)
+        getattr(self, key.method)(*(() if isinstance(key.action, str) else key.action[1:]))
 
     def move(self, rows: int) -> None:
         if (view := self._screen.view) and self._list.cursor is not None:
@@ -48,7 +49,7 @@ class Actions:
     def back(self) -> None:
         trail = self._screen.navigator.trail
         here = trail.here
-        if not here.filter and self._screen.tour.display:
+        if not here.filter and self._screen.tour.is_at(here if len(trail.places) > 1 else None):
             self._screen.tour.end()
         elif here.filter or trail.back():
             here.filter = ""
@@ -112,13 +113,18 @@ class Actions:
         self._screen.keyboard.ask(LineEditor("/", self._screen.navigator.trail.here.filter))
 
     def palette(self) -> None:
-        from pipewhy_tui.palette import Palette
+        self._screen.go(Place("palette"))
+        self._screen.keyboard.ask(LineEditor(":"))
 
-        # What was typed straight after the key is meant for the palette.
-        waiting, typed = self._screen.keyboard.waiting, ""
-        while waiting:
-            typed += waiting.popleft()[1] or ""
-        self._screen.app.push_screen(Palette(typed))
+    def leave_palette(self, with_choice: bool) -> None:
+        screen = self._screen
+        view, row = screen.view, screen.row if with_choice else None
+        screen.navigator.trail.back()
+        if view and row and (place := view.open(row)):
+            screen.navigator.go(place)
+        screen.show_place()
+        if view and row and (key := view.key_for(row)):
+            screen.keyboard.waiting.appendleft((key, None))
 
     def tour(self) -> None:
         if place := self._screen.tour.advance():
@@ -170,6 +176,7 @@ class Actions:
 
     def _artifact(self) -> str | None:
         view, row = self._screen.view, self._screen.row
-        if not (artifact := view.artifact(row) if view and row else None):
+        subject = view.place.subject if view and view.place.view in _OF_AN_ARTIFACT else None
+        if not (artifact := view.artifact(row) if view and row else subject):
             self._say("Select an artifact first.")
         return artifact

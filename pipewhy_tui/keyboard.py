@@ -20,7 +20,8 @@ class Keyboard:
         self.editor: LineEditor | None = None
 
     def press(self, key: str, typed: str | None = None) -> None:
-        if key == "escape" and self._screen.cancel():
+        in_palette = self.editor and self._screen.navigator.trail.here.view == "palette"
+        if key == "escape" and not in_palette and self._screen.cancel():
             self.waiting.clear()
             self.editor = None
             return
@@ -55,7 +56,10 @@ class Keyboard:
         here = self._screen.navigator.trail.here
         wanted = "" if key == "escape" else editor.text
         more_follows = self.editor and self.waiting and self.waiting[0][1]
-        if editor.submit and key == "enter":
+        if here.view == "palette" and not self.editor:
+            self._actions.leave_palette(key == "enter")
+            here = self._screen.navigator.trail.here
+        elif editor.submit and key == "enter":
             editor.submit(editor.text)
         elif not editor.submit and here.filter != wanted and not more_follows:
             here.filter, here.position = wanted, 0

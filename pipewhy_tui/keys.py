@@ -24,6 +24,10 @@ class Key(NamedTuple):
     def name(self) -> str:
         return self.keys.partition(",")[0]
 
+    @property
+    def method(self) -> str:
+        return self.action if isinstance(self.action, str) else self.action[0]
+
     def works_in(self, view: str) -> bool:
         return not self.only_in or view in self.only_in
 

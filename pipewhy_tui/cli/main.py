@@ -4,6 +4,7 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -21,6 +22,9 @@ from pipewhy_tui.cli import (
 )
 from pipewhy_tui.cli.output import print_error
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 BAD_INPUT, CRASH, INTERRUPTED = 2, 70, 130
 
 
@@ -32,6 +36,10 @@ class _Commands(click.Group):
         if is_for_app and (args or not ctx.resilient_parsing):
             args = ["open", *args]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        offered = super().shell_complete(ctx, incomplete)
+        return offered or click.Path().shell_complete(ctx, self.params[0], incomplete)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -11,6 +11,7 @@ from pipewhy_tui.panes.evidence import ChecksPage, RowsPage
 from pipewhy_tui.panes.fork import ForkView
 from pipewhy_tui.panes.incidents import IncidentPage, Incidents
 from pipewhy_tui.panes.map import Map
+from pipewhy_tui.panes.palette import Palette
 from pipewhy_tui.panes.view import View
 from pipewhy_tui.panes.why import WhyPage
 from pipewhy_tui.places import Place
@@ -30,6 +31,7 @@ _VIEWS: dict[str, type[View]] = {
     "column": ColumnTree,
     "sql": CodePage,
     "incident": IncidentPage,
+    "palette": Palette,
 }
 
 

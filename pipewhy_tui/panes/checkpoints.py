@@ -34,7 +34,10 @@ class Checkpoints(View):
         widths = rows.select(pl.col("key").str.len_chars() + 2 * pl.col("depth").clip(0, _DEEPEST))
         self._names: int = widths.max().item() or 0
         self.place.cursor = self.place.cursor or self.case.after
-        return self.matching(rows, "key")
+        # A capture's record holds nothing that its row does not show.
+        own = pl.when(pl.col("capture_number").is_null()).then("record")
+        own = own.str.replace_all(r'"parent_checkpoint_id": "[^"]*"', "")
+        return self.matching(rows.with_columns(own=own), "key", "own")
 
     def row_line(self, row: Row, width: int) -> Text:
         depth = 0 if self.filter else min(row["depth"], _DEEPEST)
@@ -44,11 +47,13 @@ class Checkpoints(View):
         glyph = "┆" if row["expired_parent"] else glyph
         style = "alarm" if row["fault"] else "changed" if compared else "accent"
         role = {self.case.before: "before", self.case.after: "after"}.get(row["key"], "")
-        room = max(8, min(self._names, width - 28)) - len(guide)
+        own = None if row["read"] is not None or row["fault"] else details.own_summary(row)
+        room = max(8 + len(guide), min(self._names, width - (60 if own else 28))) - len(guide)
         name = fitted((shortened(row["key"], room), "bold" if compared else ""), room)
         summary = line(("no path", "alarm")) if row["fault"] else lines.checkpoint_summary(row)
         start = line((guide, "muted"), (glyph, style), " ", name, " ")
-        rest = line((moment(row["time"]), "muted"), "  " if row["time"] else "", summary)
+        parts = (own and line(own), line((moment(row["time"]), "muted")), summary)
+        rest = Text("  ").join(part for part in parts if part)
         return fitted(line(start, fitted((role, "changed.strong"), 7), rest), width)
 
     def detail(self, row: Row) -> Detail:

@@ -54,7 +54,7 @@ class ColumnTree(View):
                 (row["note"], "accent") if row["note"] not in (None, row["reason"]) else None,
             ),
             ("because", row["reason"]),
-            ("observed", row["observed"]),
+            ("content", row["observed"]),
         ]
         title = columns.name(row["label"], row["column"]).plain
         about = verdicts.about_column(self.case.explanation, row["id"], row["column"])

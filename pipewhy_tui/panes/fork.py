@@ -4,6 +4,7 @@ import polars as pl
 from rich.text import Text
 
 from pipewhy.errors import PipewhyError
+from pipewhy_tui.case import Case
 from pipewhy_tui.panes import advice
 from pipewhy_tui.panes.view import Detail, View, under_headings
 from pipewhy_tui.places import Place
@@ -38,14 +39,16 @@ class ForkView(View):
             f" parted after {fork.ancestor}.",
         )
         headings = {
-            "apart": "Changed on both",
+            "apart": "Changed differently",
             "left": f"Changed on {left}",
             "right": f"Changed on {right}",
             "alike": "Changed alike on both",
             "unknown": "Unknown",
             "neither": "Unchanged on both",
         }
-        rows = self.matching(fork.rows, "label", "id").with_columns(key="id")
+        judged = (Case.of(self.case.investigation, fork.ancestor, end) for end in self._ends)
+        rows = fork.marked(*(each.explanation for each in judged))
+        rows = self.matching(rows, "label", "id").with_columns(key="id")
         branches = pl.DataFrame({"key": ["\0left", "\0right"], "side": [0, 1]})
         groups = (
             (headings[str(g)], members)

@@ -84,6 +84,10 @@ class View(ABC):
     def open(self, row: Row) -> Place | None:
         return Place("artifact", row["id"])
 
+    def key_for(self, row: Row) -> str | None:
+        """The key that a row stands for, which Enter presses in the place before."""
+        return None
+
     def fold(self, row: Row, unfold: bool) -> bool:
         """Fold or unfold a row, and say whether that changed the place."""
         return False

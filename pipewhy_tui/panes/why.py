@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from pipewhy.answers import Explanation
@@ -35,7 +35,12 @@ class WhyPage(Page):
         leads = {"exposed": "downstream", "path": "downstream", "evidence": "artifact"}
         entries: list[Entry] = []
         topic, place = "", 0
-        for label, part in verdicts.briefing(found, incidents):
+        briefing = list(verdicts.briefing(found, incidents))
+        labels = [label for label, _ in briefing]
+        if "confirm" in labels:
+            # A small screen shows only the first lines.
+            briefing.insert(labels.index("when"), briefing.pop(labels.index("confirm")))
+        for label, part in briefing:
             topic, place = label or topic, 0 if label else place + 1
             if text := line(part):
                 shown = line(fitted((label, "accent"), _LABELS), text)
@@ -54,7 +59,13 @@ def _detail(found: Explanation, topic: str, place: int, text: Text) -> Detail:
     body: RenderableType = text
     if topic == "evidence" and place < len((first := found.suspects[0]).findings):
         picture = pictures.of_finding(found, first.seen_in, first.findings[place])
-        return first.evidence[place], details.paragraphs(picture, line(first.evidence[place]))
+        # The top line has the first one in full.
+        sentence = line(first.evidence[place])
+        return "Evidence", Group(
+            *filter(None, (sentence, picture) if place else (picture, sentence))
+        )
     if topic in ("path", "exposed") and found.way and (topic == "path" or not place):
         body = details.paragraphs(text if topic == "exposed" else None, pictures.way(found))
+    if topic == "confirm":
+        body = details.paragraphs(text, line(("y copies it.", "muted")))
     return topic.capitalize(), body

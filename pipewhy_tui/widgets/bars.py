@@ -80,6 +80,9 @@ def key_hints(view: str, has_tables: bool, width: int) -> Offers:
         for key in KEYS
         if key.is_hinted_in(view) and (has_tables or not key.needs_tables)
     ]
+    if view == "palette":
+        # Every other key is typed into it.
+        return [hint for hint in hints if hint[0] in ("enter", "escape")]
     while sum(text.cell_len for _, text in hints) > width and len(hints) > 2:
         hints.pop(-3)
     return hints

@@ -24,13 +24,23 @@ class DetailBox(VerticalScroll, can_focus=False):
         self._body = Static(id="facts")
         self._one_at_a_time = Lock()
         self._is_slow = False
+        self._asked_at: float | None = None
 
     def compose(self) -> ComposeResult:
         yield self._body
 
     def describe(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
         """`detail` gives the title and the body, and is called in a worker."""
+        self._asked_at = self._asked_at or monotonic()
         self.run_worker(partial(self._work, detail), exclusive=True, thread=True)
+
+    def on_mount(self) -> None:
+        self.set_interval(_PAUSE_SECONDS, self._clear_if_late)
+
+    def _clear_if_late(self) -> None:
+        """What it says of an earlier row must not pass for this one's."""
+        if self._asked_at and monotonic() - self._asked_at > 2 * _PAUSE_SECONDS:
+            self._show("", line(("…", "muted")))
 
     def watch_show_vertical_scrollbar(self, overflows: bool) -> None:
         self.border_subtitle = "J K scroll · Z zoom" if overflows else ""
@@ -53,6 +63,7 @@ class DetailBox(VerticalScroll, can_focus=False):
                 self.call_later(self._show, title, body)
 
     def _show(self, title: str, body: RenderableType) -> None:
+        self._asked_at = None
         self.border_title = Content(literal(title))
         self.scroll_home(animate=False)
         self._body.update(body)

@@ -34,6 +34,11 @@ class Tour(Static):
         self._show(f"{self._told} of {len(self._stops)}", text, "ends" if is_last else "next")
         return replace(place)
 
+    def is_at(self, place: Place | None) -> bool:
+        """Whether the user is where the tour left them. None is where the app opened."""
+        stop = self._stops[self._told - 1].place if self._told else None
+        return self.display and place in (None, stop)
+
     def end(self) -> None:
         self.display = False
 

@@ -180,10 +180,19 @@ def checkpoint(row: Row, path: Sequence[str], expired: str | None) -> Renderable
         ("path", " › ".join([*([f"{expired} (expired)"] if expired else []), *steps])),
         ("from", origin if row["record"] else "observations alone, so its parent is unknown"),
     ]
-    return paragraphs(fault, facts(known), facts(_own_fields(json.loads(row["record"] or "{}"))))
+    return paragraphs(fault, facts(_own_fields(json.loads(row["record"] or "{}"))), facts(known))
 
 
-def _own_fields(record: dict[str, Any]) -> Sequence[Fact]:
+def own_summary(row: Row) -> str:
+    """The first few short fields of a checkpoint's record, which tell it from its neighbours."""
+    fields = _own_fields(json.loads(row["record"] or "{}"))
+    short = [
+        f"{key} {value}" for key, value in fields if 0 < len(value) <= 16 and value[0] not in "[{"
+    ]
+    return ", ".join(short[:3])
+
+
+def _own_fields(record: dict[str, Any]) -> Sequence[tuple[str, str]]:
     """Whatever else the producer wrote, such as a trainer's step."""
     metadata = record.get("metadata")
     fields = {**record, **metadata, "metadata": None} if isinstance(metadata, dict) else record

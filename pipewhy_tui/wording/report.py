@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pipewhy.answers import Explanation
+from pipewhy.answers import Comparison, Explanation
 from pipewhy.workspace.incidents import TrackedIncident
 from pipewhy_tui.wording import sentences, verdicts
-from pipewhy_tui.wording.text import counted, line, literal, moment
+from pipewhy_tui.wording.text import counted, line, literal, moment, some
 
-_MOST_ITEMS = 40
+_MOST_ITEMS, _MOST_LINES = 40, 10
 # An underscore within a word is no emphasis. The rest stops links, mentions and emoji.
 _MARKUP = re.compile(
     r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]"
@@ -22,6 +22,9 @@ def summary(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> s
     told += [
         f"{each.title()}: {briefing[each]}" for each in ("exposed", "confirm") if briefing.get(each)
     ]
+    if not comparison.is_observed:
+        signs = comparison.signs["id", "says"].head(_MOST_LINES).iter_rows()
+        told += [f"{comparison.label(n)}: {says}{_below(comparison, n)}" for n, says in signs]
     told += map(verdicts.incident_told, incidents[:3])
     return "\n".join(map(literal, told))
 
@@ -37,15 +40,15 @@ def markdown(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> 
         ),
         "Path": _mermaid(explanation),
         "Exposure": _items(_exposure(explanation)),
-        "What the exports show": _items(
-            f"{_code(explanation.comparison.lineage_with(name).label(name))}: {_text(says)}"
-            for name, says in explanation.comparison.signs["id", "says"].iter_rows()
-        ),
+        "What the exports show": _items(_signs(explanation.comparison)),
         "Incidents": _items(_text(verdicts.incident_told(each)) for each in incidents),
         "To confirm it": _fenced("sql", literal(explanation.query)) if explanation.query else "",
         "What is not known": _items(map(_text, _unknown(explanation))),
     }
-    title = _text(verdicts.verdict(explanation).plain[2:].removesuffix("."))
+    told = verdicts.verdict(explanation).plain[2:]
+    if not explanation.comparison.is_observed:
+        told = sentences.what_changed(explanation.comparison).plain
+    title = _text(told.removesuffix("."))
     parts = [f"# {title}", *(f"## {name}\n\n{body}" for name, body in sections.items() if body)]
     return "\n\n".join(parts) + "\n"
 
@@ -60,18 +63,32 @@ def _checkpoints(explanation: Explanation) -> Iterator[str]:
         yield f"{role}: {_code(name)}" + (f", {moment(times[name])} UTC" if times.get(name) else "")
 
 
+def _signs(comparison: Comparison) -> Iterator[str]:
+    for place, (name, says) in enumerate(comparison.signs["id", "says"].iter_rows()):
+        below = _below(comparison, name) if place < _MOST_ITEMS else ""
+        yield f"{_code(comparison.label(name))}: {_text(says + below)}"
+
+
+def _below(comparison: Comparison, artifact_id: str) -> str:
+    rows = comparison.below(artifact_id)
+    boards = some([sentences.with_owner(row) for row in sentences.dashboards(rows).to_dicts()])
+    return f" {rows.height:,} downstream{boards and f', among them {boards}'}." * bool(rows.height)
+
+
 def _exposure(explanation: Explanation) -> Iterator[str]:
     rows = explanation.exposed.sort(
         "has_table", "affected", "label", descending=[False, True, False]
     )
     boards = set(sentences.dashboards(rows)["id"])
     for row in rows.iter_rows(named=True):
-        if row["role"] is None:
+        if row["affected"]:
+            state = "visibly affected"
+        elif row["role"] is None:
             state = "downstream of the table, and not of that column"
         elif row["id"] in boards:
             state = "a dashboard that reads from it"
         else:
-            state = "visibly affected" if row["affected"] else f"downstream, {row['observed']}"
+            state = f"downstream, {row['observed']}"
         owner = f" ({_text(row['owner'])})" if row["owner"] else ""
         refresh = "; it will need a full refresh" if row["stateful"] and row["role"] else ""
         yield f"{_code(row['label'])}{owner}: {state}{refresh}"

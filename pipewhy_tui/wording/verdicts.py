@@ -35,7 +35,10 @@ def verdict(explanation: Explanation) -> Text:
 def headline(explanation: Explanation) -> Text:
     if explanation.suspects:
         return line(verdict(explanation), " ", explanation.suspects[0].evidence[0])
-    return line(verdict(explanation), " ", sentences.what_changed(explanation.comparison))
+    changes = sentences.what_changed(explanation.comparison)
+    return (
+        line(verdict(explanation), " ", changes) if explanation.comparison.is_observed else changes
+    )
 
 
 def about(explanation: Explanation, artifact_id: str) -> Iterator[Text]:
@@ -142,7 +145,7 @@ def confidence(explanation: Explanation) -> Iterator[str]:
     elif explanation.diagnosis.profiled:
         yield "So far only gross changes and broken invariants would show, and none does."
     else:
-        yield "Exports hold no profiles: `pipewhy capture` records them."
+        yield "Exports hold no profiles to judge. A capture records them."
     if explanation.slight:
         yield (
             "Slightly unusual, below usual inputs: "

@@ -266,21 +266,34 @@ async def test_slow_work_can_be_cancelled_and_never_holds_up_typing(folder):
         assert user.crumbs.endswith("Checkpoints")
 
 
-async def test_the_palette_jumps_to_an_artifact_and_runs_an_action(app):
-    async def choose(user, typed):
-        await user.pilot.press("colon", *typed)
-        for _ in range(200):
-            await user.pilot.pause(0.05)
-            if user.app.screen.query_one("CommandList").highlighted is not None:
-                break
-        await user.press("enter")
+async def test_the_palette_takes_a_name_or_an_action_typed_in_one_burst(app):
+    async def burst(*keys):
+        for key in keys:
+            app.post_message(events.Key(key, key if len(key) == 1 else None))
         await user.press()
 
     async with using(app) as user:
-        await choose(user, "mrtscstval")
-        assert user.crumbs.endswith("marts.customer_value")
-        await choose(user, "light")
+        await burst("colon", *"mrtscstval", "enter")
+        assert user.crumbs == "Divergence › marts.customer_value"
+        await burst("ctrl+p", *"light", "enter")
         assert app.theme == "pipewhy-light"
+        await burst("colon", *"zzzqq", "enter", "colon", *"kpis", "escape")
+        assert user.crumbs == "Divergence › marts.customer_value"
+        await burst("colon", *"rows that", "enter")
+        assert user.crumbs.endswith("Rows") and "marts.customer_value" in user.screen
+
+
+async def test_accepting_covers_the_whole_spell(own_demo):
+    async with using(app_on(workspace=own_demo, before="day-12")) as user:
+        assert "since day-13" in user.screen
+        await user.press("A", "enter")
+        assert "Nothing unusual" in user.screen
+
+
+async def test_checkpoints_are_told_apart_and_found_by_their_own_fields(shared):
+    async with using(app_on(shared / "langgraph" / "checkpoints.sqlite"), (80, 24)) as user:
+        await user.press("slash", *"ride-2", "enter")
+        assert "ride-2" in user.selected and "of 34 match" in user.screen
 
 
 async def test_one_key_maximises_the_list_and_another_the_detail(app):

@@ -33,6 +33,7 @@ STORIES = {
     "incident": ["5", "enter"],
     "why": ["w"],
     "map": ["v"],
+    "palette": ["colon", *"rev"],
     "column": [
         "slash",
         *"bi.kpis",

@@ -120,6 +120,8 @@ def test_the_tour_passes_through_every_pane(tells, demo_workspace):
 
 def test_the_tour_can_be_skipped(tells, demo_workspace):
     async def story(user):
+        await user.press("w", "escape")
+        assert "New here?" in user.screen
         await user.press("escape", "space")
         assert "New here?" not in user.screen and user.crumbs == "Divergence"
 

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from markdown_it import MarkdownIt
 
+from harness import manifest, node
 from pipewhy.capture import capture
 from pipewhy.workspace import Workspace
 
@@ -61,3 +62,20 @@ def test_names_stay_text(cli, folder, name):
     assert shown in [each.content for each in inline if each.type == "code_inline"]
     for drawn in (each.content for each in tokens if each.info == "mermaid"):
         assert drawn.count("-->") == 1 and drawn.count('"') == 4
+
+
+def test_a_question_about_one_column_leaves_the_other_damage_visible(cli, demo_workspace):
+    text = cli.text("report", "bi.kpis", "--column", "revenue_usd", "--workspace", demo_workspace)
+    assert "`marts.customer_value` (Analytics): visibly affected" in text
+
+
+def test_two_manifests_give_what_changed_and_what_lies_below(cli, folder):
+    for day in (1, 2):
+        nodes = {"a": node("a", raw_code=f"select {day}"), "b": node("b", "a")}
+        built = manifest(nodes=nodes, metadata={"generated_at": f"2025-01-0{day}"})
+        folder.write(f"{day}.json", built)
+    text = cli.text("report", "--from", "1.json", "--from", "2.json")
+    assert text.startswith("# By the exports: 1 rewritten") and "1 downstream" in text
+    assert not cli.err
+    assert text == cli.text("report", "--from", "2.json", "--from", "1.json")
+    assert "2.json was built after 1.json" in cli.err

@@ -70,6 +70,7 @@ def test_two_builds(cli, build):
         ("gone", "removed"),
         ("grown", "count"),
         ("moved", "rewired"),
+        ("moved", "rewired"),
         ("new", "added"),
         ("source", "stale"),
     ]

@@ -129,7 +129,8 @@ def test_bad_rows_stay_reported_until_they_are_mended():
 
 def test_an_accepted_change_starts_a_new_baseline():
     steps = steps_of(lasting, 14, accepted=[9])
-    assert [steps[place].since for place in range(8, 14)] == [8, None, None, None, None, None]
+    assert [steps[place].since for place in range(8, 14)] == [None] * 6
+    assert steps_of(lasting, 14)[13].since == 8
 
 
 def test_an_ignored_column_and_a_missed_capture_raise_no_alarm():
@@ -176,7 +177,7 @@ def test_gross_damage_that_stays_is_reported_for_a_week_and_not_for_ever():
     table = where(pl.col("day") == 8, price=price * 100)(log(17))
     steps = steps_of(lambda day: appended(day, table), 17)
     assert [steps[place].since for place in range(8, 15)] == [8] * 7
-    assert steps[16].since is None
+    assert steps[15].since is steps[16].since is None
 
 
 @pytest.mark.parametrize(("days", "since"), [([12], None), ([13], None), ([12, 13], 12)])

@@ -60,7 +60,7 @@ def test_a_full_disk_leaves_the_last_state_whole(cli, days, limit):
 
 
 def test_a_file_that_changes_while_it_is_read_fails(folder):
-    (table,) = folders.tables(folder.tables("t", t={"x": [1]}), [])
+    (table,) = folders.tables(folder.tables("t", t={"x": [1]}), [], [])
     rows = table.read()
     folder.tables("t", t={"x": [1, 2]})
     with pytest.raises(UnreadableTable, match="changed while"):

@@ -19,6 +19,7 @@ from pipewhy.lineage import (
     Observations,
     Ranking,
     divergence_candidates,
+    impact,
     observed_windows,
     rank_earliest,
 )
@@ -65,6 +66,15 @@ class Comparison(OwnsFrames):
         """The graph, or the earlier one for an artifact that has been removed from it."""
         old, is_gone = self.exported[0], artifact_id not in self.lineage.graph.artifacts
         return old if is_gone and artifact_id in old.graph.artifacts else self.lineage
+
+    def label(self, artifact_id: str) -> str:
+        return self.lineage_with(artifact_id).label(artifact_id)
+
+    def below(self, artifact_id: str) -> pl.DataFrame:
+        """What is declared downstream of it, described."""
+        lineage = self.lineage_with(artifact_id)
+        starts = [artifact_id] if artifact_id in lineage.graph.artifacts else []
+        return lineage.described(impact(lineage.index, starts).exposed)
 
     def row(self, artifact_id: str) -> dict[str, Any] | None:
         """Its row of `rows`."""

@@ -139,9 +139,9 @@ class Explanation(OwnsFrames):
         rows = impact(
             self.lineage.index, [each.id for each in first], self.comparison.divergence
         ).exposed
-        affected = [
-            name for name in rows["id"] if name in self.diagnosis.profiled and self.findings(name)
-        ]
+        # In any column, also where the question was about one.
+        steps = {n: self.diagnosis.step(n) for n in rows["id"] if n in self.diagnosis.profiled}
+        affected = [name for name, step in steps.items() if step and step.since is not None]
         stateful = self.lineage.artifacts.filter(pl.col("materialized").is_in(STATEFUL))["id"]
         if first and self.comparison.columns.said.exist:
             rows = with_column_use(rows, self.diagnosis.feeds.below(self._unusual_nodes))

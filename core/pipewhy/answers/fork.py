@@ -5,6 +5,7 @@ from functools import cached_property
 import polars as pl
 
 from pipewhy.answers.comparison import Comparison
+from pipewhy.answers.explanation import Explanation
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES
 from pipewhy.lineage.frames import OwnsFrames
 
@@ -46,6 +47,19 @@ class Fork(OwnsFrames):
             "id", left, right, label=pl.coalesce("label", "label_right"), group=group
         )
         return rows.with_columns(pl.col("group").cast(pl.Enum(FORK_GROUPS))).sort("group", "label")
+
+    def marked(self, left: Explanation | None, right: Explanation | None) -> pl.DataFrame:
+        """`rows`, with `unusual` as the status where it is so. Each group's origins come first."""
+        rows, origins = self.rows, []
+        for side, found in (("left", left), ("right", right)):
+            suspects = found.suspects if found else ()
+            origins += [each.id for each in suspects]
+            odd = pl.col("id").is_in([n for each in suspects for n in (each.id, *each.inherited)])
+            rows = rows.with_columns(
+                pl.when(odd).then(pl.lit("unusual")).otherwise(side).alias(side)
+            )
+        is_usual = (pl.col("left") != "unusual") & (pl.col("right") != "unusual")
+        return rows.sort("group", ~pl.col("id").is_in(origins), is_usual, "label")
 
 
 def _side(comparison: Comparison, name: str) -> pl.DataFrame:

@@ -37,7 +37,7 @@ def read_exports(paths: Iterable[str | os.PathLike[str]]) -> Exports:
             else:
                 reading.file(path)
         reading.companions()
-        return reading.result()
+        return reading.result(next(iter(given), None))
     except OSError as error:
         where = Path(error.filename or given[0])
         raise ExportError("unreadable_file", where, first_line(error)) from None
@@ -126,8 +126,8 @@ class _Reading:
                 except ExportError as error:
                     self._warnings.append(f"Left out {error.message}")
 
-    def result(self) -> Exports:
-        declarations = dbt.declarations(self._dbt, self._warnings)
+    def result(self, first_given: Path | None) -> Exports:
+        declarations = dbt.declarations(self._dbt, self._warnings, first_given)
         if self._events:
             declarations.append(openlineage.declaration(self._events, self._cut_short))
         if self._sheets["artifacts"]:

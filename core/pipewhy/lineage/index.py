@@ -40,6 +40,12 @@ class Adjacency:
 
         return breadth_first_order(self._matrix, start)
 
+    def met_from(self, start: int) -> Codes:
+        """The start and all that it reaches, in no particular order."""
+        from scipy.sparse.csgraph import breadth_first_order
+
+        return breadth_first_order(self._sorted_matrix, start, return_predecessors=False)
+
     def reached_from(self, starts: NDArray[np.integer[Any]]) -> Mask:
         """Which artifacts lie one edge or more from any of the starts."""
         count = len(self.offsets) - 1
@@ -67,6 +73,13 @@ class Adjacency:
     @cached_property
     def _matrix(self) -> "csr_array[np.float64]":
         return _matrix(self.offsets, self.neighbours)
+
+    @cached_property
+    def _sorted_matrix(self) -> "csr_array[np.float64]":
+        """Neighbours in order are read in order, which halves a walk below a hub."""
+        matrix = self._matrix.copy()
+        matrix.sort_indices()
+        return _matrix(self.offsets, matrix.indices)
 
 
 def _matrix(offsets: Codes, neighbours: Codes) -> "csr_array[np.float64]":

@@ -35,9 +35,8 @@ def reachable(
     """
     artifacts, context = index.graph.artifacts, index.graph.context
     start = artifacts.code(artifact_id)
-    order, _ = index.adjacency(direction, relations).search(start)
     reached = np.zeros(len(artifacts), np.bool_)
-    reached[order] = True
+    reached[index.adjacency(direction, relations).met_from(start)] = True
     reached[start] = include_self
     return Reachability(
         artifact_id, direction, artifacts.where(reached), context.coverage, context.failures

@@ -85,7 +85,8 @@ def assess(history: TableHistory, parents: Mapping[str, TableHistory] | None = N
             steps[place] = scan.step(now)
             if scan.onset and (place in history.accepted or place in history.accepted_above):
                 scan.restart(now)
-                steps[place] = Step(steps[place].change)
+                since = steps[place].since or place
+                steps |= {at: Step(step.change) for at, step in steps.items() if at >= since}
     last = series.steps[-1]
     if len(series.steps) > FEWEST_STEPS and not set(history.absent) & set(history.accepted):
         gone = Finding(

@@ -103,8 +103,10 @@ def diff(comparison: Comparison, width: int) -> Lines:
     if comparison.signs.height:
         yield line()
         yield lines.heading("What the exports say, which is weaker than a fingerprint")
-    signs = comparison.lineage.described(comparison.signs)
-    yield from listing(signs, lambda row: line("  ", (row["label"], "bold"), "  ", row["says"]))
+    yield from listing(
+        comparison.signs,
+        lambda row: line("  ", (comparison.label(row["id"]), "bold"), "  ", row["says"]),
+    )
     if rows["reason"].is_not_null().any():
         yield line()
     yield from listing(

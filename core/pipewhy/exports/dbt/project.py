@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from pipewhy.declared.declaration import Declaration, fact_frames
@@ -34,7 +35,9 @@ def artifact_kind(value: Any) -> str | None:
     return "manifest" if is_trimmed_manifest else None
 
 
-def declarations(documents: Sequence[Document], warnings: list[str]) -> list[Declaration]:
+def declarations(
+    documents: Sequence[Document], warnings: list[str], first_given: Path | None
+) -> list[Declaration]:
     """Oldest first, so that the newest build of a project is the one that holds."""
     manifests = [Manifest(each) for each in documents if artifact_kind(each.value) == "manifest"]
     companions: defaultdict[Manifest, list[Document]] = defaultdict(list)
@@ -43,12 +46,25 @@ def declarations(documents: Sequence[Document], warnings: list[str]) -> list[Dec
             companions[_owner(document, manifests)].append(document)
     never = datetime.min.replace(tzinfo=UTC)
     manifests.sort(key=lambda each: (each.generated_at or never, each.path.resolve()))
-    warnings += [
-        f"No generated_at orders {first.path} and {second.path}, so only the second was used."
+    unordered = [
+        f"No generated_at orders {first.path} and {second.path}, so only the second was used. "
+        "To compare them, run `dbt parse` on the newer code."
         for first, second in pairwise(manifests)
         if first.project == second.project and first.generated_at in (None, second.generated_at)
     ]
+    warnings += unordered or _given_the_other_way(manifests, first_given)
     return [_declaration(manifest, companions[manifest]) for manifest in manifests]
+
+
+def _given_the_other_way(manifests: Sequence[Manifest], first_given: Path | None) -> list[str]:
+    """A reviewer names the main branch first, though it may have been built last."""
+    are_first = [first_given in (each.path, *each.path.parents) for each in manifests]
+    if are_first != [False, True] or manifests[0].project != manifests[1].project:
+        return []
+    return [
+        f"{manifests[1].path} was built after {manifests[0].path}, and so is taken for the newer. "
+        "If it is not, run `dbt parse` on the newer code."
+    ]
 
 
 def _owner(document: Document, manifests: Sequence[Manifest]) -> Manifest:
