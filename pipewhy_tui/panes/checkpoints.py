@@ -35,8 +35,8 @@ class Checkpoints(View):
         self._names: int = widths.max().item() or 0
         self.place.cursor = self.place.cursor or self.case.after
         # A capture's record holds nothing that its row does not show.
-        own = pl.when(pl.col("capture_number").is_null()).then("record")
-        own = own.str.replace_all(r'"parent_checkpoint_id": "[^"]*"', "")
+        record = pl.col("record").str.replace_all(r'"parent_checkpoint_id": "[^"]*"', "")
+        own = pl.when(pl.col("capture_number").is_null()).then(record)
         return self.matching(rows.with_columns(own=own), "key", "own")
 
     def row_line(self, row: Row, width: int) -> Text:
