@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from pipewhy.content.canonical import row_hashes
@@ -126,6 +127,7 @@ def _unmatched(
     ]
     if not columns:
         return sides[0]["row"], sides[1]["row"]
+    sides = _in_unequal_buckets(sides)
     surplus = pl.concat(sides).group_by(_HASH).agg(net=pl.sum("sign")).filter(pl.col("net") != 0)
     wanted = pl.col("net") * pl.col("sign")
 
@@ -136,6 +138,20 @@ def _unmatched(
         return rows["row"].sort()
 
     return left_over(sides[0]), left_over(sides[1])
+
+
+def _in_unequal_buckets(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Rows go into buckets by their hash. As with a fingerprint, equal sums mean equal rows, and
+    so most rows never reach the far dearer grouping."""
+    count = 1 << (max(side.height for side in sides) // 4).bit_length()
+    buckets = [(side["low"].to_numpy() & np.uint64(count - 1)).view(np.int64) for side in sides]
+    differs = np.zeros(count, np.bool_)
+    for lane in _HASH:
+        net = np.zeros(count, np.uint64)
+        np.add.at(net, buckets[0], sides[0][lane].to_numpy())
+        np.subtract.at(net, buckets[1], sides[1][lane].to_numpy())
+        differs |= net != 0
+    return [side.filter(differs[each]) for side, each in zip(sides, buckets, strict=True)]
 
 
 def _pairs(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
@@ -154,7 +170,7 @@ def _null_keys(table: pl.DataFrame, key: Sequence[str]) -> int:
 
 
 def _repeats(hashes: pl.DataFrame, key: Sequence[str]) -> int:
-    if not key or hashes["low"].n_unique() == hashes.height:
+    if not key or np.diff(np.sort(hashes["low"].to_numpy())).all():
         return 0
     return hashes.height - hashes.unique(_HASH, keep="none").height
 
