@@ -25,12 +25,8 @@ class Downstream(View):
         outline = case.investigation.outline(
             self.subject, "reverse" if place.upstream else "forward", case.comparison
         )
-        side, label = (
-            "upstream" if place.upstream else "downstream",
-            (case.comparison.lineage_with(self.subject) if case.comparison else case.lineage).label(
-                self.subject
-            ),
-        )
+        side = "upstream" if place.upstream else "downstream"
+        label = (case.comparison or case.lineage).label(self.subject)
         self.crumb = f"{label} {'↑' if place.upstream else '↓'}"
         self.title = line(f"{outline.tree.size:,} {side} of ", (label, "bold"))
         if not place.upstream:

@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.timer import Timer
 from textual.widgets import Static
 from textual.worker import get_current_worker
 
@@ -24,22 +25,20 @@ class DetailBox(VerticalScroll, can_focus=False):
         self._body = Static(id="facts")
         self._one_at_a_time = Lock()
         self._is_slow = False
-        self._asked_at: float | None = None
+        self._late: Timer | None = None
 
     def compose(self) -> ComposeResult:
         yield self._body
 
     def describe(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
         """`detail` gives the title and the body, and is called in a worker."""
-        self._asked_at = self._asked_at or monotonic()
+        self._late = self._late or self.set_timer(2 * _PAUSE_SECONDS, self._clear)
         self.run_worker(partial(self._work, detail), exclusive=True, thread=True)
 
-    def on_mount(self) -> None:
-        self.set_interval(_PAUSE_SECONDS, self._clear_if_late)
-
-    def _clear_if_late(self) -> None:
+    def _clear(self) -> None:
         """What it says of an earlier row must not pass for this one's."""
-        if self._asked_at and monotonic() - self._asked_at > 2 * _PAUSE_SECONDS:
+        # The answer may have come between the timer's firing and this call.
+        if self._late:
             self._show("", line(("…", "muted")))
 
     def watch_show_vertical_scrollbar(self, overflows: bool) -> None:
@@ -63,7 +62,9 @@ class DetailBox(VerticalScroll, can_focus=False):
                 self.call_later(self._show, title, body)
 
     def _show(self, title: str, body: RenderableType) -> None:
-        self._asked_at = None
+        if self._late:
+            self._late.stop()
+        self._late = None
         self.border_title = Content(literal(title))
         self.scroll_home(animate=False)
         self._body.update(body)

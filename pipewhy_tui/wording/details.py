@@ -104,10 +104,8 @@ def _observed(dossier: Dossier) -> Iterator[Fact]:
             "when",
             f"after {window['after_checkpoint']}, by {window['until_checkpoint']}{rank or ''}",
         )
-    boards = sentences.dashboards(dossier.exposed)
-    named = [sentences.with_owner(row) for row in boards.head(3).to_dicts()]
     yield "exposed", sentences.exposure(dossier.exposed)
-    yield "seen in", some(named, boards.height)
+    yield "seen in", sentences.with_owners(sentences.dashboards(dossier.exposed))
 
 
 def column_change(column: Row) -> str:

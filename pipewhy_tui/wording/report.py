@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pipewhy.answers import Comparison, Explanation
 from pipewhy.workspace.incidents import TrackedIncident
 from pipewhy_tui.wording import sentences, verdicts
-from pipewhy_tui.wording.text import counted, line, literal, moment, some
+from pipewhy_tui.wording.text import counted, line, literal, moment
 
 _MOST_ITEMS, _MOST_LINES = 40, 10
 # An underscore within a word is no emphasis. The rest stops links, mentions and emoji.
@@ -71,7 +71,7 @@ def _signs(comparison: Comparison) -> Iterator[str]:
 
 def _below(comparison: Comparison, artifact_id: str) -> str:
     rows = comparison.below(artifact_id)
-    boards = some([sentences.with_owner(row) for row in sentences.dashboards(rows).to_dicts()])
+    boards = sentences.with_owners(sentences.dashboards(rows))
     return f" {rows.height:,} downstream{boards and f', among them {boards}'}." * bool(rows.height)
 
 

@@ -142,8 +142,7 @@ def dashboards(exposed: pl.DataFrame) -> pl.DataFrame:
 
 
 def what_is_exposed(label: str, exposed: pl.DataFrame, context: LineageContext) -> Text:
-    boards = dashboards(exposed)
-    named = some([with_owner(row) for row in boards.head(2).to_dicts()], boards.height)
+    named = with_owners(dashboards(exposed), 2)
     return line(
         ("↓ ", "accent"),
         (label, "bold"),
@@ -153,5 +152,8 @@ def what_is_exposed(label: str, exposed: pl.DataFrame, context: LineageContext) 
     )
 
 
-def with_owner(row: Mapping[str, Any]) -> str:
-    return f"{row['label']} ({row['owner']})" if row["owner"] else str(row["label"])
+def with_owners(rows: pl.DataFrame, most: int = 3) -> str:
+    """`a (Finance), b and 4 more`."""
+    shown = rows.head(most)["label", "owner"].iter_rows()
+    names = [f"{label} ({owner})" if owner else label for label, owner in shown]
+    return some(names, rows.height, most)

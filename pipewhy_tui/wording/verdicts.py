@@ -60,11 +60,7 @@ def about_column(
     explanation: Explanation | None, artifact_id: str, column: str | None
 ) -> list[Text]:
     findings = explanation.findings(artifact_id) if explanation else ()
-    return [
-        finding_line(each)
-        for each in findings
-        if (each.column if each.is_of_values else None) == column
-    ]
+    return [finding_line(each) for each in findings if each.value_column == column]
 
 
 def finding_line(finding: Finding, sentence: str | None = None) -> Text:
@@ -165,7 +161,7 @@ def _exposure(explanation: Explanation) -> Iterator[Part]:
     boards, spared = every_board.drop_nulls("role"), every_board.filter(pl.col("role").is_null())
     affected = exposed.filter("affected")["label"].to_list()
     others = exposed.height - len(affected) - every_board.height
-    named = some([sentences.with_owner(row) for row in boards.head(4).to_dicts()], boards.height, 4)
+    named = sentences.with_owners(boards, 4)
     yield named and (named, "bold")
     yield f"Not fed by that column: {some(spared['label'].to_list())}." if spared.height else ""
     yield "" if exposed.height else "Nothing is declared below it."

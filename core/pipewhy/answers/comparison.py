@@ -25,7 +25,7 @@ from pipewhy.lineage import (
 )
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES, UNCERTAIN_STATUSES, change_status
 from pipewhy.lineage.exposure import below_another
-from pipewhy.lineage.frames import OwnsFrames, beside, lean
+from pipewhy.lineage.frames import OwnsFrames, beside, lean, row_of
 from pipewhy.lineage.ids import looked_up
 
 #: What was not observed is grouped by the first of these signs that it has. The last is any.
@@ -78,8 +78,7 @@ class Comparison(OwnsFrames):
 
     def row(self, artifact_id: str) -> dict[str, Any] | None:
         """Its row of `rows`."""
-        position = self.rows["id"].index_of(artifact_id)
-        return None if position is None else self.rows.row(position, named=True)
+        return row_of(self.rows, artifact_id)
 
     def profiles(self, artifact_id: str) -> list[Profile]:
         """Before and after, as far as there are any."""

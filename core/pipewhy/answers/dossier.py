@@ -12,7 +12,7 @@ from pipewhy.declared import Lineage
 from pipewhy.lineage import CheckResult, LineageTree, Observations, impact
 from pipewhy.lineage.divergence import change_status
 from pipewhy.lineage.exposure import with_observed
-from pipewhy.lineage.frames import TEXT, OwnsFrames
+from pipewhy.lineage.frames import TEXT, OwnsFrames, row_of
 
 _FACTS = ("versions", "freshness", "keys", "runs", "sizes", "tests")
 
@@ -60,7 +60,7 @@ def dossier(
         lineage.label(artifact_id),
         declared,
         comparison.row(artifact_id) if comparison else None,
-        _row(comparison.ranking.rows, artifact_id) if comparison else None,
+        row_of(comparison.ranking.rows, artifact_id) if comparison else None,
         history(artifact_id, recent),
         _columns(artifact_id, sides, lineage),
         lineage.described(parents),
@@ -89,11 +89,6 @@ def history(artifact_id: str, steps: Sequence[Observations]) -> pl.DataFrame:
     earlier = pl.col("status", "fingerprint", "scheme").shift().name.prefix("before_")
     change = pl.when(pl.int_range(pl.len()) > 0).then(change_status(after=""))
     return rows.with_columns(earlier).select(*rows.columns, change=change)
-
-
-def _row(rows: pl.DataFrame, artifact_id: str) -> dict[str, Any] | None:
-    position = rows["id"].index_of(artifact_id)
-    return None if position is None else rows.row(position, named=True)
 
 
 def _columns(artifact_id: str, sides: Sequence[Observations], lineage: Lineage) -> pl.DataFrame:

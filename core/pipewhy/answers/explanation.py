@@ -158,7 +158,7 @@ class Explanation(OwnsFrames):
         if not (reach and self.suspects):
             return []
         name, lead = self.suspects[0].id, self.suspects[0].findings[0]
-        own = lead.column if lead.is_of_values and self._found.suspects[0].seen_in == name else None
+        own = lead.value_column if self.suspects[0].seen_in == name else None
         ends = [node for node in ((name, own), (name, ANY), (name, None)) if node in reach.hops]
         way = reach.way_to(ends[0]) if ends else []
         notes = [None, *(hop.note for hop in way)]

@@ -32,15 +32,13 @@ class Feeds:
 
 
 def nodes(artifact_id: str, findings: Iterable[Finding]) -> frozenset[Node]:
-    return frozenset((artifact_id, each.column if each.is_of_values else None) for each in findings)
+    return frozenset((artifact_id, each.value_column) for each in findings)
 
 
 def within(reach: ColumnReach, artifact_id: str, step: Step) -> Step:
     """The step with only the findings that lie in reach."""
     findings = tuple(
-        each
-        for each in step.findings
-        if reach.role_of(artifact_id, each.column if each.is_of_values else None)
+        each for each in step.findings if reach.role_of(artifact_id, each.value_column)
     )
     stays = findings == step.findings or any(each.strength >= UNUSUAL for each in findings)
     return replace(step, findings=findings, since=step.since if stays else None)

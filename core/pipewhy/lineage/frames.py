@@ -99,3 +99,8 @@ def beside(*frames: pl.DataFrame) -> pl.DataFrame:
 def sorted_by(frame: pl.DataFrame, column: str) -> pl.DataFrame:
     """A frame that is in order already is not copied."""
     return frame if frame[column].is_sorted() else frame.sort(column)
+
+
+def row_of(rows: pl.DataFrame, artifact_id: str) -> dict[str, Any] | None:
+    position = rows["id"].index_of(artifact_id)
+    return None if position is None else rows.row(position, named=True)

@@ -35,6 +35,11 @@ class Finding:
         object.__setattr__(self, "strength", min(float(self.strength), STRONGEST))
 
     @property
+    def value_column(self) -> str | None:
+        """The column whose values it is about, or None if it is about the set of rows."""
+        return self.column if self.is_of_values else None
+
+    @property
     def is_of_values(self) -> bool:
         """Whether it is about one column's values, and not about which rows there are."""
         return self.column is not None and self.family != "rows" and self.kind != "backdated"
