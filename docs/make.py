@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pipewhy_tui.keys import KEYS
-from pipewhy_tui.wording.badges import LEGEND
+from pipewhy_tui.app.keys import KEYS
+from pipewhy_tui.text.badges import LEGEND
 
 PAGE = Path(__file__).with_name("app.md")
 MARK = "-->\n"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pipewhy.answers.diagnosis import Diagnosis
 from pipewhy.content.profiling import Profile
+from pipewhy.explain.diagnosis import Diagnosis
 from pipewhy.lineage import reachable
 
 #: The verdict, the first suspect and its `since`.

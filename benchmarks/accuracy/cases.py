@@ -9,13 +9,13 @@ from random import Random
 
 import polars as pl
 
-from pipewhy.answers import Diagnosis
-from pipewhy.answers.feeds import Feeds
 from pipewhy.capture import capture
-from pipewhy.columns import ColumnGraph, walk
 from pipewhy.content import fingerprint
-from pipewhy.declared import Config, Lineage
-from pipewhy.declared.rules import Rules
+from pipewhy.explain import Diagnosis
+from pipewhy.explain.column_dependencies import ColumnDependencies
+from pipewhy.graph import Config, PipelineGraph
+from pipewhy.graph.applied_config import AppliedConfig
+from pipewhy.graph.columns import ColumnGraph, walk
 from pipewhy.investigation import Investigation
 from pipewhy.triage import Verdict
 from pipewhy.workspace import Workspace
@@ -151,13 +151,15 @@ def _without_edges(diagnosis: Diagnosis) -> ColumnGraph:
         replace(each, facts={kind: each.facts[kind] for kind in {"build"} & set(each.facts)})
         for each in diagnosis.lineage.declarations
     ]
-    return ColumnGraph(Rules(Lineage(declarations), Config()), diagnosis.comparison.new.columns_of)
+    return ColumnGraph(
+        AppliedConfig(PipelineGraph(declarations), Config()), diagnosis.comparison.new.columns_of
+    )
 
 
 def _ask(
     diagnosis: Diagnosis, graph: ColumnGraph, asked: list[str] | None
 ) -> tuple[Verdict, tuple]:
-    diagnosis.feeds = Feeds(graph)
+    diagnosis.feeds = ColumnDependencies(graph)
     verdict = diagnosis.verdict(
         asked and asked[0], asked and walk(graph, [tuple(asked)], "reverse")
     )

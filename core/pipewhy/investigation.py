@@ -9,27 +9,25 @@ from typing import Self, TypeAlias
 
 import polars as pl
 
-from pipewhy.answers import Checks, Comparison, Dossier, RowChanges, Source
-from pipewhy.answers.aligned import Aligned
-from pipewhy.answers.chronicle import chronicle
-from pipewhy.answers.diagnosis import MOST_CHECKPOINTS, Diagnosis
-from pipewhy.answers.dossier import dossier
-from pipewhy.answers.explanation import Explanation
-from pipewhy.answers.forest import forest
-from pipewhy.answers.fork import Fork
-from pipewhy.answers.implied import with_implied_checkpoints
-from pipewhy.answers.outline import Outline
-from pipewhy.answers.overview import Info, overview
-from pipewhy.answers.row_changes import row_changes
-from pipewhy.answers.sightings import sightings
 from pipewhy.capture import Progress
-from pipewhy.columns import ColumnGraph, ColumnReach, walk
-from pipewhy.declared import Config, Lineage
-from pipewhy.declared.names import fuzzy
-from pipewhy.declared.rules import Rules
+from pipewhy.compare import ArtifactDetails, Checks, Comparison, RowChanges
+from pipewhy.compare.aligned_observations import AlignedObservations
+from pipewhy.compare.artifact_details import dossier
+from pipewhy.compare.fork import Fork
+from pipewhy.compare.implied_checkpoints import with_implied_checkpoints
+from pipewhy.compare.row_changes import row_changes
 from pipewhy.errors import PipewhyError
+from pipewhy.explain.diagnosis import MOST_CHECKPOINTS, Diagnosis
+from pipewhy.explain.explanation import Explanation
+from pipewhy.explain.incident_observations import sightings
+from pipewhy.explain.table_history import chronicle
 from pipewhy.exports import config_for, read_config, read_exports
-from pipewhy.exports.timeline import Timeline
+from pipewhy.graph import Config, PipelineGraph
+from pipewhy.graph.applied_config import AppliedConfig
+from pipewhy.graph.columns import ColumnGraph, ColumnReach, walk
+from pipewhy.graph.info import Info, overview
+from pipewhy.graph.names import fuzzy
+from pipewhy.graph.tree_rows import TreeRows
 from pipewhy.lineage import (
     IdArray,
     Impact,
@@ -39,9 +37,12 @@ from pipewhy.lineage import (
     impact,
     reachable,
 )
+from pipewhy.lineage.checkpoint_tree import forest
 from pipewhy.lineage.exposure import with_observed
 from pipewhy.lineage.ids import text_series
 from pipewhy.lineage.index import Direction
+from pipewhy.lineage.timeline import Timeline
+from pipewhy.source import Source
 from pipewhy.workspace import Workspace, find_workspace
 from pipewhy.workspace.incidents import Incidents, TrackedIncident
 
@@ -70,7 +71,7 @@ class Investigation:
         self.config = config or Config()
         self.timeline = Timeline(self.source.checkpoints(), self.source.observed())
         self._warnings = tuple(warnings)
-        self._merged = lru_cache(maxsize=4)(partial(Lineage, literal=literal))
+        self._merged = lru_cache(maxsize=4)(partial(PipelineGraph, literal=literal))
         self._rules = lru_cache(maxsize=4)(self._rules_at)
         self._diagnosed = lru_cache(maxsize=4)(self._diagnose)
         self._compared = lru_cache(maxsize=8)(self._compare)
@@ -110,7 +111,7 @@ class Investigation:
     def incidents(self) -> Incidents:
         return self._workspace().incidents
 
-    def lineage(self, checkpoint_id: str | None = None) -> Lineage:
+    def lineage(self, checkpoint_id: str | None = None) -> PipelineGraph:
         """The graph as it stood at a checkpoint, by default as it stands now."""
         return self._rules(checkpoint_id).lineage
 
@@ -212,11 +213,11 @@ class Investigation:
         direction: Direction = "forward",
         comparison: Comparison | None = None,
         relations: Collection[str] | None = None,
-    ) -> Outline:
+    ) -> TreeRows:
         root = self.resolve(artifact, comparison)
         lineage = self._lineage_of(comparison, root)
         tree = LineageTree(lineage.index_with(root), root, direction, relations)
-        return Outline(tree, lineage, comparison.divergence if comparison else None)
+        return TreeRows(tree, lineage, comparison.divergence if comparison else None)
 
     def artifacts(self, comparison: Comparison | None = None) -> pl.DataFrame:
         """Every artifact, described, with `observed` and its counts of `inputs` and `outputs`."""
@@ -236,7 +237,7 @@ class Investigation:
         coverage = found.coverage if declared == starts else "unknown"
         return replace(found, starts=IdArray(text_series(starts)), coverage=coverage)
 
-    def describe(self, artifact: str, comparison: Comparison | None = None) -> Dossier:
+    def describe(self, artifact: str, comparison: Comparison | None = None) -> ArtifactDetails:
         artifact_id = self.resolve(artifact, comparison)
         if comparison:
             steps = self.timeline.ancestry(comparison.after, _RECENT_STEPS)
@@ -250,7 +251,9 @@ class Investigation:
         """The checks at a checkpoint, by default the newest. A misspelt declaration is an error."""
         after = self.timeline.row(after or self.timeline.newest())["checkpoint_id"]
         rules = self._rules(after)
-        checks = Checks(self.source, rules, Aligned(self.source, rules.lineage, after).at(after))
+        checks = Checks(
+            self.source, rules, AlignedObservations(self.source, rules.lineage, after).at(after)
+        )
         # What only an older checkpoint lacks is not misspelt.
         if after == self.newest:
             for problem in (*rules.problems, *checks.misspellings()):
@@ -354,16 +357,20 @@ class Investigation:
             )
         return self._stored
 
-    def _rules_at(self, checkpoint_id: str | None) -> Rules:
+    def _rules_at(self, checkpoint_id: str | None) -> AppliedConfig:
         lineage = self._merged(tuple(self.source.declarations_at(checkpoint_id)))
         observed_at = checkpoint_id or self.newest
         undeclared = text_series([])
         if observed_at and (self.config.edges or self.config.tables):
-            seen = Aligned(self.source, lineage, observed_at).at(observed_at).rows["artifact"]
+            seen = (
+                AlignedObservations(self.source, lineage, observed_at)
+                .at(observed_at)
+                .rows["artifact"]
+            )
             undeclared = seen.filter(lineage.graph.artifacts.encode(seen).is_null())
-        return Rules(lineage, self.config, undeclared)
+        return AppliedConfig(lineage, self.config, undeclared)
 
-    def _lineage_of(self, comparison: Comparison | None, artifact_id: str = "") -> Lineage:
+    def _lineage_of(self, comparison: Comparison | None, artifact_id: str = "") -> PipelineGraph:
         return comparison.lineage_with(artifact_id) if comparison else self.lineage()
 
     def _compare(self, path: tuple[str, ...]) -> Comparison:
@@ -376,8 +383,12 @@ class Investigation:
         return ColumnGraph(self._rules(None), seen.columns_of if seen else lambda _: None)
 
     @cached_property
-    def _latest(self) -> Aligned | None:
-        return None if self.newest is None else Aligned(self.source, self.lineage(), self.newest)
+    def _latest(self) -> AlignedObservations | None:
+        return (
+            None
+            if self.newest is None
+            else AlignedObservations(self.source, self.lineage(), self.newest)
+        )
 
     @cached_property
     def _undeclared(self) -> pl.Series:

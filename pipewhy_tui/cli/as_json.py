@@ -6,11 +6,12 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from pipewhy.answers import Checks, Comparison, Explanation, RowChanges
-from pipewhy.answers.overview import Info
 from pipewhy.capture import Captured
-from pipewhy.columns import ColumnReach
-from pipewhy.declared import Lineage
+from pipewhy.compare import Checks, Comparison, RowChanges
+from pipewhy.explain import Explanation
+from pipewhy.graph import PipelineGraph
+from pipewhy.graph.columns import ColumnReach
+from pipewhy.graph.info import Info
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Assignment, CheckResult, Impact, Reachability
 from pipewhy.workspace.imports import Imported
@@ -116,7 +117,7 @@ def rank(comparison: Comparison) -> Json:
     }
 
 
-def impact(found: Impact, _: Lineage, comparison: Comparison | None) -> Json:
+def impact(found: Impact, _: PipelineGraph, comparison: Comparison | None) -> Json:
     sharing = {}
     if "role" in found.exposed.columns:
         sharing["only_share_table"] = found.exposed.filter(pl.col("role").is_null())["id"].to_list()
@@ -206,7 +207,7 @@ def register(
     assignments: Sequence[Assignment],
     found: Sequence[TrackedIncident],
     impact: Mapping[str, Sequence[str]],
-    lineage: Lineage,
+    lineage: PipelineGraph,
 ) -> Json:
     listed = {"assignments": [_assignment(each) for each in assignments], "impact": impact}
     return listed | incidents(found, lineage)

@@ -14,7 +14,7 @@ from pipewhy_tui.cli.options import PATH, Common, after, before, example, reads,
 from pipewhy_tui.cli.output import progress_bar
 
 if TYPE_CHECKING:
-    from pipewhy_tui.widgets.tour import Stop
+    from pipewhy_tui.app.widgets.tour import Stop
 
 
 @click.command("open", epilog=example("", "target/manifest.json", "--before day-01"))

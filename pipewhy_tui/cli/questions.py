@@ -124,7 +124,7 @@ def impact(
     after: str | None,
 ) -> None:
     """What is exposed to some artifacts, and whether it changed."""
-    from pipewhy.answers.column_views import with_column_use
+    from pipewhy.compare.column_changes import with_column_use
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.cli.text import answers as as_text
 

@@ -9,7 +9,7 @@ from pipewhy_tui.cli.options import GATE_TRIPPED, Common, after, before, by, exa
 from pipewhy_tui.cli.output import print_json, progress_bar
 
 if TYPE_CHECKING:
-    from pipewhy.answers import Explanation
+    from pipewhy.explain import Explanation
     from pipewhy.workspace.incidents import TrackedIncident
 
 
@@ -51,7 +51,7 @@ def report(
 ) -> None:
     """Write up the verdict in Markdown, for a ticket."""
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.wording.report import markdown
+    from pipewhy_tui.text.report import markdown
 
     facts = _explained(common, artifact, column=column, before=before, after=after)
     if common.as_json:

@@ -40,8 +40,8 @@ def prune(
     Paths still resolve, and the evidence of open incidents stays. Without options it applies
     [retention] in pipewhy.toml.
     """
-    from pipewhy.declared.config import Retention
     from pipewhy.exports import config_for
+    from pipewhy.graph.config import Retention
     from pipewhy.workspace import prune as library
     from pipewhy_tui.cli.text import upkeep as as_text
 

@@ -1,8 +1,8 @@
 """The demo's story, pane by pane. It says where to look, and the screen gives each answer."""
 
+from pipewhy_tui.app.places import Place
+from pipewhy_tui.app.widgets.tour import Stop
 from pipewhy_tui.demo.story import OPENS_AT
-from pipewhy_tui.places import Place
-from pipewhy_tui.widgets.tour import Stop
 
 _PAYMENTS, _PAIR = "raw.payments", (OPENS_AT, None)
 

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from harness import app_on, manifest, node, using
-from pipewhy_tui.keys import BY_NAME
+from pipewhy_tui.app.keys import BY_NAME
 
 KEYS = [name for name in BY_NAME if name not in ("q", "question_mark")] + ["enter", "j"] * 6
 SEEDS = range(int(os.environ.get("RANDOM_KEY_SEEDS", "1")))

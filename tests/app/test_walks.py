@@ -10,9 +10,9 @@ import pytest
 from harness import User, app_on, settle
 from pipewhy.capture import capture
 from pipewhy.workspace import Workspace
+from pipewhy_tui.app.places import PANES
 from pipewhy_tui.demo import OPENS_AT
 from pipewhy_tui.demo.tour import STOPS
-from pipewhy_tui.places import PANES
 
 
 @pytest.fixture

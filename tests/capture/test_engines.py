@@ -17,7 +17,7 @@ from pipewhy.capture import Recorder
 from pipewhy.content.hashing import digest
 from pipewhy.content.profiling import profile
 from pipewhy.content.profiling.partitions import moves
-from pipewhy.declared.config import parse_config
+from pipewhy.graph.config import parse_config
 from pipewhy.workspace import Workspace
 from warehouses import Unsupported
 

@@ -1,13 +1,13 @@
 import pytest
 
 from harness import manifest, node
-from pipewhy.declared import Lineage
 from pipewhy.errors import PipewhyError
 from pipewhy.exports import read_exports
+from pipewhy.graph import PipelineGraph
 
 
 def lineage_of(*paths):
-    return Lineage(read_exports(paths).declarations)
+    return PipelineGraph(read_exports(paths).declarations)
 
 
 def pairs(lineage):

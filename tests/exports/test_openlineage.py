@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from pipewhy.declared import Lineage
 from pipewhy.errors import PipewhyError
 from pipewhy.exports import read_exports
+from pipewhy.graph import PipelineGraph
 
 
 def event(run, state, inputs="", outputs="", minute=0, job="job"):
@@ -31,7 +31,7 @@ EVENTS = [
 
 
 def lineage_of(*paths):
-    return Lineage(read_exports(paths).declarations)
+    return PipelineGraph(read_exports(paths).declarations)
 
 
 @pytest.mark.parametrize(

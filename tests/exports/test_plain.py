@@ -3,17 +3,17 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from pipewhy.declared import Lineage
 from pipewhy.errors import PipewhyError
 from pipewhy.exports import read_exports
 from pipewhy.exports.times import parse_times
+from pipewhy.graph import PipelineGraph
 
 PAIRS = [("007", "NA"), ("NA", "1e3")]
 RECORDS = [{"source": source, "target": target} for source, target in PAIRS]
 
 
 def graph_of(*paths):
-    return Lineage(read_exports(paths).declarations).graph
+    return PipelineGraph(read_exports(paths).declarations).graph
 
 
 def refusal(*paths):
@@ -208,5 +208,5 @@ def test_records_without_any_link_are_not_silently_roots(folder):
 def test_an_edge_that_two_exports_repeat_is_one_edge(folder):
     first = read_exports([folder.write("a.csv", "source,target\na,b\na,b\n")])
     second = read_exports([folder.write("b.csv", "source,target\nb,c\na,b\n")])
-    graph = Lineage([*first.declarations, *second.declarations]).graph
+    graph = PipelineGraph([*first.declarations, *second.declarations]).graph
     assert sorted(graph.edges["source", "target"].rows()) == [("a", "b"), ("a", "b"), ("b", "c")]

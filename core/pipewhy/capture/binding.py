@@ -5,10 +5,11 @@ from datetime import datetime
 
 import polars as pl
 
-from pipewhy.capture.observe import READING_COLUMNS, Reading
-from pipewhy.declared import Declaration, Lineage
+from pipewhy.capture.observe import Reading
 from pipewhy.errors import listed
+from pipewhy.graph import Declaration, PipelineGraph
 from pipewhy.lineage.frames import INSTANT, TEXT
+from pipewhy.source import READING_COLUMNS
 
 
 class Binding:
@@ -23,7 +24,7 @@ class Binding:
     def observations(
         self, checkpoint_id: str, at: datetime, declarations: Sequence[Declaration]
     ) -> pl.DataFrame:
-        lineage = Lineage(declarations, self._literal)
+        lineage = PipelineGraph(declarations, self._literal)
         self.tables = self.tables.hstack(lineage.bind(self.tables["full_name"]).drop("table"))
         self.tables = self.tables.with_columns(
             pl.col("outside").fill_null(False),

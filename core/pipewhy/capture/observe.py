@@ -16,24 +16,6 @@ from pipewhy.content import TEXT_SCHEME
 from pipewhy.content.mixed import type_name
 from pipewhy.content.profiling import Profiler
 from pipewhy.errors import PipewhyError, first_line, without_credentials
-from pipewhy.lineage.frames import TEXT, Columns
-
-#: What a capture knows of a table before it is bound to an artifact.
-READING_COLUMNS: Columns = {
-    "table": TEXT,
-    # The name to bind it by, with its schema where the engine knows that.
-    "full_name": TEXT,
-    "status": TEXT,
-    "fingerprint": TEXT,
-    "scheme": TEXT,
-    "rows": pl.Int64(),
-    "columns": pl.List(pl.Struct({"name": TEXT, "type": TEXT})),
-    "reason": TEXT,
-    # The name of its retained rows.
-    "retained": TEXT,
-    # It shares a warehouse with the pipeline, and is only listed.
-    "outside": pl.Boolean(),
-}
 
 #: A row of `READING_COLUMNS`, and its `profile`.
 Reading: TypeAlias = dict[str, Any]

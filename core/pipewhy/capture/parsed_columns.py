@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from pipewhy.columns.statements import Statements
-from pipewhy.declared import Config, Declaration, Lineage
-from pipewhy.declared.rules import Rules
+from pipewhy.graph import Config, Declaration, PipelineGraph
+from pipewhy.graph.applied_config import AppliedConfig
+from pipewhy.graph.columns.declared_edges import DeclaredColumnEdges
 
 _FACT = "parsed_columns"
 
@@ -23,7 +23,9 @@ def with_parsed_columns(
         return declared
     kept = {each.origin: each.facts[_FACT] for each in earlier if _FACT in each.facts}
     seeded = [_with(each, kept.get(each.origin)) for each in declared]
-    said = Statements(Rules(Lineage(seeded, literal), Config()), captured.get)
+    said = DeclaredColumnEdges(
+        AppliedConfig(PipelineGraph(seeded, literal), Config()), captured.get
+    )
     return [
         _with(each, said.parsed(each.facts["compiled"]["id"]) if "compiled" in each.facts else None)
         for each in declared

@@ -7,11 +7,11 @@ import polars as pl
 
 from pipewhy.capture.observe import Reading, unread
 from pipewhy.capture.table import EngineTable, Opened, Plan, Table
-from pipewhy.declared import Config, Lineage
-from pipewhy.declared.names import fits
-from pipewhy.declared.rules import Rules
-from pipewhy.declared.selection import selected
 from pipewhy.errors import PipewhyError, listed, suggestion
+from pipewhy.graph import Config, PipelineGraph
+from pipewhy.graph.applied_config import AppliedConfig
+from pipewhy.graph.names import fits
+from pipewhy.graph.selectors import selected
 from pipewhy.workspace.retained import Retained
 
 
@@ -19,7 +19,7 @@ class Work:
     """`wanted` has the tables to read, and `left_out` a reading for each of the others."""
 
     def __init__(
-        self, opened: Opened, lineage: Lineage, config: Config, select: Sequence[str]
+        self, opened: Opened, lineage: PipelineGraph, config: Config, select: Sequence[str]
     ) -> None:
         names = pl.Series([table.full_name or table.name for table in opened.tables])
         bound = lineage.bind(names)
@@ -29,7 +29,7 @@ class Work:
             for table, artifact in zip(opened.tables, bound["artifact"], strict=True)
         }
         unbound = [t.name for t, a in zip(opened.tables, bound["artifact"], strict=True) if not a]
-        self.rules = Rules(lineage, config, unbound)
+        self.rules = AppliedConfig(lineage, config, unbound)
         strangers = {t.name for t, f in zip(opened.tables, bound["fits"], strict=True) if f is None}
         narrows = opened.is_shared and lineage.artifacts.height > 0
         outside = strangers - self.rules.named if narrows else set()

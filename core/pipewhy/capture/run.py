@@ -17,11 +17,11 @@ from pipewhy.capture.parsed_columns import with_parsed_columns
 from pipewhy.capture.plans import Work
 from pipewhy.capture.sources import open_tables
 from pipewhy.capture.table import EngineTable, Limits, Opened, Plan, Table
-from pipewhy.declared import Config, Declaration, Lineage
 from pipewhy.errors import PipewhyError, listed
 from pipewhy.exports import config_for, read_exports
 from pipewhy.exports.dbt.location import is_project
 from pipewhy.exports.times import instant
+from pipewhy.graph import Config, Declaration, PipelineGraph
 from pipewhy.lineage.frames import TEXT, OwnsFrames
 from pipewhy.lineage.ids import text_series
 from pipewhy.workspace import Workspace
@@ -157,7 +157,7 @@ class _Run:
         self._earlier: Sequence[Declaration] = (
             workspace.declarations_at(asked.parent) if looks_back else []
         )
-        lineage = Lineage(declared or self._earlier, asked.literal)
+        lineage = PipelineGraph(declared or self._earlier, asked.literal)
         self.work = Work(opened, lineage, config, text_series(asked.select).to_list())
         warnings += [problem.message for problem in self.work.rules.problems]
         patterns = [*text_series(asked.retain), *config.retain]

@@ -10,8 +10,8 @@ import polars as pl
 
 from pipewhy.content import SCHEME, fingerprint
 from pipewhy.content.profiling import Profile
-from pipewhy.declared.names import fits, spelled
 from pipewhy.errors import PipewhyError
+from pipewhy.graph.names import fits, spelled
 from pipewhy.workspace.retained import Retained
 
 

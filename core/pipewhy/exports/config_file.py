@@ -4,8 +4,8 @@ import os
 import tomllib
 from pathlib import Path
 
-from pipewhy.declared.config import Config, parse_config
 from pipewhy.exports.files import ExportError, as_text, read_bytes
+from pipewhy.graph.config import Config, parse_config
 
 FILE = "pipewhy.toml"
 

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pipewhy.exports.bundle import CURRENT, MAY_EXPIRE
 from pipewhy.exports.files import Document, ExportError, as_text, json_documents, read_bytes
 from pipewhy.exports.times import from_milliseconds
 from pipewhy.lineage.checkpoints import PARENT_KEY
+from pipewhy.lineage.timeline import CURRENT, MAY_EXPIRE
 
 _FOLDER = "_delta_log"
 

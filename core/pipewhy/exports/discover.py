@@ -10,7 +10,7 @@ import polars as pl
 
 from pipewhy.errors import PipewhyError, first_line, listed
 from pipewhy.exports import dbt, delta, iceberg, langgraph, openlineage, plain, records, sheets
-from pipewhy.exports.bundle import CHECKPOINT_COLUMNS, Exports
+from pipewhy.exports.bundle import Exports
 from pipewhy.exports.files import (
     Document,
     ExportError,
@@ -21,6 +21,7 @@ from pipewhy.exports.files import (
     read_bytes,
 )
 from pipewhy.exports.sheets import KINDS, Sheet
+from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _PLAIN_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".parquet")

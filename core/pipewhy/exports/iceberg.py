@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from pipewhy.exports.bundle import CURRENT, MAY_EXPIRE
 from pipewhy.exports.files import Document, as_text, json_documents, read_bytes, shaped
 from pipewhy.exports.times import from_milliseconds
 from pipewhy.lineage.checkpoints import PARENT_KEY
+from pipewhy.lineage.timeline import CURRENT, MAY_EXPIRE
 
 _NO_SNAPSHOT = -1
 

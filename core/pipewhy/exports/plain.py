@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from pipewhy.declared.declaration import COLUMN_ROLES, DASHBOARD_KINDS, Declaration
 from pipewhy.errors import first_line
-from pipewhy.exports.bundle import EXPORTED_OBSERVATION_COLUMNS
 from pipewhy.exports.files import ExportError
 from pipewhy.exports.sheets import COLUMN_EDGE, KINDS, PLACE, Sheet
 from pipewhy.exports.times import TimeError, instant, parse_times
+from pipewhy.graph.declaration import COLUMN_ROLES, DASHBOARD_KINDS, Declaration
 from pipewhy.lineage import LineageContext, LineageGraphError
 from pipewhy.lineage.frames import INSTANT, TEXT, conform
 from pipewhy.lineage.observations import READ_STATUSES
+from pipewhy.source import EXPORTED_OBSERVATION_COLUMNS
 
 _SHEET = "pipewhy:sheet"
 

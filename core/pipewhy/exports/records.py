@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from pipewhy.exports.bundle import CHECKPOINT_COLUMNS
 from pipewhy.exports.files import Document
 from pipewhy.exports.plain import with_times
 from pipewhy.exports.sheets import PLACE, Sheet, json_text, usual_name
 from pipewhy.lineage.checkpoints import PARENT_KEY
+from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
 
 _NO_LINK = object()
 

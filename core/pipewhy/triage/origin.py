@@ -13,7 +13,9 @@ Answer: TypeAlias = Literal["suspect", "ambiguous", "nothing_unusual", "insuffic
 
 #: How findings in one table can reach findings in another: `direct`, `indirect`, `unknown`, or
 #: None for not at all.
-Feeds: TypeAlias = Callable[[str, Sequence[Finding], str, Sequence[Finding]], str | None]
+ColumnDependencies: TypeAlias = Callable[
+    [str, Sequence[Finding], str, Sequence[Finding]], str | None
+]
 
 #: A second origin this strong, or half as strong as the first, makes the verdict ambiguous.
 _SERIOUS = 1.6
@@ -65,7 +67,7 @@ def find_origin(
     steps: Mapping[str, Step],
     circumstances: Mapping[str, Circumstances],
     place: int,
-    feeds: Feeds = lambda *_: "unknown",
+    feeds: ColumnDependencies = lambda *_: "unknown",
 ) -> Verdict:
     """`steps` has the step to judge for each table that was read, and `place` ends the path."""
     return _Search(index, steps, circumstances, place, feeds).verdict()
@@ -78,7 +80,7 @@ class _Search:
         steps: Mapping[str, Step],
         circumstances: Mapping[str, Circumstances],
         place: int,
-        feeds: Feeds,
+        feeds: ColumnDependencies,
     ) -> None:
         self._index, self._steps, self._known = index, steps, circumstances
         self._place, self._feeds = place, feeds

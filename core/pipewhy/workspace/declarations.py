@@ -4,7 +4,7 @@ import json
 import sqlite3
 from dataclasses import asdict
 
-from pipewhy.declared import Declaration
+from pipewhy.graph import Declaration
 from pipewhy.lineage import LineageContext
 from pipewhy.workspace.objects import Objects, StoredFrames
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pipewhy.declared import overlay
 from pipewhy.errors import PipewhyError
 from pipewhy.exports import Exports
-from pipewhy.exports.bundle import CHECKPOINT_COLUMNS
+from pipewhy.graph import overlay
 from pipewhy.lineage import DuplicateCheckpointError
 from pipewhy.lineage.frames import TEXT, smallest
+from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
 from pipewhy.workspace import declarations, rows
 from pipewhy.workspace.objects import Objects
 

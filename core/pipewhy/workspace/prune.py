@@ -9,10 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
-from pipewhy.declared.config import Retention
 from pipewhy.errors import PipewhyError
-from pipewhy.exports.bundle import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS
-from pipewhy.exports.timeline import Timeline
+from pipewhy.graph.config import Retention
+from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS, Timeline
 from pipewhy.workspace import catalogue, rows
 from pipewhy.workspace.incidents import tracked_in
 from pipewhy.workspace.store import Workspace

@@ -4,8 +4,8 @@ import sqlite3
 
 import polars as pl
 
-from pipewhy.exports.bundle import summarise
 from pipewhy.lineage.frames import TEXT, Columns
+from pipewhy.source import summarise
 from pipewhy.workspace.objects import Objects
 
 

@@ -12,19 +12,13 @@ from pathlib import Path
 
 import polars as pl
 
-from pipewhy.declared import Declaration
 from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.exports import Exports
-from pipewhy.exports.bundle import (
-    ACCEPTANCE_COLUMNS,
-    CHECKPOINT_COLUMNS,
-    EXPORTED_OBSERVATION_COLUMNS,
-    OBSERVED_COLUMNS,
-    rows_of,
-)
-from pipewhy.exports.timeline import Timeline
+from pipewhy.graph import Declaration
 from pipewhy.lineage.checkpoints import PARENT_KEY
 from pipewhy.lineage.frames import INSTANT
+from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS, Timeline
+from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, rows_of
 from pipewhy.workspace import catalogue, declarations, imports, rows
 from pipewhy.workspace.incidents import Incidents, current_user
 from pipewhy.workspace.objects import Objects

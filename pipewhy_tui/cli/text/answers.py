@@ -5,18 +5,18 @@ from functools import partial
 import polars as pl
 from rich.text import Text
 
-from pipewhy.answers import Comparison
-from pipewhy.answers.column_views import column_tree
-from pipewhy.answers.overview import Info
-from pipewhy.columns import ColumnReach
-from pipewhy.declared import Lineage
+from pipewhy.compare import Comparison
+from pipewhy.compare.column_changes import column_tree
+from pipewhy.graph import PipelineGraph
+from pipewhy.graph.columns import ColumnReach
+from pipewhy.graph.info import Info
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Impact, Reachability
 from pipewhy_tui.cli.output import MOST_LINES
 from pipewhy_tui.cli.text.layout import Lines, legend, listing, note, title
-from pipewhy_tui.wording import columns, lines, sentences
-from pipewhy_tui.wording.badges import ROLES, TIMING, Badge, badges_of
-from pipewhy_tui.wording.text import counted, fitted, line, moment, some
+from pipewhy_tui.text import columns, lines, sentences
+from pipewhy_tui.text.badges import ROLES, TIMING, Badge, badges_of
+from pipewhy_tui.text.text import counted, fitted, line, moment, some
 
 _MOST_GAPS = 10
 
@@ -129,7 +129,9 @@ def rank(comparison: Comparison, width: int) -> Lines:
         yield note("One step gives every change the same window; --before takes a longer range.")
 
 
-def impact(found: Impact, lineage: Lineage, comparison: Comparison | None, width: int) -> Lines:
+def impact(
+    found: Impact, lineage: PipelineGraph, comparison: Comparison | None, width: int
+) -> Lines:
     starts = some([lineage.label(start) for start in found.starts[:3]], len(found.starts))
     rows = lineage.described(found.exposed).sort("has_table", "observed", "label")
     sharing = rows.filter(pl.col("role").is_null()) if "role" in rows.columns else rows.clear()

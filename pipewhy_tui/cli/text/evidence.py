@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from pipewhy.answers import Checks, RowChanges
+from pipewhy.compare import Checks, RowChanges
 from pipewhy_tui.cli.output import MOST_LINES
 from pipewhy_tui.cli.text.layout import Lines, note
-from pipewhy_tui.wording import details, evidence, lines
-from pipewhy_tui.wording.text import counted, fitted, line, some
+from pipewhy_tui.text import details, evidence, lines
+from pipewhy_tui.text.text import counted, fitted, line, some
 
 _EXAMPLES = 5
 

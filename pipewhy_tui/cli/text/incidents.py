@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 
-from pipewhy.declared import Lineage
+from pipewhy.graph import PipelineGraph
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Assignment
 from pipewhy.workspace.incidents import TrackedIncident
 from pipewhy_tui.cli.output import MOST_LINES
 from pipewhy_tui.cli.text.layout import Lines, legend, note
-from pipewhy_tui.wording import details, lines
-from pipewhy_tui.wording import incidents as words
-from pipewhy_tui.wording.badges import ASSIGNMENTS
-from pipewhy_tui.wording.text import line
+from pipewhy_tui.text import details, lines
+from pipewhy_tui.text import incidents as words
+from pipewhy_tui.text.badges import ASSIGNMENTS
+from pipewhy_tui.text.text import line
 
 
 def register(
     assignments: Sequence[Assignment],
     _: Sequence[TrackedIncident],
     impact: Mapping[str, Sequence[str]],
-    lineage: Lineage,
+    lineage: PipelineGraph,
     width: int,
 ) -> Lines:
     yield line(words.registered(assignments))
@@ -32,7 +32,7 @@ def register(
     yield from legend([badge for outcome, badge in ASSIGNMENTS.items() if outcome in outcomes])
 
 
-def listed(incidents: Sequence[TrackedIncident], lineage: Lineage, width: int) -> Lines:
+def listed(incidents: Sequence[TrackedIncident], lineage: PipelineGraph, width: int) -> Lines:
     if not incidents:
         yield line("There are no such incidents.")
         yield note("`pipewhy incidents register ARTIFACT` opens one.")

@@ -7,11 +7,11 @@ import polars as pl
 from rich.console import RenderableType
 from rich.text import Text
 
-from pipewhy.answers import Comparison
+from pipewhy.compare import Comparison
 from pipewhy_tui.cli.output import MOST_LINES
-from pipewhy_tui.wording import lines
-from pipewhy_tui.wording.badges import Badge
-from pipewhy_tui.wording.text import fitted, line
+from pipewhy_tui.text import lines
+from pipewhy_tui.text.badges import Badge
+from pipewhy_tui.text.text import fitted, line
 
 Lines: TypeAlias = Iterator[RenderableType]
 

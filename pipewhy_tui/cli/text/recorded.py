@@ -7,7 +7,7 @@ import polars as pl
 from pipewhy.capture import Captured
 from pipewhy.workspace.imports import Imported
 from pipewhy_tui.cli.text.layout import Lines, note
-from pipewhy_tui.wording.text import counted, line, some
+from pipewhy_tui.text.text import counted, line, some
 
 
 def capture(recorded: Sequence[Captured], width: int) -> Lines:

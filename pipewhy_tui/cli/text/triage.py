@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pipewhy.answers import Explanation
+from pipewhy.explain import Explanation
 from pipewhy.workspace.incidents import TrackedIncident
 from pipewhy_tui.cli.text.layout import Lines, note
-from pipewhy_tui.wording import details, lines, verdicts
-from pipewhy_tui.wording.text import counted, fitted, line, moment, sparkline
+from pipewhy_tui.text import details, lines, verdicts
+from pipewhy_tui.text.text import counted, fitted, line, moment, sparkline
 
 _LABELS = 11
 

@@ -3,7 +3,7 @@
 from pipewhy.workspace.prune import Pruned
 from pipewhy.workspace.verify import Verification
 from pipewhy_tui.cli.text.layout import Lines, note
-from pipewhy_tui.wording.text import counted, line, some
+from pipewhy_tui.text.text import counted, line, some
 
 _COSTS = {
     "observations": "These cannot be compared",

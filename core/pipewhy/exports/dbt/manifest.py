@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from pipewhy.declared.declaration import ARTIFACT_COLUMNS
 from pipewhy.errors import without_credentials
 from pipewhy.exports.dbt.nodes import Node, code_fact, field, person, text
 from pipewhy.exports.files import Document, ExportError, shaped
 from pipewhy.exports.times import lenient_instant
+from pipewhy.graph.declaration import ARTIFACT_COLUMNS
 from pipewhy.lineage import LineageContext
 
 #: The sections that hold artifacts, with the kind that a resource has if it does not say.

@@ -8,11 +8,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from pipewhy.declared.declaration import Declaration, fact_frames
 from pipewhy.exports.dbt import results
 from pipewhy.exports.dbt.manifest import Manifest
 from pipewhy.exports.dbt.nodes import field
 from pipewhy.exports.files import Document, ExportError
+from pipewhy.graph.declaration import Declaration, fact_frames
 
 #: The files that dbt writes beside its manifest.
 COMPANIONS = ("run_results.json", "catalog.json", "sources.json")

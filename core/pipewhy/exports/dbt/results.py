@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, TypeAlias
 
-from pipewhy.declared.declaration import OTHER_INVOCATION
 from pipewhy.exports.dbt.manifest import Manifest
 from pipewhy.exports.dbt.nodes import code_fact, field, text
 from pipewhy.exports.files import Document, shaped
 from pipewhy.exports.times import lenient_instant
+from pipewhy.graph.declaration import OTHER_INVOCATION
 
 Fact: TypeAlias = tuple[str, tuple[Any, ...]]
 

@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from pipewhy.content import fingerprint
-from pipewhy.declared.declaration import Declaration, fact_frames
 from pipewhy.exports.files import Document, shaped
 from pipewhy.exports.openlineage import columns, edges
 from pipewhy.exports.openlineage.events import Dataset, Event, Run, at, datasets_in, is_event
 from pipewhy.exports.times import lenient_instant
+from pipewhy.graph.declaration import Declaration, fact_frames
 from pipewhy.lineage import LineageContext
 
 #: The most pairs of an input and an output that one run may have.

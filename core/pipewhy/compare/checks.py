@@ -1,0 +1,140 @@
+"""Runs every declared check at one checkpoint, on what was stored and on nothing live."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from pipewhy.errors import PipewhyError, suggestion
+from pipewhy.graph.applied_config import AppliedConfig
+from pipewhy.graph.config import config_error
+from pipewhy.lineage import (
+    CheckResult,
+    Edge,
+    Evidence,
+    Observations,
+    Reason,
+    RetainedRecords,
+    Snapshot,
+    check_transform,
+)
+from pipewhy.lineage.checks.copies import judge_copy
+from pipewhy.lineage.checks.ends import Ends
+from pipewhy.lineage.checks.transforms import unknown_rule
+from pipewhy.lineage.graph import EDGE_COLUMNS
+from pipewhy.lineage.ids import looked_up
+from pipewhy.source import Source
+
+_SEEN = ("status", "fingerprint", "scheme", "evidence_id", "table")
+
+
+class Checks:
+    def __init__(self, source: Source, rules: AppliedConfig, observations: Observations) -> None:
+        self._source, self._rules, self._seen = source, rules, observations
+        self.checkpoint_id = observations.checkpoint_id
+        self.lineage = rules.lineage
+
+    @cached_property
+    def results(self) -> tuple[CheckResult, ...]:
+        """One for each copy edge and for each rule on a transform edge, sorted by their ends."""
+        edges = self.lineage.checkable_edges()
+        for side in ("source", "target"):
+            seen = looked_up(self._seen.rows["artifact", *_SEEN], edges[side])
+            edges = edges.with_columns(seen.to_struct(f"{side}_seen"))
+        rows = edges.sort("source", "target", "edge_id").iter_rows(named=True)
+        return tuple(result for row in rows for result in self._check(row))
+
+    def at(self, artifact_id: str) -> list[CheckResult]:
+        return [each for each in self.results if artifact_id in (each.source, each.target)]
+
+    def outcome_of(self, edge_id: int) -> str | None:
+        """`pass` only if every check of the edge passes."""
+        outcomes = sorted({each.outcome for each in self.results if each.edge_id == edge_id})
+        return next((each for each in outcomes if each != "pass"), next(iter(outcomes), None))
+
+    def misspellings(self) -> Iterator[PipewhyError]:
+        """Declarations that name a rule or a column that is not there."""
+        for edge in self._rules.edges:
+            if edge.rule is None:
+                continue
+            if (reason := unknown_rule(edge.rule)) and reason.code == "unknown_rule":
+                yield config_error(edge.where, reason.message[0].lower() + reason.message[1:])
+            yield from self._lacking(
+                edge.where, edge.source, edge.rule.key, edge.rule.source_column
+            )
+            yield from self._lacking(
+                edge.where, edge.target, edge.rule.key, edge.rule.target_column
+            )
+        for artifact_id, settings in self._rules.tables.items():
+            yield from self._lacking(settings.where, artifact_id, *settings.columns)
+
+    def _lacking(self, where: str, artifact_id: str, *names: str) -> Iterator[PipewhyError]:
+        columns = self._seen.columns_of(artifact_id)
+        for name in names:
+            if columns and name not in columns:
+                label = self.lineage.label(artifact_id)
+                yield config_error(
+                    where, f"{label} has no column {name!r}{suggestion(name, columns)}"
+                )
+
+    def _check(self, row: dict[str, Any]) -> Iterator[CheckResult]:
+        edge = Edge(row["edge_id"], *(row[name] for name in EDGE_COLUMNS))
+        source, target = row["source_seen"], row["target_seen"]
+        ends = Ends(edge, self._snapshot(edge.source, source), self._snapshot(edge.target, target))
+        if edge.relation == "copy":
+            yield judge_copy(ends, _evidence(ends, source, target))
+            return
+        rules = self._rules.transforms(edge.source, edge.target)
+        if not rules:
+            said = "No rule says what this transform should do: declare one in pipewhy.toml."
+            yield ends.result("unavailable", Reason("no_rule", said))
+            return
+        kept = [
+            retained_records(self._source, self._seen, end) for end in (edge.source, edge.target)
+        ]
+        for rule in rules:
+            result = check_transform(self.lineage.graph, self._seen, edge.id, rule, *kept)
+            if result.reasons and result.reasons[0].code == "not_retained":
+                lacking = [
+                    end
+                    for end, rows in zip((edge.source, edge.target), kept, strict=True)
+                    if not rows
+                ]
+                said = f"{result.reasons[0].message} {how_to_retain(self._seen, *lacking)}"
+                result = replace(result, reasons=(Reason("not_retained", said),))
+            yield result
+
+    def _snapshot(self, artifact_id: str, seen: dict[str, Any] | None) -> Snapshot | None:
+        if seen is None or seen["status"] != "read":
+            return None
+        return Snapshot(self.checkpoint_id, artifact_id, seen["fingerprint"], seen["scheme"])
+
+
+def retained_records(
+    source: Source, seen: Observations, artifact_id: str
+) -> RetainedRecords | None:
+    name, snapshot = (seen.of(artifact_id) or {}).get("retained"), seen.snapshot(artifact_id)
+    rows = source.retained_rows(name) if name else None
+    return None if rows is None or snapshot is None else RetainedRecords(snapshot, rows)
+
+
+def how_to_retain(seen: Observations, *artifact_ids: str) -> str:
+    rows = [seen.of(artifact_id) or {} for artifact_id in artifact_ids]
+    if all(row.get("retained") for row in rows):
+        return "Their file is no longer in the workspace."
+    names = (row.get("table") or name for row, name in zip(rows, artifact_ids, strict=True))
+    flags = " ".join(f"--retain {shlex.quote(name)}" for name in names)
+    return f"Capturing with {flags} would have kept them."
+
+
+def _evidence(ends: Ends, source: dict[str, Any], target: dict[str, Any]) -> list[Evidence]:
+    """A capture vouches for two tables that it read at rest. An export must cite the edge's own."""
+    if not (ends.source and ends.target) or (cited := source["evidence_id"]) is None:
+        return []
+    if cited != target["evidence_id"]:
+        return []
+    if source["table"] is not None:
+        method = "read both tables in one capture"
+        return [Evidence(cited, "pipewhy", method, ends.source, ends.target, ends.edge.id)]
+    return [Evidence(cited, "export", "cited by both observations", ends.source, ends.target)]

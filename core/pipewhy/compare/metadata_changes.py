@@ -1,0 +1,110 @@
+"""What two sets of exports say happened between them.
+
+A sign is weaker than a fingerprint. It makes no candidate, and its absence clears nothing.
+"""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from pipewhy.graph import PipelineGraph
+from pipewhy.graph.declaration import OTHER_INVOCATION
+
+_COLUMNS = dict.fromkeys(("id", "kind", "says"), pl.String)
+_ACTIONS = {"DROP": "dropped it", "TRUNCATE": "emptied it", "RENAME": "renamed a table to it"}
+_FAILED = ("error", "fail", "aborted", "runtime error", "partial success")
+
+
+def metadata_changes(before: PipelineGraph, after: PipelineGraph) -> pl.DataFrame:
+    """Each artifact's `id`, the `kind` of sign, and what it `says`."""
+    found = [] if before.declarations == after.declarations else list(_signs(before, after))
+    return pl.concat([pl.DataFrame(schema=_COLUMNS), *found]).sort(pl.all())
+
+
+def _signs(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
+    yield from _structure(before, after)
+    code, compiled = (_both(before, after, kind, "digest") for kind in ("code", "compiled"))
+    rewritten = code.filter(pl.col("was") != pl.col("now"))
+    yield _sign(rewritten, "code", pl.lit("Its SQL, or its seed file, changed."))
+    recompiled = compiled.filter(pl.col("was") != pl.col("now")).join(
+        rewritten, on="id", how="anti"
+    )
+    yield _sign(
+        recompiled,
+        "compiled",
+        pl.lit("Its compiled SQL changed, as a macro, a variable or the target makes it."),
+    )
+    versions = _both(before, after, "versions", "version").filter(pl.col("was") != pl.col("now"))
+    yield _sign(versions, "version", pl.format("Its version went from {} to {}.", "was", "now"))
+    sizes, same = _both(before, after, "sizes", "rows"), pl.col("was") == pl.col("now")
+    yield _sign(
+        sizes.filter(~same),
+        "count",
+        pl.format("Its reported rows went from {} to {}.", "was", "now"),
+    )
+    said = pl.format(
+        "{} rows were reported both times, which does not show that they are the same.", "now"
+    )
+    yield _sign(sizes.filter(same), "same_count", said)
+    yield from _outcomes(before, after)
+
+
+def _structure(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
+    if before.artifacts.is_empty():
+        return
+    old, new = (each.artifacts.select("id") for each in (before, after))
+    yield _sign(new.join(old, on="id", how="anti"), "added", pl.lit("It is new in the lineage."))
+    yield _sign(
+        old.join(new, on="id", how="anti"), "removed", pl.lit("It is no longer in the lineage.")
+    )
+    was, now = (each.graph.edges.select("source", id="target").unique() for each in (before, after))
+    kept = old.join(new, on="id", how="semi")
+    for lineage, own, others, told in (
+        (after, now, was, "It now reads {}."),
+        (before, was, now, "It no longer reads {}."),
+    ):
+        moved = own.join(others, on=["source", "id"], how="anti").join(kept, on="id", how="semi")
+        labels = lineage.artifacts.select("label", source="id")
+        yield _sign(moved.join(labels, on="source"), "rewired", pl.format(told, "label"))
+
+
+def _outcomes(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
+    status = pl.col("status")
+    runs, earlier = after.facts("runs"), before.facts("runs").drop_nulls("batch")
+    runs = runs.join(earlier, on=["id", "batch", "job", "started_at"], how="anti")
+    left_over = before.facts("runs").filter(pl.col("job").str.ends_with(OTHER_INVOCATION))
+    runs = runs.join(left_over, on=runs.columns, how="anti", nulls_equal=True)
+    yield _sign(
+        runs.filter(status.is_in(_FAILED)),
+        "failed",
+        pl.format("A run of {} ended in: {}.", pl.col("job").fill_null("a job"), status),
+    )
+    yield _sign(runs.filter(status == "skipped"), "skipped", pl.lit("Its run was skipped."))
+    done = pl.coalesce(
+        pl.col("action").replace_strict(_ACTIONS, default=None, return_dtype=pl.String),
+        pl.format("wrote {} rows", "written"),
+        pl.lit("wrote it"),
+    )
+    wrote = pl.format("{} {}.", pl.col("job").fill_null("A job"), done)
+    yield _sign(runs.drop_nulls("batch").filter(status == "success"), "written", wrote)
+    tests = after.facts("tests").join(before.facts("tests"), on=["id", "test", "at"], how="anti")
+    tests = tests.filter(status.is_in([*_FAILED, "warn"]))
+    yield _sign(tests, "test", pl.format("The test {} gave: {}.", "test", status))
+    stale = after.facts("freshness").filter(status != "pass")
+    yield _sign(stale, "stale", pl.format("Its freshness check gave: {}.", status))
+
+
+def _both(before: PipelineGraph, after: PipelineGraph, kind: str, column: str) -> pl.DataFrame:
+    """The latest value on each side, for the artifacts that have one on both."""
+    facts = [each.facts(kind) for each in (before, after)]
+    was, now = (
+        (rows.sort("at") if "at" in rows.columns else rows)
+        .unique("id", keep="last")
+        .select("id", pl.col(column).alias(side))
+        for rows, side in zip(facts, ("was", "now"), strict=True)
+    )
+    return was.join(now, on="id")
+
+
+def _sign(rows: pl.DataFrame, kind: str, says: pl.Expr) -> pl.DataFrame:
+    return rows.select("id", kind=pl.lit(kind), says=says).unique()

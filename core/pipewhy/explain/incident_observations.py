@@ -1,0 +1,45 @@
+"""From a comparison to what the incident registry takes."""
+
+from collections.abc import Sequence
+
+from pipewhy.errors import PipewhyError
+from pipewhy.explain.diagnosis import Diagnosis
+from pipewhy.lineage import (
+    IncidentGroup,
+    IncidentObservation,
+    IncidentPolicy,
+    incident_observations,
+)
+
+
+def sightings(
+    diagnosis: Diagnosis, policy: IncidentPolicy, wanted: Sequence[str]
+) -> list[IncidentObservation]:
+    """Those of the wanted artifacts, or without any those of every candidate."""
+    found = {
+        each.group.artifact: each
+        for each in incident_observations(diagnosis.comparison.ranking, policy)
+    }
+    return [
+        found.get(name) or _unchanged_suspect(diagnosis, policy, name) for name in wanted or found
+    ]
+
+
+def _unchanged_suspect(
+    diagnosis: Diagnosis, policy: IncidentPolicy, artifact_id: str
+) -> IncidentObservation:
+    """A stale table or an ephemeral model can be an origin, and is no divergence candidate."""
+    comparison, context = diagnosis.comparison, diagnosis.lineage.context
+    if artifact_id not in [each.id for each in diagnosis.verdict().suspects]:
+        raise PipewhyError(
+            "not_a_candidate",
+            f"{comparison.lineage.label(artifact_id)} is not known to have changed from "
+            f"{comparison.before!r} to {comparison.after!r}, so there is nothing to register.",
+        )
+    sides = comparison.old, comparison.new
+    old, new = ((side.of(artifact_id) or {}).get("fingerprint") for side in sides)
+    start, end = (next(iter(side.rows["observed_at"]), None) for side in sides)
+    if not (start and end and start < end):
+        start = end = None
+    group = IncidentGroup(context.namespace, context.scope, artifact_id, "suspected", "utc", policy)
+    return IncidentObservation(group, comparison.before, comparison.after, old, new, start, end)

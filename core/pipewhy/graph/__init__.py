@@ -1,0 +1,7 @@
+"""What the exports declare, in one form whatever their format. It does no I/O."""
+
+from pipewhy.graph.config import Config
+from pipewhy.graph.declaration import Declaration, overlay
+from pipewhy.graph.pipeline import PipelineGraph
+
+__all__ = ["Config", "Declaration", "PipelineGraph", "overlay"]

@@ -1,0 +1,208 @@
+"""Which ids the exports show to be one table. What is only likely is reported, and not joined."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import polars as pl
+
+from pipewhy.errors import listed
+from pipewhy.graph.declaration import Declaration
+
+#: The schemes of OpenLineage namespaces whose stores ignore case, and dbt's adapter for each.
+_IGNORE_CASE = {
+    "awsathena": "athena",
+    "databricks": "databricks",
+    "duckdb": "duckdb",
+    "hive": "spark",
+    "mssql": "sqlserver",
+    "oracle": "oracle",
+    "redshift": "redshift",
+    "snowflake": "snowflake",
+    "sqlserver": "sqlserver",
+    "trino": "trino",
+    "unitycatalog": "databricks",
+}
+_ADAPTERS = {
+    **_IGNORE_CASE,
+    "bigquery": "bigquery",
+    "postgres": "postgres",
+    "postgresql": "postgres",
+    "mysql": "mysql",
+}
+#: Here case counts or not by how a name was quoted, or by the server's settings.
+_MAY_IGNORE_CASE = ("postgres", "postgresql", "mysql")
+_KEEP_CASE = ("bigquery", "clickhouse", "mysql", "postgres")
+_NOT_TABLES = ("abfss", "dbfs", "file", "gs", "hdfs", "kafka", "pubsub", "s3", "s3a", "wasbs")
+_SAME_STORE = {
+    "arn": "spark",
+    "databricks": "spark",
+    "fabric": "sqlserver",
+    "synapse": "sqlserver",
+    "glue": "spark",
+}
+
+
+class _Named(NamedTuple):
+    id: str
+    kind: str
+    table: str
+    #: A dataset's namespace, or a dbt artifact's adapter.
+    store: str
+
+
+@dataclass(frozen=True)
+class Aliases:
+    """`rows` has each `alias`, the `id` that stands for it, and `why` they are one."""
+
+    rows: pl.DataFrame
+    doubts: tuple[str, ...] = ()
+
+    def applied(self, ids: pl.Expr) -> pl.Expr:
+        return ids.replace(self.rows["alias"], self.rows["id"]) if self.rows.height else ids
+
+
+NONE = Aliases(pl.DataFrame(schema=dict.fromkeys(("alias", "id", "why"), pl.String)))
+
+
+def find_aliases(declarations: Sequence[Declaration]) -> Aliases:
+    models, datasets, symlinks = _named(declarations)
+    doubts: list[str] = []
+    links = [
+        *((path, table, "a symlink in the events") for path, table in symlinks),
+        *_within_dbt(models, doubts),
+        *_by_case(datasets, doubts),
+        *_across(models, datasets, doubts),
+    ]
+    tables = {table for _, table in symlinks}
+    preference = {
+        each.id: 1 if each.id in tables else 2 for each in datasets if each.kind == "dataset"
+    }
+    preference |= {each.id: -1 if each.kind == "source" else -2 for each in models}
+    rows = list(_joined(links, preference))
+    return Aliases(
+        pl.DataFrame(rows, NONE.rows.schema, orient="row").sort("alias"), tuple(sorted(set(doubts)))
+    )
+
+
+def _named(
+    declarations: Sequence[Declaration],
+) -> tuple[list[_Named], list[_Named], list[tuple[str, str]]]:
+    models: dict[str, _Named] = {}
+    datasets: dict[str, _Named] = {}
+    symlinks = set()
+    for each in declarations:
+        rows = each.artifacts.drop_nulls("table")["id", "kind", "table", "container"].iter_rows()
+        if "build" in each.facts:
+            adapter = each.facts["build"]["adapter"][0] or ""
+            models |= {name: _Named(name, kind, table, adapter) for name, kind, table, _ in rows}
+            continue
+        datasets |= {row[0]: _Named(*row) for row in rows}
+        for name, namespace, table in (
+            each.facts["symlinks"].iter_rows() if "symlinks" in each.facts else ()
+        ):
+            symlinks.add((name, alias := f"{namespace}/{table}"))
+            datasets.setdefault(alias, _Named(alias, "symlink", table, namespace))
+    return sorted(models.values()), sorted(datasets.values()), sorted(symlinks)
+
+
+def _by_table(named: Iterable[_Named]) -> dict[str, list[_Named]]:
+    groups = defaultdict(list)
+    for each in named:
+        groups[each.table.casefold().replace('"', "").replace("`", "")].append(each)
+    return groups
+
+
+def _scheme(dataset: _Named) -> str:
+    return dataset.store.partition(":")[0].lower()
+
+
+def _within_dbt(models: Sequence[_Named], doubts: list[str]) -> Iterator[tuple[str, str, str]]:
+    for group in _by_table(models).values():
+        if sum(each.kind != "source" for each in group) > 1:
+            doubts.append(
+                f"{listed([each.id for each in group])} name one table, which only one can build."
+            )
+        elif len({each.table for each in group}) > 1 and group[0].store in _KEEP_CASE:
+            doubts.append(
+                f"{listed([each.id for each in group])} differ only in case, which may count there."
+            )
+        else:
+            yield from (
+                (a.id, b.id, f"dbt gives both the table {a.table}") for a, b in pairwise(group)
+            )
+
+
+def _by_case(datasets: Sequence[_Named], doubts: list[str]) -> Iterator[tuple[str, str, str]]:
+    groups = defaultdict(list)
+    for each in datasets:
+        groups[each.store.casefold(), each.table.casefold()].append(each)
+    for group in groups.values():
+        if (scheme := _scheme(group[0])) in _IGNORE_CASE:
+            yield from ((a.id, b.id, f"{scheme} ignores letter case") for a, b in pairwise(group))
+        elif len(group) > 1 and scheme in _MAY_IGNORE_CASE:
+            doubts.append(
+                f"{listed([each.id for each in group])} differ only in case, and may be one table."
+            )
+
+
+def _across(
+    models: Sequence[_Named], datasets: Sequence[_Named], doubts: list[str]
+) -> Iterator[tuple[str, str, str]]:
+    seen = _by_table(datasets)
+    endings: defaultdict[str, list[_Named]] = defaultdict(list)
+    for table, found in seen.items():
+        endings[".".join(table.split(".")[-2:])] += found
+    for table, group in _by_table(models).items():
+        model, found = group[0], seen.get(table, [])
+        fitting = [each for each in found if _same_store(model.store, each)]
+        if model.store in _KEEP_CASE:
+            fitting = [each for each in fitting if each.table == model.table]
+        one_builder = sum(each.kind != "source" for each in group) <= 1
+        if one_builder and len({each.store.casefold() for each in fitting}) == 1 and "." in table:
+            yield from (
+                (model.id, each.id, f"its name is dbt's relation {model.table}") for each in fitting
+            )
+            continue
+        ending = ".".join(table.split(".")[-2:])
+        shorter = [
+            each for each in endings.get(ending, ()) if ending in (table, each.table.casefold())
+        ]
+        if likely := found or shorter:
+            doubts.append(
+                f"{model.id!r} may be {listed([each.id for each in likely])}, which was not joined."
+            )
+
+
+def _same_store(adapter: str, dataset: _Named) -> bool:
+    """A namespace that is only a word, such as `warehouse`, could be any store."""
+    scheme = _scheme(dataset)
+    if scheme in _NOT_TABLES:
+        return False
+    if not adapter or (":" not in dataset.store and scheme not in _ADAPTERS):
+        return True
+    stores = {_SAME_STORE.get(name, name) for name in (adapter, _ADAPTERS.get(scheme, scheme))}
+    # These engines read the tables of a catalogue that others write.
+    return len(stores) == 1 or (adapter in ("athena", "trino") and "spark" in stores)
+
+
+def _joined(
+    links: Sequence[tuple[str, str, str]], preference: Mapping[str, int]
+) -> Iterator[tuple[str, str, str]]:
+    """Each group takes the id of a dbt model, else of a table, else of a path."""
+    neighbours = defaultdict(list)
+    for first, second, why in sorted(links):
+        neighbours[first].append((second, why))
+        neighbours[second].append((first, why))
+    placed: set[str] = set()
+    for head in sorted(neighbours, key=lambda name: (preference.get(name, 4), name)):
+        group = [] if head in placed else [head]
+        placed.add(head)
+        for name in group:
+            for other, why in neighbours[name]:
+                if other not in placed:
+                    placed.add(other)
+                    group.append(other)
+                    yield other, head, why

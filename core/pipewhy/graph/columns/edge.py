@@ -1,0 +1,29 @@
+"""One column edge into an artifact."""
+
+from typing import NamedTuple
+
+from pipewhy.graph.declaration import COLUMN_ROLES
+
+#: As a source, every column. As a target, the columns whose names are not known.
+ANY = "*"
+
+ROLES = COLUMN_ROLES
+
+
+class ColumnEdge(NamedTuple):
+    """A column of None is a table's set of rows, on which all its columns depend.
+
+    Without a `source` it only says that the column is there, or for a gap what is missing.
+    """
+
+    column: str | None
+    source: str | None
+    source_column: str | None
+    role: str
+    #: The expression or the clause, or for an unknown edge why it is unknown.
+    note: str | None = None
+
+
+def weaker(*roles: str) -> str:
+    """The role of a path is that of its weakest edge."""
+    return max(roles, key=ROLES.index)

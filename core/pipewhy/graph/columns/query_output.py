@@ -1,0 +1,96 @@
+"""What a query gives, in terms of the columns that it reads."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from pipewhy.graph.columns.edge import ANY, weaker
+
+
+class Input(NamedTuple):
+    source: str | None
+    column: str | None
+    role: str
+
+
+#: Each with the note of its edge.
+Inputs: TypeAlias = dict[Input, str | None]
+
+
+class Unresolvable(Exception):
+    """Why nothing can be said of a query's columns."""
+
+
+def merged(parts: Iterable[Inputs]) -> Inputs:
+    return {each: note for part in parts for each, note in part.items()}
+
+
+def weakened(inputs: Inputs, role: str, note: str | None = None) -> Inputs:
+    """What is that weak already keeps its own note."""
+    return {
+        each._replace(role=weaker(each.role, role)): (
+            own if each.role == weaker(each.role, role) else note
+        )
+        for each, own in inputs.items()
+    }
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    inputs: Inputs
+    #: The last expression that did more than pass it on.
+    expression: Any = None
+
+
+@dataclass(frozen=True)
+class Rest:
+    """Columns whose names are not known: those of a `source`, or else all made from `inputs`."""
+
+    source: str | None
+    inputs: Inputs = field(default_factory=dict)
+
+    def named(self, name: str) -> Inputs:
+        return {Input(self.source, name, "direct"): None} if self.source else self.inputs
+
+    def every(self) -> Inputs:
+        why = "It selects * from a table whose columns are not known."
+        return weakened(self.named(ANY), "unknown", why)
+
+
+@dataclass(frozen=True)
+class Relation:
+    values: Sequence[Value] = ()
+    rest: Sequence[Rest] = ()
+    #: What decides which rows there are.
+    rows: Inputs = field(default_factory=dict)
+
+    def find(self, name: str, quoted: bool = False) -> list[Value]:
+        """Engines differ in how they fold case, so only an exact, quoted name rules others out."""
+        exact = [each for each in self.values if each.name == name] if quoted else []
+        folded = name.casefold()
+        return exact or [each for each in self.values if each.name.casefold() == folded]
+
+    def everything(self) -> Inputs:
+        return merged([*(each.inputs for each in self.values), *(r.every() for r in self.rest)])
+
+    def renamed(self, names: Sequence[str]) -> "Relation":
+        if not names:
+            return self
+        if self.rest:
+            return opaque([self], "It renames by position what comes from a *.", names)
+        first = [Value(n, v.inputs, v.expression) for n, v in zip(names, self.values, strict=False)]
+        return Relation([*first, *self.values[len(names) :]], (), self.rows)
+
+
+def table(source: str, columns: Sequence[str] | None) -> Relation:
+    rest, rows = Rest(source), {Input(source, None, "indirect"): None}
+    values = [Value(name, rest.named(name)) for name in columns or ()]
+    return Relation(values, [rest] * (columns is None), dict(rows))
+
+
+def opaque(relations: Sequence[Relation], why: str, names: Sequence[str] = ()) -> Relation:
+    """Any column may come from any other."""
+    inputs = weakened(merged(each.everything() for each in relations), "unknown", why)
+    rows = merged([*(each.rows for each in relations), inputs])
+    return Relation([Value(name, inputs) for name in names], [Rest(None, inputs)], rows)

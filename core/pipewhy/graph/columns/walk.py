@@ -1,0 +1,115 @@
+"""The columns above or below one column, each by its surest way."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple, TypeAlias
+
+from pipewhy.errors import PipewhyError
+from pipewhy.graph.columns.edge import ANY, ROLES, ColumnEdge, weaker
+from pipewhy.graph.columns.graph import ColumnGraph
+from pipewhy.lineage.index import Direction
+
+#: An artifact and one of its columns, or None for its set of rows.
+Node: TypeAlias = tuple[str, str | None]
+
+MOST_COLUMNS = 500_000
+
+
+class Hop(NamedTuple):
+    """`role` is that of the whole way, and `note` that of the edge from `via`."""
+
+    id: str
+    column: str | None
+    role: str
+    note: str | None = None
+    via: Node | None = None
+    #: Why the way is unknown, if it is.
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class ColumnReach:
+    """`hops` has the starts too, which have no `via`."""
+
+    direction: Direction
+    hops: Mapping[Node, Hop]
+    #: What the artifacts on the way read that no edge can lead to.
+    gaps: tuple[tuple[str, str], ...]
+
+    @property
+    def columns(self) -> list[Hop]:
+        """Sorted, without the starts and without sets of rows."""
+        found = (hop for hop in self.hops.values() if hop.via and hop.column is not None)
+        return sorted(found, key=lambda hop: hop[:2])
+
+    def role_of(self, artifact_id: str, column: str | None) -> str | None:
+        """None if it is out of reach."""
+        found = self.hops.get((artifact_id, column))
+        found = found or (self.hops.get((artifact_id, ANY)) if column is not None else None)
+        return found.role if found else None
+
+    def way_to(self, node: Node) -> list[Hop]:
+        """From the node back to a start."""
+        way = [self.hops[node]]
+        while way[-1].via:
+            way.append(self.hops[way[-1].via])
+        return way
+
+
+def walk(graph: ColumnGraph, starts: Iterable[Node], direction: Direction) -> ColumnReach:
+    order = count()
+    waiting = [(0, 0, next(order), Hop(*start, "direct")) for start in starts]
+    hops: dict[Node, Hop] = {}
+    gaps = set()
+    while waiting:
+        _, depth, _, hop = heapq.heappop(waiting)
+        if (node := (hop.id, hop.column)) in hops:
+            continue
+        hops[node] = hop
+        if len(hops) > MOST_COLUMNS:
+            raise PipewhyError("too_large", f"That reaches over {MOST_COLUMNS:,} columns.")
+        for (name, column), edge in (_above if direction == "reverse" else _below)(graph, node):
+            reason = hop.reason or (edge.note if edge.role == "unknown" else None)
+            if edge.source is None:
+                gaps.add((name, edge.note or ""))
+            elif (name, column) not in hops:
+                role = weaker(hop.role, edge.role)
+                step = Hop(name, column, role, edge.note, node, reason)
+                heapq.heappush(waiting, (ROLES.index(role), depth + 1, next(order), step))
+    return ColumnReach(direction, hops, tuple(sorted(gaps)))
+
+
+def _above(graph: ColumnGraph, node: Node) -> Iterator[tuple[Node, ColumnEdge]]:
+    name, column = node
+    edges = graph.edges(name)
+    own = [each for each in edges if each.column == column]
+    for edge in own or [each for each in edges if each.column == ANY and column is not None]:
+        if edge.source is None:
+            yield from [(node, edge)] if edge.role == "unknown" else []
+        elif edge.source_column == ANY:
+            yield from (((edge.source, each), edge) for each in graph.every_column(edge.source))
+        else:
+            yield (edge.source, edge.source_column), edge
+    if column is not None:
+        yield (name, None), ColumnEdge(column, name, None, "indirect")
+
+
+def _below(graph: ColumnGraph, node: Node) -> Iterator[tuple[Node, ColumnEdge]]:
+    name, column = node
+    named = graph.columns(name) if column == ANY else ()
+    for reader in (name, *graph.lineage.neighbours(name, "forward")):
+        for edge in graph.by_source(reader).get(name, ()):
+            read = edge.source_column
+            if None in (read, column):
+                is_read = read == column
+            else:
+                is_read = read in (column, ANY) or (column == ANY and read not in named)
+            if is_read:
+                yield (reader, edge.column), edge
+    if column is None:
+        yield from (
+            ((name, each), ColumnEdge(each, name, None, "indirect"))
+            for each in graph.every_column(name)
+        )

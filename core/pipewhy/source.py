@@ -1,0 +1,77 @@
+"""What an investigation reads from a workspace or from exports, and the columns of each frame."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import polars as pl
+
+from pipewhy.graph import Declaration
+from pipewhy.lineage.frames import INSTANT, TEXT, Columns
+from pipewhy.lineage.observations import OBSERVATION_COLUMNS
+
+EXPORTED_OBSERVATION_COLUMNS: Columns = {"checkpoint": TEXT, **OBSERVATION_COLUMNS}
+ACCEPTANCE_COLUMNS: Columns = {
+    "artifact": TEXT,
+    "checkpoint_id": TEXT,
+    "at": INSTANT,
+    "who": TEXT,
+    "note": TEXT,
+}
+#: What a capture knows of a table before it is bound to an artifact.
+READING_COLUMNS: Columns = {
+    "table": TEXT,
+    # The name to bind it by, with its schema where the engine knows that.
+    "full_name": TEXT,
+    "status": TEXT,
+    "fingerprint": TEXT,
+    "scheme": TEXT,
+    "rows": pl.Int64(),
+    "columns": pl.List(pl.Struct({"name": TEXT, "type": TEXT})),
+    "reason": TEXT,
+    # The name of its retained rows.
+    "retained": TEXT,
+    # It shares a warehouse with the pipeline, and is only listed.
+    "outside": pl.Boolean(),
+}
+
+
+class Source(Protocol):
+    def checkpoints(self) -> pl.DataFrame:
+        """The checkpoint records, in `CHECKPOINT_COLUMNS`."""
+
+    def observed(self) -> pl.DataFrame:
+        """A row of `OBSERVED_COLUMNS` for each checkpoint that has observations."""
+
+    def observations_at(self, checkpoint_id: str) -> pl.DataFrame:
+        """`OBSERVATION_COLUMNS`, and for a capture also `READING_COLUMNS` and `bound`."""
+
+    def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
+        """The lineage as it stood at a checkpoint, or with None as it stands now."""
+
+    def imported(self) -> Sequence[Declaration]:
+        """Every declaration that came from an export, also those that a later one replaced."""
+
+    def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
+        """A capture's encoded profiles, by table."""
+
+    def acceptances(self) -> pl.DataFrame:
+        """The changes that someone marked as intended, in `ACCEPTANCE_COLUMNS`."""
+
+    def retained_rows(self, name: str) -> pl.DataFrame | None:
+        """The rows that an observation's `retained` names, unverified; None if they are gone."""
+
+
+def rows_of(checkpoint_id: str, observations: pl.DataFrame) -> pl.DataFrame:
+    """One checkpoint's part of observations that are sorted by checkpoint."""
+    ids = observations["checkpoint"]
+    start, end = (ids.search_sorted(checkpoint_id, side) for side in ("left", "right"))
+    return observations.slice(start, end - start)
+
+
+def summarise(observations: pl.DataFrame) -> pl.DataFrame:
+    """`OBSERVED_COLUMNS`: how many artifacts each checkpoint read or failed to, and when last."""
+    return observations.group_by(checkpoint_id="checkpoint").agg(
+        read=(pl.col("status") == "read").sum().cast(pl.Int64),
+        failed=(pl.col("status") == "failed").sum().cast(pl.Int64),
+        observed_at=pl.col("observed_at").max(),
+    )

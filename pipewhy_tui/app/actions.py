@@ -1,0 +1,182 @@
+"""What each key does. `keys` names these methods."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pipewhy.errors import PipewhyError
+from pipewhy_tui.app import themes
+from pipewhy_tui.app.keys import BY_NAME
+from pipewhy_tui.app.places import PANES, Place
+from pipewhy_tui.app.widgets.line_editor import LineEditor
+from pipewhy_tui.text.text import literal, shortened
+
+if TYPE_CHECKING:
+    from pipewhy_tui.app.screen import MainScreen
+    from pipewhy_tui.app.tasks import Task
+
+_OF_AN_ARTIFACT = ("sql", "checks", "rows")
+
+
+class Actions:
+    def __init__(self, screen: "MainScreen") -> None:
+        self._screen, self._list = screen, screen.pane.list
+
+    def on(self, name: str) -> None:
+        key, view = BY_NAME.get(name), self._screen.view
+        if key is None:
+            return
+        if view and not key.works_in(view.place.view):
+            if len(key.name) == 1:
+                self._say(f"{key.name} works in pane {PANES.index(key.only_in[0]) + 1}.")
+            return
+        getattr(self, key.method)(*(() if isinstance(key.action, str) else key.action[1:]))
+
+    def move(self, rows: int) -> None:
+        if (view := self._screen.view) and self._list.cursor is not None:
+            self._screen.select(view.nearest(self._list.cursor + rows, 1 if rows > 0 else -1))
+
+    def page(self, pages: int) -> None:
+        self.move(pages * max(self._list.size.height - 1, 1))
+
+    def jump(self, to_end: bool) -> None:
+        self.move(2**40 if to_end else -(2**40))
+
+    def open(self) -> None:
+        view, row = self._screen.view, self._screen.row
+        if view and row and (place := view.open(row)):
+            self._screen.go(place)
+
+    def back(self) -> None:
+        trail = self._screen.navigator.trail
+        here = trail.here
+        if not here.filter and self._screen.tour.is_at(here if len(trail.places) > 1 else None):
+            self._screen.tour.end()
+        elif here.filter or trail.back():
+            here.filter = ""
+            self._screen.show_place()
+
+    def pane(self, pane: str) -> None:
+        self._screen.navigator.switch(pane)
+        self._screen.show_place()
+
+    def show(self, view: str) -> None:
+        self._screen.go(Place(view, cursor=self._screen.navigator.artifact))
+
+    def inspect(self, page: str) -> None:
+        if artifact := self._artifact():
+            self._screen.go(Place(page, artifact))
+
+    def turn(self) -> None:
+        if artifact := self._artifact():
+            self._screen.navigator.turn(artifact)
+            self._screen.show_place()
+
+    def fold(self, unfold: bool) -> None:
+        view, row = self._screen.view, self._screen.row
+        if view and row and view.fold(row, unfold):
+            self._screen.show_place()
+
+    def choose(self, side: str) -> None:
+        if row := self._screen.row:
+            self._screen.navigator.choose(side, row["key"])
+            self._screen.show_place()
+
+    def fork(self) -> None:
+        if row := self._screen.row:
+            self._screen.go(Place("fork", row["key"], other=self._screen.navigator.case.after))
+
+    def step(self, direction: int) -> None:
+        if self._screen.navigator.step(direction):
+            self._screen.show_place()
+        else:
+            self._say(f"There is no checkpoint {'after' if direction > 0 else 'before'} this one.")
+
+    def task(self, name: str) -> None:
+        from pipewhy_tui.app.tasks import task_for
+
+        screen = self._screen
+        incident = screen.view.incident(screen.row) if screen.view and screen.row else None
+        task = task_for(name, screen.navigator, incident)
+        if task is None:
+            self._say(f"Select an {'artifact' if name == 'accept' else 'incident'} first.")
+        elif task.question:
+            submit = partial(self._perform, task)
+            screen.keyboard.ask(LineEditor(task.question, task.suggested, submit, True))
+        else:
+            self._perform(task, "")
+
+    def copy(self) -> None:
+        if (view := self._screen.view) and (row := self._screen.row):
+            self._copy(view.copied(row))
+
+    def filter(self) -> None:
+        self._screen.keyboard.ask(LineEditor("/", self._screen.navigator.trail.here.filter))
+
+    def palette(self) -> None:
+        self._screen.go(Place("palette"))
+        self._screen.keyboard.ask(LineEditor(":"))
+
+    def leave_palette(self, with_choice: bool) -> None:
+        screen = self._screen
+        view, row = screen.view, screen.row if with_choice else None
+        screen.navigator.trail.back()
+        if view and row and (place := view.open(row)):
+            screen.navigator.go(place)
+        screen.show_place()
+        if view and row and (key := view.key_for(row)):
+            screen.keyboard.waiting.appendleft((key, None))
+
+    def tour(self) -> None:
+        if place := self._screen.tour.advance():
+            self._screen.go(place)
+
+    def reload(self) -> None:
+        self._screen.reload()
+
+    def scroll_detail(self, direction: int) -> None:
+        self._screen.detail.scroll_relative(y=3 * direction, animate=False)
+
+    def zoom(self, part: str) -> None:
+        for each in ("list", "detail"):
+            name = f"-zoom-{each}"
+            self._screen.set_class(each == part and not self._screen.has_class(name), name)
+
+    def theme(self) -> None:
+        app = self._screen.app
+        app.theme = (themes.LIGHT if app.current_theme.dark else themes.DARK).name
+
+    def help(self) -> None:
+        from pipewhy_tui.app.help import HelpScreen
+
+        view = self._screen.view
+        about = (view.place.view, view.ABOUT) if view else ("", "")
+        self._screen.app.push_screen(HelpScreen(*about))
+
+    def quit(self) -> None:
+        self._screen.app.exit()
+
+    def _perform(self, task: "Task", answer: str) -> None:
+        def perform() -> None:
+            try:
+                said = task.run(answer)
+                self._screen.call_later(self._copy if task.copies else self._say, said)
+            except PipewhyError as error:
+                self._screen.notify(literal(error.message), severity="error", markup=False)
+
+        self._screen.show_place(perform, writes=True)
+
+    def _copy(self, text: str) -> None:
+        self._screen.app.copy_to_clipboard(text)
+        count = len(text.splitlines())
+        self._say(f"Copied {count} lines." if count > 1 else f"Copied {shortened(text, 60)}")
+
+    def _say(self, text: str) -> None:
+        self._screen.app.clear_notifications()
+        self._screen.notify(literal(text), markup=False, timeout=4)
+
+    def _artifact(self) -> str | None:
+        view, row = self._screen.view, self._screen.row
+        subject = view.place.subject if view and view.place.view in _OF_AN_ARTIFACT else None
+        if not (artifact := view.artifact(row) if view and row else subject):
+            self._say("Select an artifact first.")
+        return artifact

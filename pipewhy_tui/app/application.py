@@ -1,0 +1,86 @@
+"""The Textual app: its colours, its one screen, and how it ends."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.app import App
+from textual.color import Color
+from textual.theme import Theme
+
+from pipewhy_tui.app import themes
+from pipewhy_tui.app.screen import MainScreen
+from pipewhy_tui.app.widgets.tour import Stop
+from pipewhy_tui.text.palette import app_theme
+
+if TYPE_CHECKING:
+    from pipewhy.investigation import Investigation
+
+
+class PipewhyApp(App[None]):
+    TITLE = "pipewhy"
+    CSS_PATH = "app.tcss"
+    AUTO_FOCUS = None
+    # The key table opens a palette of its own.
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(
+        self,
+        load: "Callable[[], Investigation]",
+        *,
+        before: str | None = None,
+        after: str | None = None,
+        tour: Sequence[Stop] = (),
+    ) -> None:
+        """`load` is called in a worker, once the first frame is on the screen."""
+        super().__init__()
+        self.main = MainScreen(load, (before, after), tour)
+        #: What the command should report once the terminal is restored.
+        self.failure: BaseException | None = None
+        self.register_theme(themes.DARK)
+        self.register_theme(themes.LIGHT)
+        if "TEXTUAL_THEME" not in os.environ:
+            self.theme = themes.DARK.name
+        self._use_colours(self.current_theme)
+
+    def get_default_screen(self) -> MainScreen:
+        return self.main
+
+    def on_mount(self) -> None:
+        self._recolour(self.current_theme)
+        self.theme_changed_signal.subscribe(self, self._recolour)
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys go straight to the screen, so that they keep their order however fast they come."""
+        if isinstance(event, events.Key | events.Paste) and self.screen is self.main:
+            press = self.main.keyboard.press
+            if isinstance(event, events.Paste):
+                return press("paste", " ".join(event.text.split()))
+            if event.key.startswith("alt+"):
+                # A terminal sends Esc and a quick next key just as it sends Alt with that key.
+                press("escape")
+                return press(event.key.removeprefix("alt+"))
+            if event.key not in ("ctrl+c", "ctrl+q"):
+                return press(event.key, event.character if event.is_printable else None)
+        return await super().on_event(event)
+
+    def on_unmount(self) -> None:
+        self.failure = self.failure or self.main.failure
+
+    def _fatal_error(self) -> None:
+        # Textual would print every local variable, and those hold the user's data.
+        self.failure = getattr(self._exception, "error", self._exception)
+        self._close_messages_no_wait()
+
+    def _recolour(self, theme: Theme) -> None:
+        self.console.pop_theme()
+        self._use_colours(theme)
+        self.main.show_place()
+
+    def _use_colours(self, theme: Theme) -> None:
+        variables = theme.to_color_system().generate() | theme.variables
+        text, ground = (Color.parse(variables[name]) for name in ("foreground", "background"))
+        colours = {name: value for name, value in variables.items() if name.startswith("text-")}
+        colours["pipewhy-muted"] = text.blend(ground, 0.38).hex
+        self.console.push_theme(app_theme(lambda name: Color.parse(colours[name]).rich_color.name))

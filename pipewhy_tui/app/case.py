@@ -1,0 +1,48 @@
+"""What the app is looking at: an investigation, and the pair of checkpoints that drives it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pipewhy.capture import Progress
+from pipewhy.compare import Comparison
+from pipewhy.errors import PipewhyError
+from pipewhy.explain import Explanation
+from pipewhy.graph import PipelineGraph
+from pipewhy.investigation import Investigation
+
+_JUDGED_AT_ONCE = 40
+
+
+@dataclass(frozen=True)
+class Case:
+    investigation: Investigation
+    lineage: PipelineGraph
+    before: str | None
+    after: str | None
+    comparison: Comparison | None
+    #: Why there is no comparison.
+    problem: PipewhyError | None
+    #: None unless there are captures to judge.
+    explanation: Explanation | None = None
+    #: A large pipeline is shown first, and `judged` in the background.
+    awaits_verdict: bool = False
+
+    @classmethod
+    def of(cls, investigation: Investigation, before: str | None, after: str | None) -> Self:
+        """This can take long, so it belongs in a worker."""
+        try:
+            found = investigation.compare(before, after)
+        except PipewhyError as problem:
+            after = after or investigation.newest
+            return cls(investigation, investigation.lineage(), before, after, None, problem)
+        case = cls(investigation, found.lineage, found.before, found.after, found, None)
+        if investigation.timeline.row(found.after)["capture_number"] is None:
+            return case
+        is_small = found.new.rows.height <= _JUDGED_AT_ONCE
+        return case.judged() if is_small else replace(case, awaits_verdict=True)
+
+    def judged(self, progress: Progress | None = None) -> Self:
+        assert self.comparison is not None
+        diagnosis = self.investigation.diagnosis(self.comparison)
+        diagnosis.assess_all(progress)
+        return replace(self, explanation=Explanation(diagnosis), awaits_verdict=False)

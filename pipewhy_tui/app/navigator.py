@@ -1,0 +1,157 @@
+"""The state behind the screen: the case, the trail of places and the view of the current one."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Self
+
+from rich.text import Text
+
+from pipewhy.errors import PipewhyError
+from pipewhy.investigation import Investigation
+from pipewhy_tui.app.case import Case
+from pipewhy_tui.app.panes import first_place, view_of
+from pipewhy_tui.app.panes.view import View
+from pipewhy_tui.app.places import Pair, Place, Trail
+from pipewhy_tui.text import sentences, verdicts
+from pipewhy_tui.text.text import counted, line
+
+_NOT_FAULTS = ("no_checkpoints", "no_parent", "ambiguous_checkpoint")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Everything to draw, worked out beforehand in a worker."""
+
+    view: View
+    cursor: int | None
+    title: Text
+    headline: Text
+
+
+class Navigator:
+    """Its moves only change the state, and are instant. `scene` then does the work."""
+
+    def __init__(self, investigation: Investigation, pair: Pair) -> None:
+        self.case = Case.of(investigation, *pair)
+        self.trail = Trail(first_place(self.case))
+        self._pair = self._compared = pair
+        #: The artifact that stays selected from pane to pane.
+        self.artifact: str | None = None
+        self._stepped_from: str | None = None
+
+    def scene(self) -> Scene:
+        if self._pair != self._compared:
+            self.case = Case.of(self.case.investigation, *self._pair)
+            self._compared = self._pair
+        place = self.trail.here
+        try:
+            view = view_of(self.case, place)
+        except PipewhyError as error:
+            if error.code not in ("unknown_artifact", "missing_column"):
+                raise
+            # The pair has changed, and its graph lacks this artifact or column.
+            place = self.trail.places[-1] = Place("downstream", pane="downstream")
+            view = view_of(self.case, place)
+        place.crumb = view.crumb
+        return Scene(view, view.start(), _title(self.case), view.headline or _headline(self.case))
+
+    def copy(self) -> Self:
+        """The same state, which later moves of this one leave alone. Cursors stay shared."""
+        twin = copy(self)
+        twin.trail = copy(self.trail)
+        twin.trail.places = list(self.trail.places)
+        return twin
+
+    def judge_again(self) -> None:
+        self.case = Case.of(self.case.investigation, *self._pair)
+
+    def reload(self, load: Callable[[], Investigation]) -> None:
+        self.case = Case.of(load(), *self._pair)
+        self._compared = self._pair
+
+    def select(self, view: View, position: int) -> None:
+        row = view.row(position)
+        view.place.cursor, view.place.position = row["key"], position
+        self.artifact = view.artifact(row) or self.artifact
+
+    def go(self, place: Place) -> None:
+        self._pair = place.pair or self._pair
+        self.trail.go(replace(place, pair=None))
+
+    def switch(self, pane: str) -> None:
+        if pane != "downstream":
+            self.go(Place(pane, cursor=None if pane == "checkpoints" else self.artifact))
+        elif self.trail.here.view == "downstream":
+            self.go(Place(pane, cursor=self.artifact))
+        else:
+            self.go(Place(pane, self.artifact))
+
+    def turn(self, artifact: str) -> None:
+        here = self.trail.here
+        if here.view == "column":
+            self.go(Place("column", here.subject, not here.upstream, here.column))
+            return
+        in_tree = here.view == "downstream" and here.subject is not None
+        self.go(Place("downstream", artifact, upstream=not (in_tree and here.upstream)))
+
+    def choose(self, side: str, checkpoint: str) -> None:
+        """A new `after` keeps the old `before` only if that is still one of its ancestors."""
+        if side == "before":
+            self._pair = (checkpoint, self._pair[1])
+            return
+        before = self._pair[0] if self._pair[0] != checkpoint else None
+        try:
+            self.case.investigation.timeline.between(before, checkpoint)
+        except PipewhyError:
+            before = None
+        self._pair = (before, checkpoint)
+
+    def step(self, direction: int) -> bool:
+        """Compare the next or the last checkpoint with its parent. Going on retraces the way."""
+        timeline, after = self.case.investigation.timeline, self.case.after
+        here = self.trail.here
+        if here.view == "checkpoints":
+            after = here.cursor or after
+        if after is None:
+            return False
+        if direction > 0:
+            found = timeline.child(after, self._stepped_from or self.case.investigation.newest)
+        else:
+            found = next(iter(timeline.ancestry(after, 2)[:-1]), None)
+            is_retracing = self._stepped_from and timeline.child(after, self._stepped_from)
+            self._stepped_from = self._stepped_from if is_retracing else after
+        if found:
+            self._pair = (None, found)
+            here.cursor = found if here.view == "checkpoints" else here.cursor
+        return found is not None
+
+
+def _title(case: Case) -> Text:
+    context, count = case.lineage.context, case.lineage.artifacts.height
+    parts = [
+        line(("pipewhy", "accent.strong")),
+        line((context.namespace, "bold")) if context.namespace != "default" else None,
+        line(case.before, (" → ", "muted"), case.after) if case.comparison else line(case.after),
+        line(f"{counted(count, 'artifact')}, ", sentences.coverage(context), style="muted")
+        if count
+        else None,
+    ]
+    return Text("   ").join(part for part in parts if part)
+
+
+def _headline(case: Case) -> Text:
+    if case.explanation:
+        return verdicts.headline(case.explanation)
+    if case.comparison and (case.comparison.is_observed or case.comparison.signs.height):
+        return sentences.what_changed(case.comparison)
+    if case.problem and case.problem.code not in _NOT_FAULTS:
+        fork = " In pane 1, f compares two branches." * (case.problem.code == "not_an_ancestor")
+        return line(("! ", "alarm.strong"), case.problem.message, fork)
+    if len(case.investigation.timeline) > 1:
+        return line(
+            ("? ", "doubt"), "No tables are being compared, so whether any changed is unknown."
+        )
+    return line(
+        ("? ", "doubt"), "Nothing has been observed twice, so whether anything changed is unknown."
+    )

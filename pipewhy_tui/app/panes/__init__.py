@@ -1,0 +1,49 @@
+"""What each place shows. A view is built in a worker, and then only draws."""
+
+from pipewhy_tui.app.case import Case
+from pipewhy_tui.app.panes.artifact import ArtifactPage
+from pipewhy_tui.app.panes.checkpoints import Checkpoints
+from pipewhy_tui.app.panes.columns import CodePage, ColumnTree
+from pipewhy_tui.app.panes.divergence import Divergence
+from pipewhy_tui.app.panes.downstream import Artifacts, Downstream
+from pipewhy_tui.app.panes.earliest import Earliest
+from pipewhy_tui.app.panes.evidence import ChecksPage, RowsPage
+from pipewhy_tui.app.panes.fork import ForkView
+from pipewhy_tui.app.panes.incidents import IncidentPage, Incidents
+from pipewhy_tui.app.panes.map import Map
+from pipewhy_tui.app.panes.palette import Palette
+from pipewhy_tui.app.panes.view import View
+from pipewhy_tui.app.panes.why import WhyPage
+from pipewhy_tui.app.places import Place
+
+_VIEWS: dict[str, type[View]] = {
+    "checkpoints": Checkpoints,
+    "downstream": Downstream,
+    "divergence": Divergence,
+    "earliest": Earliest,
+    "incidents": Incidents,
+    "artifact": ArtifactPage,
+    "why": WhyPage,
+    "map": Map,
+    "fork": ForkView,
+    "checks": ChecksPage,
+    "rows": RowsPage,
+    "column": ColumnTree,
+    "sql": CodePage,
+    "incident": IncidentPage,
+    "palette": Palette,
+}
+
+
+def view_of(case: Case, place: Place) -> View:
+    kind = Artifacts if place == Place("downstream") else _VIEWS[place.view]
+    return kind(case, place)
+
+
+def first_place(case: Case) -> Place:
+    """The pane that has the most to say."""
+    if case.comparison and (case.comparison.is_observed or case.comparison.counts["with_signs"]):
+        return Place("divergence")
+    if case.lineage.artifacts.is_empty():
+        return Place("checkpoints")
+    return Place("downstream")

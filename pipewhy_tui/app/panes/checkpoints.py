@@ -1,0 +1,69 @@
+"""The forest of checkpoints, and the path to the selected one."""
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy_tui.app.panes import advice
+from pipewhy_tui.app.panes.view import Detail, View
+from pipewhy_tui.app.places import Place
+from pipewhy_tui.text import details, lines
+from pipewhy_tui.text.lines import Row
+from pipewhy_tui.text.text import counted, fitted, line, moment, shortened
+
+_DEEPEST = 5
+
+
+class Checkpoints(View):
+    ABOUT = (
+        "Each line of checkpoints runs down from its root (◆) or an expired ancestor (┆), "
+        "and a fork's side branch is "
+        "indented. The pair that is marked drives the other panes. Enter compares a checkpoint "
+        "with its parent."
+    )
+
+    def load(self) -> pl.DataFrame | None:
+        rows = self.case.investigation.forest().with_columns(key="checkpoint_id")
+        broken = int(rows["fault"].is_not_null().sum())
+        self.title = line(
+            counted(rows.height, "checkpoint"),
+            f", {counted(int(rows['is_leaf'].sum()), 'leaf', 'leaves')}" if rows.height else "",
+            (f", {broken:,} without a path", "alarm") if broken else None,
+        )
+        self.empty = advice.no_checkpoints()
+        self._compared = set(self.case.comparison.path if self.case.comparison else ())
+        widths = rows.select(pl.col("key").str.len_chars() + 2 * pl.col("depth").clip(0, _DEEPEST))
+        self._names: int = widths.max().item() or 0
+        self.place.cursor = self.place.cursor or self.case.after
+        # A capture's record holds nothing that its row does not show.
+        record = pl.col("record").str.replace_all(r'"parent_checkpoint_id": "[^"]*"', "")
+        own = pl.when(pl.col("capture_number").is_null()).then(record)
+        return self.matching(rows.with_columns(own=own), "key", "own")
+
+    def row_line(self, row: Row, width: int) -> Text:
+        depth = 0 if self.filter else min(row["depth"], _DEEPEST)
+        guide = "│ " * (depth - 1) + ("├─" if row["starts"] else "│ ") if depth else ""
+        compared = row["key"] in self._compared
+        glyph = "✗" if row["fault"] else "◆" if row["starts"] and not row["depth"] else "●"
+        glyph = "┆" if row["expired_parent"] else glyph
+        style = "alarm" if row["fault"] else "changed" if compared else "accent"
+        role = {self.case.before: "before", self.case.after: "after"}.get(row["key"], "")
+        own = None if row["read"] is not None or row["fault"] else details.own_summary(row)
+        room = max(8 + len(guide), min(self._names, width - (60 if own else 28))) - len(guide)
+        name = fitted((shortened(row["key"], room), "bold" if compared else ""), room)
+        summary = line(("no path", "alarm")) if row["fault"] else lines.checkpoint_summary(row)
+        start = line((guide, "muted"), (glyph, style), " ", name, " ")
+        parts = (own and line(own), line((moment(row["time"]), "muted")), summary)
+        rest = Text("  ").join(part for part in parts if part)
+        return fitted(line(start, fitted((role, "changed.strong"), 7), rest), width)
+
+    def detail(self, row: Row) -> Detail:
+        timeline = self.case.investigation.timeline
+        # A duplicated id spoils every path, and not only those that pass through it.
+        row = {**row, "fault": timeline.fault_of(row["key"])}
+        path = [] if row["fault"] else timeline.path(row["key"])
+        return row["key"], details.checkpoint(
+            row, path, timeline.row(path[0])["expired_parent"] if path else None
+        )
+
+    def open(self, row: Row) -> Place | None:
+        return Place("divergence", pair=(None, row["key"]))

@@ -1,0 +1,87 @@
+"""The tree above or below one column, and the change in a model's SQL."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy.compare.column_changes import column_tree
+from pipewhy.compare.sql_diff import code_change
+from pipewhy.graph.columns import ANY
+from pipewhy_tui.app.panes import advice
+from pipewhy_tui.app.panes.view import Detail, Entry, Page, View, fixed
+from pipewhy_tui.app.places import Place
+from pipewhy_tui.text import columns, details, verdicts
+from pipewhy_tui.text.badges import ROLES
+from pipewhy_tui.text.lines import Row
+from pipewhy_tui.text.text import line
+
+
+class ColumnTree(View):
+    ABOUT = (
+        "The columns that feed one column, or that it feeds, each on its surest way. Every column "
+        "also depends on which rows its table has. Enter makes a row the root, and u turns round."
+    )
+
+    def load(self) -> pl.DataFrame | None:
+        case, place = self.case, self.place
+        reach = case.investigation.reach_column(
+            [self.subject],
+            place.column or "",
+            direction="reverse" if place.upstream else "forward",
+            comparison=case.comparison,
+        )
+        root = columns.name(case.lineage.label(self.subject), place.column)
+        self.crumb = f"{place.column} {'↑' if place.upstream else '↓'}"
+        self.title = line(root, style="bold")
+        gaps = " ".join(columns.gaps(reach, case.lineage)[:2])
+        self.headline = line(root, ": ", columns.tally(reach), " ", (gaps, "doubt"))
+        rows = column_tree(reach, case.lineage, case.comparison)
+        key = pl.concat_str("id", pl.col("column").fill_null(""), separator="\0")
+        return self.matching(rows.with_columns(key=key), "label", "column", "role")
+
+    def row_line(self, row: Row, width: int) -> Text:
+        if verdicts.about_column(self.case.explanation, row["id"], row["column"]):
+            row = {**row, "observed": "unusual"}
+        return columns.tree_line({**row, "trail": "0"} if self.filter else row, width)
+
+    def detail(self, row: Row) -> Detail:
+        role = ROLES[row["role"]]
+        known: list[details.Fact] = [
+            ("role", line(role.text, "  ", role.meaning) if row["trail"] else None),
+            (
+                "through",
+                (row["note"], "accent") if row["note"] not in (None, row["reason"]) else None,
+            ),
+            ("because", row["reason"]),
+            ("content", row["observed"]),
+        ]
+        title = columns.name(row["label"], row["column"]).plain
+        about = verdicts.about_column(self.case.explanation, row["id"], row["column"])
+        return title, details.paragraphs(*about, details.facts(known))
+
+    def open(self, row: Row) -> Place | None:
+        if row["column"] in (None, ANY) or not row["trail"]:
+            return Place("artifact", row["id"])
+        return Place("column", row["id"], self.place.upstream, row["column"])
+
+    def copied(self, row: Row) -> str:
+        return columns.name(row["label"], row["column"]).plain
+
+
+class CodePage(Page):
+    ABOUT = "How this model's SQL differs between the two checkpoints."
+
+    def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
+        comparison, label = self.case.comparison, self.case.lineage.label(self.subject)
+        self.crumb, self.title = "SQL", line("SQL of ", (label, "bold"))
+        if comparison is None:
+            self.empty = advice.no_comparison(self.case)
+            return
+        self.empty = line("No export shows a change in its SQL.")
+        kind, changed = code_change(*comparison.exported, self.subject)
+        what = "Its file" if kind == "code" else "Its compiled SQL, from the same file"
+        yield (
+            f"{what}, {comparison.before} → {comparison.after}",
+            [Entry(str(n), fixed(columns.diff_line(text))) for n, text in enumerate(changed)],
+        )

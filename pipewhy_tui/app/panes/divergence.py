@@ -1,0 +1,41 @@
+"""What changed between the two checkpoints, and what cannot be known."""
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy_tui.app.panes import advice
+from pipewhy_tui.app.panes.view import View, under_headings
+from pipewhy_tui.text import lines, sentences, verdicts
+from pipewhy_tui.text.lines import Row
+from pipewhy_tui.text.text import line
+
+
+class Divergence(View):
+    ABOUT = (
+        "What is unusual against its own history comes first, with the statistic that spoke. Then "
+        "come routine changes, each of a table against its own earlier fingerprint. Nothing here "
+        "is a proven cause."
+    )
+
+    def load(self) -> pl.DataFrame | None:
+        comparison = self.case.comparison
+        if comparison is None or not (comparison.is_observed or comparison.signs.height):
+            self.empty = advice.no_comparison(self.case)
+            return None
+        self.title = sentences.tally(comparison)
+        explanation = self.case.explanation
+        rows = explanation.rows if explanation else comparison.rows
+        if unusual := rows.filter(
+            pl.col("group").cast(pl.String).is_in(["origin", "inherited"])
+        ).height:
+            self.title = line((f"{unusual:,} unusual", "alarm"), "; ", self.title)
+        rows = self.matching(rows, "label", "id").with_columns(key="id")
+        self._names = lines.name_width(rows["label"], 60)
+        groups = rows.group_by("group", maintain_order=True)
+        return under_headings(
+            (sentences.GROUP_HEADINGS[str(group)], members) for (group,), members in groups
+        )
+
+    def row_line(self, row: Row, width: int) -> Text:
+        trend = verdicts.spark(row.get("series"), 8)
+        return lines.divergence_line(row, max(8, min(self._names, width - 40)), width, trend)

@@ -1,0 +1,90 @@
+"""The tree below or above an artifact, and the list to choose that artifact from."""
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy_tui.app.panes import advice
+from pipewhy_tui.app.panes.view import View, under_headings
+from pipewhy_tui.app.places import Place
+from pipewhy_tui.text import lines, sentences
+from pipewhy_tui.text.lines import Row
+from pipewhy_tui.text.text import counted, line
+
+_OPENING_LINES = 300
+
+
+class Downstream(View):
+    ABOUT = (
+        "What is declared to read from an artifact, or upstream what it reads, beside what was "
+        "observed there. Each artifact is unfolded and counted once. Enter makes a row the root, "
+        "and on the root opens its page."
+    )
+
+    def load(self) -> pl.DataFrame | None:
+        case, place = self.case, self.place
+        outline = case.investigation.outline(
+            self.subject, "reverse" if place.upstream else "forward", case.comparison
+        )
+        side = "upstream" if place.upstream else "downstream"
+        label = (case.comparison or case.lineage).label(self.subject)
+        self.crumb = f"{label} {'↑' if place.upstream else '↓'}"
+        self.title = line(f"{outline.tree.size:,} {side} of ", (label, "bold"))
+        if not place.upstream:
+            self.headline = sentences.what_is_exposed(
+                label, outline.members(), case.lineage.context
+            )
+        if self.filter:
+            return self.matching(outline.members(), "label", "id").with_columns(key="id")
+        if place.opened is None:
+            place.opened = outline.opening(_OPENING_LINES)
+        # An artifact's home is the row that bears its id, so the cursor can be sent there.
+        elsewhere = pl.concat_str("id", "parent", separator="\0")
+        key = pl.when(pl.col("mark").is_null()).then("id").otherwise(elsewhere)
+        return outline.lines(place.opened).with_columns(key=key)
+
+    def row_line(self, row: Row, width: int) -> Text:
+        return (lines.artifact_line if self.filter else lines.tree_line)(row, width)
+
+    def open(self, row: Row) -> Place | None:
+        if row["id"] == self.place.subject:
+            return Place("artifact", row["id"])
+        return Place("downstream", row["id"], self.place.upstream)
+
+    def fold(self, row: Row, unfold: bool) -> bool:
+        """Folding what is folded goes to its parent."""
+        opened = self.place.opened or frozenset()
+        if unfold and row.get("has_children"):
+            self.place.opened = opened | {row["id"]}
+        elif not unfold and row.get("is_open"):
+            self.place.opened = opened - {row["id"]}
+        elif not unfold and row.get("parent"):
+            self.place.cursor = row["parent"]
+        else:
+            return False
+        return True
+
+
+class Artifacts(View):
+    ABOUT = "Every artifact, with those that read from nothing first. Enter shows what it feeds."
+
+    def load(self) -> pl.DataFrame | None:
+        rows = self.case.investigation.artifacts(self.case.comparison)
+        self.crumb = "Artifacts"
+        self.title = line(counted(rows.height, "artifact"))
+        self.empty = advice.no_lineage()
+        rows = self.matching(rows, "label", "id").with_columns(key="id").sort("label")
+        reads, feeds = pl.col("inputs") > 0, pl.col("outputs") > 0
+        groups = {
+            "Sources": ~reads & feeds,
+            "In between": reads & feeds,
+            "Ends": reads & ~feeds,
+            "Without edges": ~reads & ~feeds,
+        }
+        return under_headings((title, rows.filter(where)) for title, where in groups.items())
+
+    def row_line(self, row: Row, width: int) -> Text:
+        feeds = line((f"feeds {row['outputs']:,}", "muted")) if row["outputs"] else None
+        return lines.artifact_line(row, width, None, feeds)
+
+    def open(self, row: Row) -> Place | None:
+        return Place("downstream", row["id"], upstream=bool(row["inputs"] and not row["outputs"]))

@@ -1,0 +1,108 @@
+"""The incidents, and one incident's observations."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy.errors import PipewhyError
+from pipewhy.lineage import Assignment
+from pipewhy_tui.app.panes import advice
+from pipewhy_tui.app.panes.view import Detail, Entry, Page, View, fixed, under_headings
+from pipewhy_tui.app.places import Place
+from pipewhy_tui.text import incidents as words
+from pipewhy_tui.text import lines
+from pipewhy_tui.text.lines import Row
+from pipewhy_tui.text.text import fitted, line
+
+
+class Incidents(View):
+    ABOUT = (
+        "An incident is a change that someone registered, with an id that lasts. The same kind of "
+        "change in the same artifact recurs within it, for as long as the policy says."
+    )
+
+    def load(self) -> pl.DataFrame | None:
+        try:
+            found = self.case.investigation.incidents.all()
+        except PipewhyError as error:
+            self.empty = advice.advice("There are no incidents to show.", error.message)
+            return None
+        self._incidents = {each.id: each for each in found}
+        self.empty = advice.no_incidents()
+        rows = pl.DataFrame(
+            [(each.id, each.artifact, each.state, each.owner) for each in reversed(found)],
+            schema=dict.fromkeys(("key", "id", "state", "assignee"), pl.String),
+            orient="row",
+        )
+        rows = self.case.lineage.described(rows).sort("state", maintain_order=True)
+        opened = rows.filter(state="open").height
+        self.title = line(f"{opened:,} open, {rows.height - opened:,} resolved")
+        # Another pane sends the cursor to an artifact, and here that is its latest incident.
+        self.place.cursor = next(
+            iter(rows.filter(id=self.place.cursor or "")["key"]), self.place.cursor
+        )
+        rows = self.matching(rows, "key", "label", "assignee")
+        self._names = lines.name_width(rows["label"], 40)
+        return under_headings(
+            (state.title(), rows.filter(state=state)) for state in ("open", "resolved")
+        )
+
+    def row_line(self, row: Row, width: int) -> Text:
+        names = max(8, min(self._names, width - 44))
+        return fitted(
+            words.incident_line(self._incidents[row["key"]], self.case.lineage, names), width
+        )
+
+    def detail(self, row: Row) -> Detail:
+        return row["key"], words.incident(self._incidents[row["key"]], self.case.investigation)
+
+    def open(self, row: Row) -> Place | None:
+        return Place("incident", row["key"])
+
+    def incident(self, row: Row) -> str | None:
+        return str(row["key"])
+
+
+class IncidentPage(Page):
+    ABOUT = "Each observation of this incident, and why it is here. Enter opens its evidence."
+
+    def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
+        found = self._incident = self.case.investigation.incidents.get(self.subject)
+        self.crumb = found.id
+        self.title = line((found.id, "bold"), " ", self.case.lineage.label(found.artifact))
+        yield (
+            "Observations, latest first",
+            [
+                Entry(
+                    str(number), fixed(words.assignment_line(each)), detail=partial(self._why, each)
+                )
+                for number, each in reversed(list(enumerate(found.assignments)))
+            ],
+        )
+        whole = (found.id, words.incident(found, self.case.investigation))
+        yield (
+            "What people did",
+            [
+                Entry(f"event {number}", fixed(words.event_line(event)), detail=lambda: whole)
+                for number, event in enumerate(found.events)
+            ],
+        )
+
+    def open(self, row: Row) -> Place | None:
+        key = self.entry(row).key
+        if not key.isdigit():
+            return None
+        seen = self._incident.assignments[int(key)].observation
+        return Place("artifact", seen.group.artifact, pair=(seen.before, seen.after))
+
+    def artifact(self, row: Row) -> str | None:
+        return self._incident.artifact
+
+    def incident(self, row: Row) -> str | None:
+        return self._incident.id
+
+    def _why(self, assignment: Assignment) -> Detail:
+        evidence = self.case.investigation.evidence_of(assignment.observation)
+        return self._incident.id, words.assignment(assignment, evidence is not None)

@@ -1,0 +1,62 @@
+"""Every table at every recent step, as one picture."""
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy.explain.charts import step_map
+from pipewhy_tui.app.panes import advice
+from pipewhy_tui.app.panes.view import View, under_headings
+from pipewhy_tui.text import lines
+from pipewhy_tui.text.badges import STATUS
+from pipewhy_tui.text.lines import Row
+from pipewhy_tui.text.text import counted, fitted, line, shortened
+
+#: What is routine stays faint, so that the rest stands out.
+_CELLS = {
+    **{status: badge.text for status, badge in STATUS.items()},
+    "changed": line(("●", "muted")),
+    "unchanged": line(("·", "muted")),
+}
+_KEY = line(
+    *(line("  ", _CELLS[s], f" {s}") for s in ("unusual", "changed", "unchanged", "unknown"))
+)
+
+
+class Map(View):
+    ABOUT = (
+        "A row for each table and a column for each step, the latest at the right. A fault is a "
+        "run of ▲ that starts upstream. [ and ] move the last step."
+    )
+
+    def load(self) -> pl.DataFrame | None:
+        comparison, explanation = self.case.comparison, self.case.explanation
+        diagnosis = comparison and self.case.investigation.diagnosis(comparison)
+        if not (comparison and diagnosis and comparison.is_observed and len(diagnosis.path) > 1):
+            self.empty = advice.no_comparison(self.case)
+            return None
+        self._path = diagnosis.path[1:]
+        self.title = line(counted(len(self._path), "step"), _KEY)
+        rows = (explanation.rows if explanation else comparison.rows).filter("has_table")
+        rows = self.matching(rows["id", "label"], "label", "id").with_columns(key="id")
+        self._names = lines.name_width(rows["label"], 40)
+        steps = step_map(diagnosis, rows["id"], explanation is not None)
+        return under_headings(iter([("Steps", rows.with_columns(steps))]))
+
+    def heading_line(self, row: Row, width: int) -> Text:
+        names, cell, count = self._layout(width)
+        room = max(cell * count, 16)
+        first, last = (shortened(self._path[end], room // 2 - 1) for end in (-count, -1))
+        return line(
+            " " * (names + cell), (first + last.rjust(room - cell + 1 - len(first)), "accent")
+        )
+
+    def row_line(self, row: Row, width: int) -> Text:
+        names, cell, count = self._layout(width)
+        steps = (fitted(_CELLS[status], cell, right=True) for status in row["steps"][-count:])
+        return line(lines.name(row, names), " ", *steps)
+
+    def _layout(self, width: int) -> tuple[int, int, int]:
+        """The cells for a name and for a step, and how many steps fit."""
+        names = min(self._names, max(width // 3, 8))
+        room = max(width - names - 1, 1)
+        return names, min(4, max(1, room // len(self._path))), min(room, len(self._path))

@@ -1,0 +1,203 @@
+"""What every view has in common: a frame of rows, of which only those in sight become text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, ClassVar, TypeAlias
+
+import polars as pl
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from pipewhy_tui.app.case import Case
+from pipewhy_tui.app.places import Place
+from pipewhy_tui.text import columns, details, pictures, verdicts
+from pipewhy_tui.text.lines import Row, heading
+from pipewhy_tui.text.text import fitted, line
+
+#: A title, and what stands under it.
+Detail: TypeAlias = tuple[str, RenderableType]
+
+_PAGE = 128
+_MOST_DIFF_LINES = 40
+
+
+class View(ABC):
+    """Each row has a `key`. One whose key is null is a heading, which the cursor passes over."""
+
+    #: What the view shows, for the help.
+    ABOUT: ClassVar[str]
+
+    def __init__(self, case: Case, place: Place) -> None:
+        self.case, self.place = case, place
+        #: The place's own may be typed on while this view is built.
+        self.filter = place.filter
+        self.title: Text = line()
+        self.crumb = place.view.title()
+        #: What to say where there are no rows: why, and which command would fill the view.
+        self.empty: RenderableType = line("There is nothing here.")
+        #: What the view has to say in place of the case's own headline.
+        self.headline: Text | None = None
+        self._matched = (0, 0)
+        rows = self.load()
+        self.rows = pl.DataFrame(schema={"key": pl.String}) if rows is None else rows
+        if self.filter and self._matched[1]:
+            self.title = line(f"{self._matched[0]:,} of {self._matched[1]:,} match")
+            self.empty = line("Nothing matches the filter. Esc clears it.")
+        self._headings = self.rows["key"].is_null().arg_true()
+        self._page = lru_cache(maxsize=4)(lambda n: self.rows.slice(n * _PAGE, _PAGE).to_dicts())
+
+    @property
+    def subject(self) -> str:
+        assert self.place.subject is not None
+        return self.place.subject
+
+    @abstractmethod
+    def load(self) -> pl.DataFrame | None:
+        """Set the title, and give the rows."""
+
+    @abstractmethod
+    def row_line(self, row: Row, width: int) -> Text: ...
+
+    def heading_line(self, row: Row, width: int) -> Text:
+        return heading(row["heading"], row["members"])
+
+    def artifact(self, row: Row) -> str | None:
+        """The artifact that a row stands for, which stays selected when the pane changes."""
+        return row.get("id")
+
+    def detail(self, row: Row) -> Detail:
+        """Runs in a worker."""
+        dossier = self.case.investigation.describe(row["id"], self.case.comparison)
+        found, parts = self.case.explanation, []
+        if found:
+            parts = [
+                pictures.of_finding(found, dossier.id, f) for f in found.findings(dossier.id)[:1]
+            ]
+        if dossier.code_change:
+            parts.append(Group(*map(columns.diff_line, dossier.code_change[:_MOST_DIFF_LINES])))
+        about = Group(*(verdicts.about(found, dossier.id) if found else ()))
+        timing_first = self.place.view == "earliest"
+        return dossier.label, Group(about, details.artifact(dossier, parts, timing_first))
+
+    def open(self, row: Row) -> Place | None:
+        return Place("artifact", row["id"])
+
+    def key_for(self, row: Row) -> str | None:
+        """The key that a row stands for, which Enter presses in the place before."""
+        return None
+
+    def fold(self, row: Row, unfold: bool) -> bool:
+        """Fold or unfold a row, and say whether that changed the place."""
+        return False
+
+    def incident(self, row: Row) -> str | None:
+        return None
+
+    def copied(self, row: Row) -> str:
+        return str(self.incident(row) or self.artifact(row) or row["key"])
+
+    def start(self) -> int | None:
+        """Where the cursor goes: to the row it was on, or else to its old position."""
+        found = self.position_of(self.place.cursor)
+        return self.nearest(self.place.position or 0, 1) if found is None else found
+
+    @property
+    def count(self) -> int:
+        return self.rows.height
+
+    def row(self, position: int) -> dict[str, Any]:
+        return self._page(position // _PAGE)[position % _PAGE]
+
+    def line(self, position: int, width: int) -> Text:
+        row = self.row(position)
+        return (self.heading_line if row["key"] is None else self.row_line)(row, width)
+
+    def heading_above(self, position: int) -> int | None:
+        count = self._headings.search_sorted(position, "right")
+        return self._headings[count - 1] if count else None
+
+    def position_of(self, key: str | None) -> int | None:
+        return None if key is None else self.rows["key"].index_of(key)
+
+    def nearest(self, position: int, direction: int) -> int | None:
+        """The first row that can be selected from there on, or failing that the other way."""
+        position = max(0, min(position, self.count - 1))
+        for step in (direction, -direction) if self.count else ():
+            for each in range(position, self.count if step > 0 else -1, step):
+                if self.row(each)["key"] is not None:
+                    return each
+        return None
+
+    def matching(self, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        """The rows that hold the filter's text in any of these columns, in any case."""
+        if not self.filter:
+            return rows
+        holds = pl.col(columns).str.contains(f"(?i){pl.escape_regex(self.filter)}")
+        matched = rows.filter(pl.any_horizontal(holds))
+        self._matched = (matched.height, rows.height)
+        return matched
+
+
+def under_headings(groups: Iterator[tuple[str, pl.DataFrame]]) -> pl.DataFrame | None:
+    """A group without a title gets no heading."""
+    pieces = []
+    for title, members in (group for group in groups if group[1].height):
+        above = [pl.DataFrame({"heading": [title], "members": [members.height]})] if title else []
+        pieces += [*above, members]
+    return pl.concat(pieces, how="diagonal") if pieces else None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of a page."""
+
+    key: str
+    text: Callable[[int], Text]
+    leads_to: Place | None = None
+    artifact: str | None = None
+    detail: Callable[[], Detail] | None = None
+
+
+def fixed(text: Text) -> Callable[[int], Text]:
+    """For an entry that reads the same at any width, and is only cut."""
+    return partial(fitted, text)
+
+
+class Page(View):
+    """A view whose rows are few and of many kinds."""
+
+    @abstractmethod
+    def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]: ...
+
+    def load(self) -> pl.DataFrame | None:
+        self._entries: dict[str, Entry] = {}
+        listed = []
+        for title, entries in self.sections():
+            keyed = {f"{title}/{entry.key}": entry for entry in entries}
+            self._entries |= keyed
+            listed += [(key, title, entry.text(200).plain) for key, entry in keyed.items()]
+        schema = dict.fromkeys(("key", "section", "words"), pl.String)
+        rows = self.matching(pl.DataFrame(listed, schema=schema, orient="row"), "words")
+        groups = rows.group_by("section", maintain_order=True)
+        return under_headings((str(title), members) for (title,), members in groups)
+
+    def entry(self, row: Row) -> Entry:
+        return self._entries[row["key"]]
+
+    def heading_line(self, row: Row, width: int) -> Text:
+        return heading(row["heading"])
+
+    def row_line(self, row: Row, width: int) -> Text:
+        return self.entry(row).text(width)
+
+    def open(self, row: Row) -> Place | None:
+        return self.entry(row).leads_to
+
+    def artifact(self, row: Row) -> str | None:
+        return self.entry(row).artifact or self.place.subject
+
+    def detail(self, row: Row) -> Detail:
+        own = self.entry(row).detail
+        return own() if own else super().detail({"id": self.artifact(row)})

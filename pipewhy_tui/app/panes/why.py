@@ -1,0 +1,71 @@
+"""The verdict in full, with a picture for each line that has one."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from pipewhy.explain import Explanation
+from pipewhy_tui.app.panes import advice
+from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
+from pipewhy_tui.app.places import Place
+from pipewhy_tui.text import details, pictures, verdicts
+from pipewhy_tui.text.lines import Row
+from pipewhy_tui.text.text import fitted, line
+
+_LABELS = 10
+
+
+class WhyPage(Page):
+    ABOUT = (
+        "The likeliest origin, with its evidence. It is a place to look first, and no proof. "
+        "y copies the selected line, such as the query that confirms it."
+    )
+
+    def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
+        found = self.case.explanation
+        if found is None:
+            waiting = line("The tables are still being judged.")
+            self.empty = waiting if self.case.awaits_verdict else advice.no_comparison(self.case)
+            return
+        self.title, self._texts = line("Why"), []
+        first = found.suspects[0].id if found.suspects else None
+        incidents = self.case.investigation.incidents_of(found)
+        leads = {"exposed": "downstream", "path": "downstream", "evidence": "artifact"}
+        entries: list[Entry] = []
+        topic, place = "", 0
+        briefing = list(verdicts.briefing(found, incidents))
+        labels = [label for label, _ in briefing]
+        if "confirm" in labels:
+            # A small screen shows only the first lines.
+            briefing.insert(labels.index("when"), briefing.pop(labels.index("confirm")))
+        for label, part in briefing:
+            topic, place = label or topic, 0 if label else place + 1
+            if text := line(part):
+                shown = line(fitted((label, "accent"), _LABELS), text)
+                to = Place(leads[topic], first) if topic in leads and first else None
+                to = Place("incidents", cursor=first) if topic == "incidents" else to
+                detail = partial(_detail, found, topic, place, text)
+                entries.append(Entry(str(len(entries)), fixed(shown), to, first, detail))
+                self._texts.append(text.plain)
+        yield "", entries
+
+    def copied(self, row: Row) -> str:
+        return self._texts[int(self.entry(row).key)]
+
+
+def _detail(found: Explanation, topic: str, place: int, text: Text) -> Detail:
+    body: RenderableType = text
+    if topic == "evidence" and place < len((first := found.suspects[0]).findings):
+        picture = pictures.of_finding(found, first.seen_in, first.findings[place])
+        # The top line has the first one in full.
+        sentence = line(first.evidence[place])
+        return "Evidence", Group(
+            *filter(None, (sentence, picture) if place else (picture, sentence))
+        )
+    if topic in ("path", "exposed") and found.way and (topic == "path" or not place):
+        body = details.paragraphs(text if topic == "exposed" else None, pictures.way(found))
+    if topic == "confirm":
+        body = details.paragraphs(text, line(("y copies it.", "muted")))
+    return topic.capitalize(), body

@@ -1,0 +1,212 @@
+"""The one screen. It has each place worked out in a worker, and draws the result."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Static
+from textual.worker import Worker, get_current_worker
+
+from pipewhy.errors import PipewhyError
+from pipewhy_tui.app.keyboard import Keyboard
+from pipewhy_tui.app.places import Pair, Place
+from pipewhy_tui.app.widgets.bars import Bar, KeyBar, breadcrumbs, key_hints, tabs
+from pipewhy_tui.app.widgets.detail import DetailBox
+from pipewhy_tui.app.widgets.pane import Pane
+from pipewhy_tui.app.widgets.tour import Stop, Tour
+from pipewhy_tui.app.widgets.virtual_list import VirtualList
+from pipewhy_tui.text.text import line, literal
+
+# These load polars, which waits until the first frame is drawn.
+if TYPE_CHECKING:
+    from pipewhy.investigation import Investigation
+    from pipewhy_tui.app.case import Case
+    from pipewhy_tui.app.navigator import Navigator, Scene
+    from pipewhy_tui.app.panes.view import View
+    from pipewhy_tui.text.lines import Row
+
+_POLL_SECONDS = 2
+
+
+class MainScreen(Screen[None]):
+    navigator: "Navigator"
+    #: The state as it was last drawn, which a cancelled move goes back to.
+    _drawn: "Navigator"
+
+    def __init__(
+        self, load: "Callable[[], Investigation]", pair: Pair, tour: Sequence[Stop]
+    ) -> None:
+        super().__init__()
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+        self._load, self._first_pair = load, pair
+        self.view: View | None = None
+        self.failure: PipewhyError | None = None
+        self.busy = False
+        self._can_cancel = False
+        self._work: Worker[None] | None = None
+        self._judging: Case | None = None
+        self.pane, self.detail = Pane(), DetailBox()
+        self.tour, self.keyboard = Tour(tour), Keyboard(self)
+
+    def compose(self) -> ComposeResult:
+        yield Bar(id="title")
+        yield Static(id="headline")
+        yield KeyBar(id="tabs")
+        with Container(id="body"):
+            yield self.pane
+            yield self.detail
+        yield self.tour
+        yield Bar(id="crumbs")
+        yield KeyBar(id="keys")
+
+    def on_mount(self) -> None:
+        self.query_one("#title", Bar).show(lambda width: line(("pipewhy", "accent.strong")))
+        self.query_one("#keys", KeyBar).offer(partial(key_hints, "", False))
+        self.query_one("#tabs", KeyBar).offer(partial(tabs, ""))
+        self.pane.entitle(line(), line(("Loading…", "muted")))
+        # A worker that imports the library would hold up the first frame.
+        self.busy = True
+        self.call_after_refresh(self._start)
+        self.set_interval(
+            _POLL_SECONDS,
+            lambda: self.run_worker(self._poll, group="poll", exclusive=True, thread=True),
+        )
+
+    def _start(self) -> None:
+        self.busy = False
+        self.show_place(self._open)
+
+    def show_place(self, first: Callable[[], None] | None = None, *, writes: bool = False) -> None:
+        """Work out the current place's scene in a worker, after `first`, and then draw it."""
+        if self.busy or (self.view is None and first is None):
+            return
+
+        def work(navigator: "Navigator | None") -> None:
+            try:
+                if first:
+                    first()
+                finish = partial(self._draw, (navigator or self.navigator).scene())
+            except PipewhyError as error:
+                finish = partial(self._fail, error)
+            self.call_later(self._finish, get_current_worker(), finish)
+
+        self.busy, self._can_cancel = True, bool(self.view) and not writes
+        self.pane.set_working(True, self._can_cancel)
+        self._work = self.run_worker(
+            partial(work, self.navigator if self.view else None), thread=True
+        )
+
+    def cancel(self) -> bool:
+        """A thread cannot be stopped, so it is left to finish on a state that nobody looks at."""
+        if not (self.view and self._work and self._can_cancel and self.pane.has_waited):
+            return False
+        self._work.cancel()
+        self.navigator, self._work = self._drawn.copy(), None
+        self.view.place.filter, self.busy = self.view.filter, False
+        self.pane.set_working(False)
+        self.pane.show_input(None, self.view.filter)
+        return True
+
+    def go(self, place: Place) -> None:
+        self.navigator.go(place)
+        self.show_place()
+
+    def reload(self) -> None:
+        self.show_place(partial(self.navigator.reload, self._load) if self.view else self._open)
+
+    def select(self, position: int | None) -> None:
+        self.pane.list.point_at(position)
+        if self.view is None or position is None:
+            return
+        self.navigator.select(self.view, position)
+        self.detail.describe(partial(self.view.detail, self.view.row(position)))
+
+    @property
+    def row(self) -> "Row | None":
+        cursor = self.pane.list.cursor
+        return None if self.view is None or cursor is None else self.view.row(cursor)
+
+    def on_key_bar_clicked(self, event: KeyBar.Clicked) -> None:
+        if self.keyboard.editor is None:
+            self.keyboard.press(event.key)
+
+    def on_virtual_list_clicked(self, event: VirtualList.Clicked) -> None:
+        if self.view and not self.busy and event.position < self.view.count:
+            self.select(self.view.nearest(event.position, 1))
+            if event.twice:
+                self.keyboard.press("enter")
+
+    def _poll(self) -> None:
+        """A capture may land while the app is open."""
+        with suppress(PipewhyError):
+            if self.view and not self.busy and self.navigator.case.investigation.is_outdated():
+                self.call_later(self.reload)
+
+    def _open(self) -> None:
+        from pipewhy_tui.app.navigator import Navigator
+
+        investigation = self._load()
+        self.navigator = Navigator(investigation, self._first_pair)
+        for warning in investigation.warnings[:3]:
+            self.notify(literal(warning), severity="warning", markup=False, timeout=10)
+
+    def _finish(self, work: Worker[None], finish: Callable[[], None]) -> None:
+        if work is not self._work:
+            return
+        self.busy = False
+        self.pane.set_working(False)
+        finish()
+        if self.view and self.view.filter != self.view.place.filter:
+            self.view.place.position = 0
+            self.show_place()
+        self.keyboard.catch_up()
+
+    def _draw(self, scene: "Scene") -> None:
+        view, place = scene.view, scene.view.place
+        self.view, self.failure, self._drawn = view, None, self.navigator.copy()
+        crumbs = [each.crumb for each in self.navigator.trail.places]
+        self.query_one("#title", Bar).show(lambda width: scene.title)
+        self.query_one("#headline", Static).update(scene.headline)
+        self.query_one("#tabs", KeyBar).offer(partial(tabs, place.pane))
+        self.query_one("#crumbs", Bar).show(partial(breadcrumbs, crumbs))
+        has_tables = bool(view.case.comparison and view.case.comparison.is_observed)
+        self.query_one("#keys", KeyBar).offer(partial(key_hints, place.view, has_tables))
+        self.pane.entitle(view.title, None if view.count else view.empty)
+        self.pane.show_input(self.keyboard.editor, place.filter)
+        self.pane.list.show(view.count, view.line, view.heading_above)
+        self.select(scene.cursor)
+        if view.case.awaits_verdict and view.case is not self._judging:
+            self._judging = view.case
+            self.run_worker(
+                partial(self._judge, view.case), group="judge", exclusive=True, thread=True
+            )
+
+    def _judge(self, case: "Case") -> None:
+        worker = get_current_worker()
+
+        def progress(done: int, total: int, name: str) -> None:
+            if worker.is_cancelled:
+                raise PipewhyError("cancelled", "Another pair was chosen, or the app closed.")
+            self.call_later(self.pane.set_status, f"judging table {done + 1:,} of {total:,}")
+
+        with suppress(PipewhyError):
+            self.call_later(self._adopt, case, case.judged(progress))
+
+    def _adopt(self, case: "Case", judged: "Case") -> None:
+        if self.busy:
+            self.set_timer(0.1, partial(self._adopt, case, judged))
+        elif self.navigator.case is case:
+            self.navigator.case = judged
+            self.show_place()
+
+    def _fail(self, error: PipewhyError) -> None:
+        from pipewhy_tui.app.panes import advice
+
+        self.view = None
+        # Having no workspace yet is a beginning, and no failure.
+        self.failure = None if error.code == "no_workspace" else error
+        self.pane.entitle(line(), advice.cannot_open(error))

@@ -1,0 +1,103 @@
+"""The keys that need the workspace: what each asks for, and what it then does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from pipewhy.errors import PipewhyError
+from pipewhy.explain import Explanation
+from pipewhy.workspace.incidents import current_user
+from pipewhy_tui.app.navigator import Navigator
+from pipewhy_tui.app.places import Place
+from pipewhy_tui.text import incidents as words
+from pipewhy_tui.text import report, verdicts
+
+
+@dataclass(frozen=True)
+class Task:
+    #: Runs in a worker with the answer to the question, and gives a sentence for the user.
+    run: Callable[[str], str]
+    question: str = ""
+    suggested: str = ""
+    #: Its sentences go to the clipboard.
+    copies: bool = False
+
+
+def task_for(name: str, navigator: Navigator, incident: str | None) -> Task | None:
+    if name == "register":
+        return Task(partial(_register, navigator))
+    if name == "summary":
+        return Task(partial(_summary, navigator, incident), copies=True)
+    if name == "accept" and navigator.artifact:
+        question = (
+            f"Accept {navigator.case.lineage.label(navigator.artifact)} as intended, because:"
+        )
+        return Task(partial(_accept, navigator, navigator.artifact), question)
+    if incident is None or name == "accept":
+        return None
+    if name == "assign":
+        question = f"Owner of {incident} (empty for nobody):"
+        return Task(partial(_assign, navigator, incident), question, current_user())
+    if name == "note":
+        return Task(partial(_note, navigator, incident), f"A note on {incident}:")
+    return Task(partial(_resolve_or_reopen, navigator, incident))
+
+
+def _register(navigator: Navigator, _: str) -> str:
+    case, artifact = navigator.case, navigator.artifact
+    if case.comparison is None or artifact is None:
+        raise PipewhyError(
+            "nothing_selected", "Select a changed artifact in pane 3 to register it."
+        )
+    artifact = (case.explanation and case.explanation.origin_of(artifact)) or artifact
+    # A dashboard has no change of its own, and stands for the origin that exposes it.
+    if case.explanation and artifact in case.explanation.exposed.filter(has_table=False)["id"]:
+        artifact = case.explanation.suspects[0].id
+    sightings = case.investigation.sightings(case.comparison, [artifact])
+    (assignment,) = case.investigation.incidents.register(sightings)
+    navigator.go(Place("incidents", cursor=assignment.incident))
+    if assignment.outcome == "new":
+        return f"Registered as {assignment.incident}. o takes it."
+    return f"{words.registered([assignment])} {words.why_assigned(assignment)}"
+
+
+def _summary(navigator: Navigator, incident: str | None, _: str) -> str:
+    """Of the selected incident where it was last seen, or else of what is being compared."""
+    investigation, comparison = navigator.case.investigation, navigator.case.comparison
+    if incident is None:
+        if comparison is None:
+            raise PipewhyError("nothing_selected", "There is no comparison to sum up.")
+        found = navigator.case.explanation or Explanation(investigation.diagnosis(comparison))
+        return report.summary(found, investigation.incidents_of(found))
+    tracked = investigation.incidents.get(incident)
+    evidence = investigation.evidence_of(tracked.assignments[-1].observation)
+    if evidence is None:
+        return verdicts.incident_told(tracked)
+    return report.summary(
+        Explanation(investigation.diagnosis(evidence), tracked.artifact), [tracked]
+    )
+
+
+def _accept(navigator: Navigator, artifact: str, note: str) -> str:
+    navigator.case.investigation.accept(artifact, navigator.case.after, note or None)
+    navigator.judge_again()
+    return "Accepted. Its baseline starts anew."
+
+
+def _assign(navigator: Navigator, incident: str, owner: str) -> str:
+    found = navigator.case.investigation.incidents.record(incident, "assigned", owner)
+    return f"{incident} is owned by {found.owner or 'nobody'}."
+
+
+def _note(navigator: Navigator, incident: str, text: str) -> str:
+    navigator.case.investigation.incidents.record(incident, "noted", text)
+    return f"Noted on {incident}."
+
+
+def _resolve_or_reopen(navigator: Navigator, incident: str, _: str) -> str:
+    incidents = navigator.case.investigation.incidents
+    if incidents.get(incident).state == "open":
+        incidents.record(incident, "resolved")
+        return f"{incident} is resolved. x reopens it."
+    incidents.record(incident, "reopened")
+    return f"{incident} is open again."

@@ -1,0 +1,88 @@
+"""The single lines around the panes: the tabs, the breadcrumbs and the key hints."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from rich.text import Text
+from textual import events
+from textual.message import Message
+from textual.widget import Widget
+
+from pipewhy_tui.app.keys import KEYS
+from pipewhy_tui.app.places import PANES
+from pipewhy_tui.text.text import fitted, line, shortened
+
+#: Keys, each with its words.
+Offers: TypeAlias = list[tuple[str, Text]]
+
+
+class Bar(Widget):
+    """One line that is worded again for each width."""
+
+    _words: Callable[[int], Text] | None = None
+
+    def show(self, words: Callable[[int], Text]) -> None:
+        self._words = words
+        self.refresh()
+
+    def render(self) -> Text:
+        width = self.content_size.width
+        return fitted(self._words(width) if self._words else "", width)
+
+
+class KeyBar(Bar):
+    """A line of words, each of which presses its key when it is clicked."""
+
+    @dataclass
+    class Clicked(Message):
+        key: str
+
+    _offers: Callable[[int], Offers] | None = None
+
+    def offer(self, offers: Callable[[int], Offers]) -> None:
+        self._offers = offers
+        self.show(lambda width: line(*(text for _, text in offers(width))))
+
+    def on_click(self, event: events.Click) -> None:
+        end = self.styles.padding.left
+        for key, text in self._offers(self.content_size.width) if self._offers else ():
+            if event.x < (end := end + text.cell_len):
+                self.post_message(self.Clicked(key))
+                return
+
+
+def tabs(lit: str, width: int) -> Offers:
+    return [(str(n), line(_tab(pane, pane == lit), " ")) for n, pane in enumerate(PANES, 1)]
+
+
+def _tab(pane: str, lit: bool) -> Text:
+    number, name = f" {PANES.index(pane) + 1} ", f"{pane.title()} "
+    if lit:
+        return line((number + name, "accent.strong"), style="reverse")
+    return line((number, "accent"), (name, "muted"))
+
+
+def breadcrumbs(crumbs: Sequence[str], width: int) -> Text:
+    """The end of the trail, as much of it as fits."""
+    for start in range(len(crumbs)):
+        earlier = [*(["…"] if start else []), *crumbs[start:-1]]
+        text = line(*((f"{crumb} › ", "muted") for crumb in earlier), (crumbs[-1], "bold"))
+        if text.cell_len <= width:
+            return text
+    return line((shortened(crumbs[-1], width), "bold")) if crumbs else line()
+
+
+def key_hints(view: str, has_tables: bool, width: int) -> Offers:
+    """Help and quit always show, and the others in the table's order while there is room."""
+    hints = [
+        (key.name, line((key.shown, "accent.strong"), " ", (key.hint, "muted"), "  "))
+        for key in KEYS
+        if key.is_hinted_in(view) and (has_tables or not key.needs_tables)
+    ]
+    if view == "palette":
+        # Every other key is typed into it.
+        return [hint for hint in hints if hint[0] in ("enter", "escape")]
+    while sum(text.cell_len for _, text in hints) > width and len(hints) > 2:
+        hints.pop(-3)
+    return hints

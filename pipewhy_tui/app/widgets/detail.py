@@ -1,0 +1,70 @@
+"""The box beside the list, which describes the selected row."""
+
+from collections.abc import Callable
+from functools import partial
+from threading import Lock
+from time import monotonic
+
+from rich.console import RenderableType
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.timer import Timer
+from textual.widgets import Static
+from textual.worker import get_current_worker
+
+from pipewhy.errors import PipewhyError
+from pipewhy_tui.text.text import line, literal
+
+_PAUSE_SECONDS = 0.1
+
+
+class DetailBox(VerticalScroll, can_focus=False):
+    def __init__(self) -> None:
+        super().__init__(id="detail")
+        self._body = Static(id="facts")
+        self._one_at_a_time = Lock()
+        self._is_slow = False
+        self._late: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._body
+
+    def describe(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
+        """`detail` gives the title and the body, and is called in a worker."""
+        self._late = self._late or self.set_timer(2 * _PAUSE_SECONDS, self._clear)
+        self.run_worker(partial(self._work, detail), exclusive=True, thread=True)
+
+    def _clear(self) -> None:
+        """What it says of an earlier row must not pass for this one's."""
+        # The answer may have come between the timer's firing and this call.
+        if self._late:
+            self._show("", line(("…", "muted")))
+
+    def watch_show_vertical_scrollbar(self, overflows: bool) -> None:
+        self.border_subtitle = "J K scroll · Z zoom" if overflows else ""
+
+    def _work(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
+        worker = get_current_worker()
+        # A key that is held down must not pile up work for rows long passed.
+        if self._is_slow and worker.cancelled_event.wait(_PAUSE_SECONDS):
+            return
+        with self._one_at_a_time:
+            if worker.is_cancelled:
+                return
+            start = monotonic()
+            try:
+                title, body = detail()
+            except PipewhyError as error:
+                title, body = "", line((error.message, "alarm"))
+            self._is_slow = monotonic() - start > _PAUSE_SECONDS
+            if not worker.is_cancelled:
+                self.call_later(self._show, title, body)
+
+    def _show(self, title: str, body: RenderableType) -> None:
+        if self._late:
+            self._late.stop()
+        self._late = None
+        self.border_title = Content(literal(title))
+        self.scroll_home(animate=False)
+        self._body.update(body)

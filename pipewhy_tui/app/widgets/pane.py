@@ -1,0 +1,64 @@
+"""The framed list, with its filter and with what it says while it is empty or at work."""
+
+from itertools import cycle
+from time import monotonic
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import Static
+
+from pipewhy_tui.app.widgets.bars import Bar
+from pipewhy_tui.app.widgets.line_editor import LineEditor
+from pipewhy_tui.app.widgets.virtual_list import VirtualList
+from pipewhy_tui.text.text import line
+
+
+class Pane(Vertical):
+    def __init__(self) -> None:
+        super().__init__(id="pane")
+        self.list = VirtualList("list")
+        self._input = Bar(id="input")
+        self._notice = Static(id="notice")
+        self._frames = cycle("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+        self._working_since: float | None = None
+        self._way_out = ""
+
+    def compose(self) -> ComposeResult:
+        yield self.list
+        yield self._notice
+        yield self._input
+
+    def on_mount(self) -> None:
+        self.set_interval(0.15, self._spin)
+
+    def entitle(self, title: Text, notice: RenderableType | None) -> None:
+        """A notice takes the place of the list."""
+        self.border_title = Content.from_rich_text(title, self.app.console)
+        self.screen.set_class(notice is not None, "-empty")
+        self._notice.update(notice or "")
+
+    def show_input(self, editor: LineEditor | None, filter_text: str) -> None:
+        """What is being typed, or else the filter that holds."""
+        self._input.display = bool(editor or filter_text)
+        self._input.show(editor.words if editor else lambda _: line(("/ ", "muted"), filter_text))
+
+    @property
+    def has_waited(self) -> bool:
+        """Whether the work has taken long enough to be shown."""
+        return self._working_since is not None and monotonic() - self._working_since > 0.4
+
+    def set_working(self, working: bool, can_cancel: bool = False) -> None:
+        self._working_since = monotonic() if working else None
+        self._way_out = " · esc cancels" if can_cancel else ""
+        self.border_subtitle = ""
+
+    def set_status(self, status: str) -> None:
+        self.border_subtitle = status
+
+    def _spin(self) -> None:
+        if self._working_since is not None and self.has_waited:
+            seconds = monotonic() - self._working_since
+            self.border_subtitle = f"{next(self._frames)} working, {seconds:.0f} s{self._way_out}"

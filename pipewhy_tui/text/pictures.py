@@ -1,0 +1,116 @@
+"""Small pictures in text. Each reads without colour."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType
+from rich.text import Text
+
+from pipewhy.explain import Explanation
+from pipewhy.explain.charts import Shares, Trend, shares_since, trend
+from pipewhy.graph.columns import ANY
+from pipewhy.triage import Finding
+from pipewhy.triage.finding import amount, between, percent
+from pipewhy_tui.text.badges import status_badge
+from pipewhy_tui.text.details import paragraphs
+from pipewhy_tui.text.text import Part, fitted, line, shortened, some
+
+_CHART_LINES = 5
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A statistic at each checkpoint, over the band of its usual values."""
+
+    trend: Trend
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        found = self.trend
+        known = [value for value in found.values if value is not None]
+        low, high = min(known), max(known)
+
+        def level(value: float) -> int:
+            return round((value - low) / (high - low) * (_CHART_LINES - 1)) if high > low else 0
+
+        labels = {_CHART_LINES - 1: amount(high) * (high > low), 0: amount(low)}
+        margin, usual = max(map(len, labels.values())), f" usual: {between(*found.band)}"
+        room = max(options.max_width - margin - 2 - len(usual), 8)
+        step = min(4, max(1, room // len(found.values)))
+        points = list(zip(found.checkpoints, found.values, found.unusual, strict=False))[
+            -(room // step) :
+        ]
+        bottom, top = map(level, found.band)
+        for height in reversed(range(_CHART_LINES)):
+            ground = "░" if bottom <= height <= top else " "
+            row = line((labels.get(height, "").rjust(margin) + " ┤", "muted"))
+            for _, value, is_odd in points:
+                is_here = value is not None and level(value) == height
+                mark = (
+                    (("▲", "alarm") if is_odd else ("●", "accent"))
+                    if is_here
+                    else (ground, "muted")
+                )
+                row = line(row, (ground * (step - 1), "muted"), mark)
+            yield line(row, (usual, "muted") if height == top else None)
+        width = max(step * len(points), 17)
+        first, last = (shortened(points[end][0], width // 2 - 1) for end in (0, -1))
+        yield line((" " * (margin + 2) + first + last.rjust(width - len(first)), "muted"))
+
+
+@dataclass(frozen=True)
+class Histogram:
+    shares: Shares
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        found = self.shares
+        longest = max(line(label).cell_len for label in (found.column, *(b[0] for b in found.bars)))
+        names = min(longest, options.max_width // 3)
+        side = min(26, (options.max_width - names - 2) // 2)
+        titles = ("earlier rows", "new rows") if found.of_new_rows else ("before", "after")
+        heads: tuple[Part, ...] = (
+            fitted(found.column, names),
+            "  ",
+            *(fitted(each, side) for each in titles),
+        )
+        yield line(*heads, style="muted")
+        for label, was, now in found.bars:
+            bars = (_bar(was, side, "accent"), _bar(now, side, "changed"))
+            yield line(fitted(label or '""', names), "  ", *bars)
+
+
+def _bar(share: float, width: int, style: str) -> Text:
+    whole, eighths = divmod(round(share * max(width - 6, 1) * 8), 8)
+    bar = ("█" * whole + _EIGHTHS[eighths]).rstrip()
+    told = percent(share).replace("under ", "<") if share else "·"
+    return fitted(line((bar, style), " " if bar else "", (told, "muted")), width)
+
+
+def of_finding(explanation: Explanation, artifact_id: str, finding: Finding) -> RenderableType:
+    """The more telling of its two pictures comes first."""
+    history = trend(explanation.diagnosis, artifact_id, finding)
+    shares = (
+        shares_since(explanation.diagnosis, artifact_id, finding) if finding.is_of_values else None
+    )
+    both = [Chart(history) if history else None, Histogram(shares) if shares else None]
+    is_of_shares = finding.kind in ("value", "magnitude", "length", "hour")
+    return paragraphs(*(both[::-1] if is_of_shares else both))
+
+
+def way(explanation: Explanation) -> RenderableType:
+    """From the origin down, with what was seen in each and the columns that carry it."""
+    rows = explanation.rows.filter(explanation.rows["id"].is_in(explanation.way))
+    seen = {row["id"]: row for row in rows.to_dicts()}
+    carried = dict(explanation.exposed["id", "columns"].iter_rows())
+    carried[explanation.suspects[0].id] = explanation.suspects[0].columns
+    steps = []
+    for number, name in enumerate(explanation.way):
+        row, is_last = seen[name], number == len(explanation.way) - 1
+        named = [column for column in carried.get(name) or () if column != ANY]
+        note = some(named, most=2) if row["has_table"] else row["owner"]
+        guide = ("└▶ " if is_last else "├▶ ") if number else ""
+        label = (row["label"], "bold" if is_last or not number else "")
+        steps.append(
+            line((guide, "muted"), status_badge(row).text, " ", label, "  ", (note or "", "muted"))
+        )
+    return Group(*steps)

@@ -1,0 +1,137 @@
+"""A verdict for other people: a Markdown write-up, and a few plain lines for a channel."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from pipewhy.compare import Comparison
+from pipewhy.explain import Explanation
+from pipewhy.workspace.incidents import TrackedIncident
+from pipewhy_tui.text import sentences, verdicts
+from pipewhy_tui.text.text import counted, line, literal, moment
+
+_MOST_ITEMS, _MOST_LINES = 40, 10
+# An underscore within a word is no emphasis. The rest stops links, mentions and emoji.
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]"
+)
+
+
+def summary(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> str:
+    comparison = explanation.comparison
+    told = [f"{comparison.before} → {comparison.after}: {verdicts.headline(explanation).plain}"]
+    briefing = {label: line(part).plain for label, part in verdicts.briefing(explanation, ())}
+    told += [
+        f"{each.title()}: {briefing[each]}" for each in ("exposed", "confirm") if briefing.get(each)
+    ]
+    if not comparison.is_observed:
+        signs = comparison.signs["id", "says"].head(_MOST_LINES).iter_rows()
+        told += [f"{comparison.label(n)}: {says}{_below(comparison, n)}" for n, says in signs]
+    told += map(verdicts.incident_told, incidents[:3])
+    return "\n".join(map(literal, told))
+
+
+def markdown(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> str:
+    suspects = explanation.suspects
+    sections = {
+        "Checkpoints": _items(_checkpoints(explanation)),
+        "Evidence": _items(
+            f"{_code(each.label)}: {_text(reason)}" if len(suspects) > 1 else _text(reason)
+            for each in suspects
+            for reason in each.reasons
+        ),
+        "Path": _mermaid(explanation),
+        "Exposure": _items(_exposure(explanation)),
+        "What the exports show": _items(_signs(explanation.comparison)),
+        "Incidents": _items(_text(verdicts.incident_told(each)) for each in incidents),
+        "To confirm it": _fenced("sql", literal(explanation.query)) if explanation.query else "",
+        "What is not known": _items(map(_text, _unknown(explanation))),
+    }
+    told = verdicts.verdict(explanation).plain[2:]
+    if not explanation.comparison.is_observed:
+        told = sentences.what_changed(explanation.comparison).plain
+    title = _text(told.removesuffix("."))
+    parts = [f"# {title}", *(f"## {name}\n\n{body}" for name, body in sections.items() if body)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _checkpoints(explanation: Explanation) -> Iterator[str]:
+    comparison, diagnosis = explanation.comparison, explanation.diagnosis
+    times = dict(zip(diagnosis.path, diagnosis.times, strict=True))
+    named = {"Compared from": comparison.before, "Compared to": comparison.after}
+    for first in explanation.suspects[:1]:
+        named |= {"Last good": first.last_good, "First unusual": first.since}
+    for role, name in named.items():
+        yield f"{role}: {_code(name)}" + (f", {moment(times[name])} UTC" if times.get(name) else "")
+
+
+def _signs(comparison: Comparison) -> Iterator[str]:
+    for place, (name, says) in enumerate(comparison.signs["id", "says"].iter_rows()):
+        below = _below(comparison, name) if place < _MOST_ITEMS else ""
+        yield f"{_code(comparison.label(name))}: {_text(says + below)}"
+
+
+def _below(comparison: Comparison, artifact_id: str) -> str:
+    rows = comparison.below(artifact_id)
+    boards = sentences.with_owners(sentences.dashboards(rows))
+    return f" {rows.height:,} downstream{boards and f', among them {boards}'}." * bool(rows.height)
+
+
+def _exposure(explanation: Explanation) -> Iterator[str]:
+    rows = explanation.exposed.sort(
+        "has_table", "affected", "label", descending=[False, True, False]
+    )
+    boards = set(sentences.dashboards(rows)["id"])
+    for row in rows.iter_rows(named=True):
+        if row["affected"]:
+            state = "visibly affected"
+        elif row["role"] is None:
+            state = "downstream of the table, and not of that column"
+        elif row["id"] in boards:
+            state = "a dashboard that reads from it"
+        else:
+            state = f"downstream, {row['observed']}"
+        owner = f" ({_text(row['owner'])})" if row["owner"] else ""
+        refresh = "; it will need a full refresh" if row["stateful"] and row["role"] else ""
+        yield f"{_code(row['label'])}{owner}: {state}{refresh}"
+    if explanation.days:
+        yield f"Rows dated {' to '.join(dict.fromkeys(explanation.days))}"
+
+
+def _unknown(explanation: Explanation) -> Iterator[str]:
+    if explanation.suspects:
+        yield "Whether this is the cause. It is the likeliest origin, and no proof."
+    yield from verdicts.confidence(explanation)
+    failed = explanation.considered.drop_nulls("reason")["label", "reason"]
+    yield from (f"{label} was not read: {reason}." for label, reason in failed.iter_rows())
+
+
+def _mermaid(explanation: Explanation) -> str:
+    names = [literal(explanation.lineage.label(name)) for name in explanation.way]
+    # In a label Mermaid reads only its own entity codes as plain characters.
+    labels = (re.sub(r"[^\w. ]", lambda found: f"#{ord(found[0])};", name) for name in names)
+    nodes = [f'    n{number}["{label}"]' for number, label in enumerate(labels)]
+    chain = " --> ".join(f"n{number}" for number in range(len(names)))
+    return _fenced("mermaid", "\n".join(["flowchart LR", *nodes, f"    {chain}"])) if names else ""
+
+
+def _items(texts: Iterable[str]) -> str:
+    every = list(texts)
+    rest = [f"… and {counted(len(every) - _MOST_ITEMS, 'other')}"] * (len(every) > _MOST_ITEMS)
+    return "\n".join(f"- {each}" for each in [*every[:_MOST_ITEMS], *rest])
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", literal(text).strip())
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    ticks, space = _ticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{space}{literal(text)}{space}{ticks}"
+
+
+def _fenced(language: str, body: str) -> str:
+    return f"{_ticks(body, 3)}{language}\n{body}\n{_ticks(body, 3)}"
