@@ -28,6 +28,7 @@ def write_history(folder, count, days):
 
     from pipewhy.capture import capture
     from pipewhy.exports import read_exports
+    from pipewhy.source import READING_COLUMNS
     from pipewhy.workspace import Workspace
 
     with TemporaryDirectory() as scratch:
@@ -44,10 +45,11 @@ def write_history(folder, count, days):
             profiles = real.profiles_at(name)
             seen = real.observations_at(name)
             seen = seen.with_columns(profile=pl.Series([profiles[t] for t in seen["table"]]))
-            rows = seen[[n % _KINDS_OF_TABLE for n in range(len(names))]].with_columns(
-                table=names, full_name=names, artifact="model.shop." + names, bound=True
+            rows = seen[[n % _KINDS_OF_TABLE for n in range(len(names))]]
+            rows = rows.select(*READING_COLUMNS, "profile").with_columns(
+                table=names, full_name=names
             )
-            Workspace(folder).commit(lambda *_, rows=rows: rows, lineage, at, name)
+            Workspace(folder).add_capture(rows, lineage, at, name)
 
 
 def weighed(count, changing):

@@ -1,9 +1,12 @@
 import sqlite3
 from contextlib import closing
 
+import polars as pl
 import pytest
 
 from harness import manifest, node
+from pipewhy.capture import capture
+from pipewhy.workspace import Workspace
 
 OBSERVED = "checkpoint,artifact,fingerprint\n"
 
@@ -186,3 +189,26 @@ def test_a_new_type_is_a_change_of_schema_and_a_column_of_nulls_is_not(cli, day)
     day("a", t=1, u=1)
     day("b", t=1.5, u=None)
     assert [row["schema_changed"] for row in cli.json("diff")["candidates"]] == [True, False]
+
+
+def test_tables_are_bound_under_a_lineage_that_arrived_while_they_were_read(folder):
+    workspace, tables = Workspace(folder.path / "w"), {"main.t": pl.DataFrame({"x": [1]})}
+    project = folder.write("m.json", manifest(nodes={"model.t": node("t")}))
+
+    def overtake(*_):
+        capture(workspace, tables, checkpoint_id="fast", lineage=[project])
+
+    slow = capture(workspace, tables, progress=overtake)
+    assert (slow.parent, slow.tables["artifact"].to_list()) == ("fast", ["model.t"])
+
+
+def test_commit_still_takes_a_function_that_makes_the_observations(folder):
+    workspace = Workspace(folder.path / "w")
+    first = capture(workspace, {"t": pl.DataFrame({"x": [1]})}, checkpoint_id="a")
+    rows = workspace.observations_at("a").with_columns(profile=workspace.profiles_at("a")["t"])
+
+    def observations(checkpoint_id, at, lineage):
+        return rows.with_columns(checkpoint=pl.lit(checkpoint_id))
+
+    assert workspace.commit(observations, [], first.at, "b") == ("b", "a", first.at)
+    assert workspace.observations_at("b")["fingerprint"].equals(rows["fingerprint"])

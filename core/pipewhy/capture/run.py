@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from pipewhy.capture.binding import Binding
 from pipewhy.capture.dbt_project import DbtProject
 from pipewhy.capture.observe import Observer, reason_of
 from pipewhy.capture.parsed_columns import with_parsed_columns
@@ -24,6 +23,7 @@ from pipewhy.exports.times import instant
 from pipewhy.graph import Config, Declaration, PipelineGraph
 from pipewhy.lineage.frames import TEXT, OwnsFrames
 from pipewhy.lineage.ids import text_series
+from pipewhy.source import READING_COLUMNS
 from pipewhy.workspace import Workspace
 
 #: Called with the number of tables that are done, their total and the name of the next.
@@ -80,8 +80,8 @@ class Recorder:
         if not isinstance(at, datetime | None):
             raise PipewhyError("invalid_time", "A checkpoint's time is a datetime.")
         with self._prepared(checkpoint_id) as run:
-            binding = run.read()
-        return run.commit(binding, checkpoint_id, self.parent, at and instant(at))
+            readings = run.read()
+        return run.commit(readings, checkpoint_id, self.parent, at and instant(at))
 
     def backfill(self, times: Iterable[datetime]) -> list[Captured]:
         """A checkpoint for each past time, oldest first, of tables that keep their versions.
@@ -164,7 +164,7 @@ class _Run:
         self._plans: dict[str, Plan] = self.work.plans(patterns, workspace.retained, warnings)
         self._observer = Observer(opened, self._plans, warnings)
 
-    def read(self, as_of: datetime | None = None) -> Binding:
+    def read(self, as_of: datetime | None = None) -> pl.DataFrame:
         wanted, readings = self.work.wanted, list(self.work.left_out)
         with closing(self._observer.readings(wanted, as_of)) as observed:
             for done, table in enumerate(wanted):
@@ -173,7 +173,9 @@ class _Run:
                 readings.append(next(observed))
             # Closing it before its end would stop the engine.
             next(observed, None)
-        return Binding(readings, lists_all=self._opened.lists_all, literal=self._asked.literal)
+        return pl.DataFrame(readings, schema={**READING_COLUMNS, "profile": pl.Binary()}).sort(
+            "table"
+        )
 
     def previewed(self, table: Table | EngineTable) -> dict[str, Any]:
         if isinstance(table, Table):
@@ -185,7 +187,7 @@ class _Run:
 
     def commit(
         self,
-        binding: Binding,
+        readings: pl.DataFrame,
         checkpoint_id: str | None,
         parent: str | None,
         at: datetime | None,
@@ -194,18 +196,25 @@ class _Run:
         workspace = self._asked.workspace
         columns = {
             self.work.artifacts[table]: [each["name"] for each in found]
-            for table, found in binding.tables["table", "columns"].drop_nulls().iter_rows()
+            for table, found in readings["table", "columns"].drop_nulls().iter_rows()
         }
         declared = self._declared or (self._earlier if root else [])
         declared = with_parsed_columns(declared, self._earlier, columns, self._asked.literal)
         self._earlier = declared or self._earlier
-        checkpoint_id, parent, at = workspace.commit(
-            binding.observations, declared, at, checkpoint_id, parent, root=root
+        added = workspace.add_capture(
+            readings,
+            declared,
+            at,
+            checkpoint_id,
+            parent,
+            root=root,
+            lists_all=self._opened.lists_all,
+            literal=self._asked.literal,
         )
-        late = _time_warning(workspace, parent, at) if parent else []
-        warnings = (*self._warnings, *late, *binding.warnings())
-        tables = binding.tables.filter(~pl.col("outside")).drop("profile", "outside")
-        return Captured(checkpoint_id, parent, at, tables, binding.not_found, warnings)
+        late = _time_warning(workspace, added.parent, added.at) if added.parent else []
+        warnings = (*self._warnings, *late, *_ambiguous_table_warnings(added.tables))
+        tables = added.tables.filter(~pl.col("outside")).drop("profile", "outside")
+        return Captured(added.checkpoint, added.parent, added.at, tables, added.not_found, warnings)
 
 
 def _declarations(
@@ -233,4 +242,13 @@ def _time_warning(workspace: Workspace, parent: str, at: datetime) -> list[str]:
     return [
         f"Its time is not after that of its parent {parent!r} ({then.astimezone(UTC):%F %T} UTC), "
         "so what changed in this step has no window."
+    ]
+
+
+def _ambiguous_table_warnings(tables: pl.DataFrame) -> list[str]:
+    ambiguous = tables.filter(~pl.col("bound"), pl.col("fits").list.len() > 0)
+    return [
+        f"The table {table!r} fits {listed(fits)}"
+        f"{'' if len(fits) > 1 else ', as another table does'}, so it was bound to none."
+        for table, fits in ambiguous["table", "fits"].iter_rows()
     ]

@@ -1,25 +1,20 @@
 """A workspace: reading its checkpoints, and adding captures and imports to it."""
 
-import json
 import os
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 
 import polars as pl
 
-from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.exports import Exports
 from pipewhy.graph import Declaration
-from pipewhy.lineage.checkpoints import PARENT_KEY
-from pipewhy.lineage.frames import INSTANT
-from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS, Timeline
+from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS
 from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, rows_of
-from pipewhy.workspace import catalogue, declarations, imports, rows
+from pipewhy.workspace import captures, catalogue, declarations, imports, rows
 from pipewhy.workspace.incidents import Incidents, current_user
 from pipewhy.workspace.objects import Objects
 from pipewhy.workspace.retained import Retained
@@ -110,12 +105,50 @@ class Workspace:
             return imports.add(database, self.objects, portable)
 
     def check_capture(self, checkpoint_id: str | None, parent: str | None) -> None:
-        """Refuse now what `commit` would refuse after all the reading."""
+        """Refuse now what `add_capture` would refuse after all the reading."""
         if self.exists():
             with catalogue.reading(self.folder) as database:
-                _place(database, checkpoint_id, parent)
+                captures.choose_parent(database, checkpoint_id, parent)
         elif parent is not None:
-            raise _unknown_parent(parent, [])
+            raise captures.unknown_parent(parent, [])
+
+    def add_capture(
+        self,
+        readings: pl.DataFrame,
+        lineage: Sequence[Declaration],
+        at: datetime | None = None,
+        checkpoint_id: str | None = None,
+        parent: str | None = None,
+        *,
+        root: bool = False,
+        lists_all: bool = True,
+        literal: bool = False,
+    ) -> captures.AddedCapture:
+        """Store measured tables as a new checkpoint, completely or not at all.
+
+        Args:
+            readings: One row for each table, with `READING_COLUMNS` and the encoded `profile`.
+            lineage: The checkpoint's lineage. If empty, the parent's is inherited.
+            at: The checkpoint's time. Defaults to now.
+            checkpoint_id: Defaults to an id made from the time.
+            parent: Defaults to the last capture.
+            root: Give the checkpoint no parent.
+            lists_all: Whether a table that is not in `readings` is known not to exist.
+            literal: Bind tables without joining the different names of one table.
+
+        Returns:
+            The checkpoint's id, parent and time, and the artifact of each table. All are decided
+            under the write lock, because another capture may have changed the lineage meanwhile.
+        """
+        lineage = self._portable(lineage)
+        with catalogue.writing(self.folder) as database:
+            new = captures.insert_checkpoint(
+                database, self.objects, lineage, at, checkpoint_id, parent, root
+            )
+            added = captures.bind_readings(readings, new, literal)
+            observations = captures.as_observations(added, lists_all)
+            captures.insert_observations(database, self.objects, new.id, observations)
+        return added
 
     def commit(
         self,
@@ -127,51 +160,19 @@ class Workspace:
         *,
         root: bool = False,
     ) -> tuple[str, str | None, datetime]:
-        """Record one capture, and give its id, its parent's and its time.
+        """The older form of `add_capture`, kept for programs that call it.
 
-        The parent and the time are taken under the lock, so simultaneous captures form one chain.
-        `observations` is asked for its rows once the id, the time and the lineage are known.
+        `observations` is called under the write lock with the checkpoint's id, time and lineage,
+        and returns the rows to store. Returns the checkpoint's id, its parent's id and its time.
         """
         lineage = self._portable(lineage)
         with catalogue.writing(self.folder) as database:
-            parent = None if root else _place(database, checkpoint_id, parent)
-            at = at or datetime.now(UTC)
-            checkpoint_id = checkpoint_id or _free_id(database, at)
-            given = {
-                each.origin: declarations.store(database, self.objects, each) for each in lineage
-            }
-            standing = (
-                declarations.imported(database) | given
-                if given
-                else declarations.standing_after(database, parent)
+            new = captures.insert_checkpoint(
+                database, self.objects, lineage, at, checkpoint_id, parent, root
             )
-            record = {
-                "checkpoint_id": checkpoint_id,
-                "created_at": at.isoformat(),
-                "metadata": {PARENT_KEY: parent},
-            }
-            database.execute(
-                """INSERT INTO checkpoints VALUES (?, ?, 0, ?, ?,
-                   (SELECT coalesce(max(capture_number), 0) + 1 FROM checkpoints),
-                   (SELECT coalesce(max(number), 0) FROM imports), 0)""",
-                [checkpoint_id, parent, _microseconds(at), json.dumps(record, sort_keys=True)],
-            )
-            database.executemany(
-                "INSERT INTO checkpoint_declarations VALUES (?, ?)",
-                [(checkpoint_id, declaration_id) for declaration_id in standing.values()],
-            )
-            # Not through the cache: an id that is rolled back may be given out again.
-            fresh = {each.origin: each for each in lineage}
-            declared = [
-                fresh.get(origin) or declarations.load(database, self.objects, declaration_id)
-                for origin, declaration_id in standing.items()
-            ]
-            observed = observations(checkpoint_id, at, declared)
-            # Apart from the observations, which most questions need without the profiles.
-            profiles = self.objects.put(observed["table", "profile"].drop_nulls())
-            database.execute("INSERT INTO profiles VALUES (?, ?)", [checkpoint_id, profiles])
-            rows.put_observations(database, self.objects, observed.drop("profile"))
-        return checkpoint_id, parent, at
+            observed = observations(new.id, new.at, new.lineage)
+            captures.insert_observations(database, self.objects, new.id, observed)
+        return new.id, new.parent, new.at
 
     def _portable(self, declared: Sequence[Declaration]) -> list[Declaration]:
         """A file in the project is the same origin wherever the project is checked out."""
@@ -187,38 +188,3 @@ class Workspace:
         # Keep the last few, since the same graph is asked for again and again.
         self._declarations = dict([*known.items()][-8:]) | loaded
         return list(loaded.values())
-
-
-def _place(
-    database: sqlite3.Connection, checkpoint_id: str | None, parent: str | None
-) -> str | None:
-    """The parent that a new checkpoint gets."""
-    if checkpoint_id is not None and rows.has_checkpoint(database, checkpoint_id):
-        raise PipewhyError(
-            "duplicate_id", f"The workspace already has a checkpoint {checkpoint_id!r}."
-        )
-    if parent is None and (latest := rows.last_capture(database)):
-        return latest
-    recorded = "SELECT 1 FROM checkpoints WHERE checkpoint_id = ?"
-    if parent is not None and database.execute(recorded, [parent]).fetchone():
-        return parent
-    records = rows.select(database, "checkpoints", CHECKPOINT_COLUMNS)
-    if parent is not None:
-        raise _unknown_parent(parent, records["checkpoint_id"].tail(1000).to_list())
-    return Timeline(records).newest(option="--parent") if records.height else None
-
-
-def _unknown_parent(parent: str, known: Sequence[str]) -> PipewhyError:
-    return PipewhyError(
-        "missing_parent", f"The workspace has no checkpoint {parent!r}{suggestion(parent, known)}"
-    )
-
-
-def _free_id(database: sqlite3.Connection, at: datetime) -> str:
-    stem = at.strftime("%Y%m%d-%H%M%S")
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if not rows.has_checkpoint(database, name))
-
-
-def _microseconds(at: datetime) -> int:
-    return int(pl.Series([at], dtype=INSTANT).to_physical()[0])
