@@ -8,7 +8,7 @@ from pipewhy_tui.app import themes
 from pipewhy_tui.app.keys import BY_NAME
 from pipewhy_tui.app.places import PANES, Place
 from pipewhy_tui.app.widgets.line_editor import LineEditor
-from pipewhy_tui.text.text import literal, shortened
+from pipewhy_tui.text.formatting import literal, shortened
 
 if TYPE_CHECKING:
     from pipewhy_tui.app.screen import MainScreen

@@ -12,7 +12,7 @@ from textual.theme import Theme
 from pipewhy_tui.app import themes
 from pipewhy_tui.app.screen import MainScreen
 from pipewhy_tui.app.widgets.tour import Stop
-from pipewhy_tui.text.palette import app_theme
+from pipewhy_tui.text.colours import app_theme
 
 if TYPE_CHECKING:
     from pipewhy.investigation import Investigation

@@ -10,10 +10,9 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from pipewhy_tui.app.keys import KEYS
-from pipewhy_tui.text import badges
-from pipewhy_tui.text.details import facts
-from pipewhy_tui.text.lines import heading
-from pipewhy_tui.text.text import line
+from pipewhy_tui.text.badges import LEGEND
+from pipewhy_tui.text.formatting import line
+from pipewhy_tui.text.layout import facts, heading
 
 
 class HelpScreen(ModalScreen[None]):
@@ -34,7 +33,7 @@ class HelpScreen(ModalScreen[None]):
         sections: list[RenderableType] = [
             facts((line((key.shown, "bold")), key.help) for key in keys)
         ]
-        for title, table in badges.LEGEND.items():
+        for title, table in LEGEND.items():
             explained = facts((badge.text, badge.meaning) for badge in table.values())
             sections.append(Group(line(), heading(title), explained))
         with VerticalScroll(id="help") as box:

@@ -13,8 +13,10 @@ from pipewhy_tui.app.case import Case
 from pipewhy_tui.app.panes import first_place, view_of
 from pipewhy_tui.app.panes.view import View
 from pipewhy_tui.app.places import Pair, Place, Trail
-from pipewhy_tui.text import sentences, verdicts
-from pipewhy_tui.text.text import counted, line
+from pipewhy_tui.text.coverage import coverage_label
+from pipewhy_tui.text.divergence import what_changed
+from pipewhy_tui.text.formatting import counted, line
+from pipewhy_tui.text.verdict import verdict_headline
 
 _NOT_FAULTS = ("no_checkpoints", "no_parent", "ambiguous_checkpoint")
 
@@ -133,7 +135,7 @@ def _title(case: Case) -> Text:
         line(("pipewhy", "accent.strong")),
         line((context.namespace, "bold")) if context.namespace != "default" else None,
         line(case.before, (" → ", "muted"), case.after) if case.comparison else line(case.after),
-        line(f"{counted(count, 'artifact')}, ", sentences.coverage(context), style="muted")
+        line(f"{counted(count, 'artifact')}, ", coverage_label(context), style="muted")
         if count
         else None,
     ]
@@ -142,9 +144,9 @@ def _title(case: Case) -> Text:
 
 def _headline(case: Case) -> Text:
     if case.explanation:
-        return verdicts.headline(case.explanation)
+        return verdict_headline(case.explanation)
     if case.comparison and (case.comparison.is_observed or case.comparison.signs.height):
-        return sentences.what_changed(case.comparison)
+        return what_changed(case.comparison)
     if case.problem and case.problem.code not in _NOT_FAULTS:
         fork = " In pane 1, f compares two branches." * (case.problem.code == "not_an_ancestor")
         return line(("! ", "alarm.strong"), case.problem.message, fork)

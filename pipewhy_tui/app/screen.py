@@ -19,7 +19,7 @@ from pipewhy_tui.app.widgets.detail import DetailBox
 from pipewhy_tui.app.widgets.pane import Pane
 from pipewhy_tui.app.widgets.tour import Stop, Tour
 from pipewhy_tui.app.widgets.virtual_list import VirtualList
-from pipewhy_tui.text.text import line, literal
+from pipewhy_tui.text.formatting import line, literal
 
 # These load polars, which waits until the first frame is drawn.
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pipewhy_tui.app.case import Case
     from pipewhy_tui.app.navigator import Navigator, Scene
     from pipewhy_tui.app.panes.view import View
-    from pipewhy_tui.text.lines import Row
+    from pipewhy_tui.text.formatting import Row
 
 _POLL_SECONDS = 2
 

@@ -9,8 +9,8 @@ from pipewhy.explain import Explanation
 from pipewhy.workspace.incidents import current_user
 from pipewhy_tui.app.navigator import Navigator
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import incidents as words
-from pipewhy_tui.text import report, verdicts
+from pipewhy_tui.text.incidents import incident_sentence, registration_summary, why_assigned
+from pipewhy_tui.text.report import summary
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _register(navigator: Navigator, _: str) -> str:
     navigator.go(Place("incidents", cursor=assignment.incident))
     if assignment.outcome == "new":
         return f"Registered as {assignment.incident}. o takes it."
-    return f"{words.registered([assignment])} {words.why_assigned(assignment)}"
+    return f"{registration_summary([assignment])} {why_assigned(assignment)}"
 
 
 def _summary(navigator: Navigator, incident: str | None, _: str) -> str:
@@ -68,14 +68,12 @@ def _summary(navigator: Navigator, incident: str | None, _: str) -> str:
         if comparison is None:
             raise PipewhyError("nothing_selected", "There is no comparison to sum up.")
         found = navigator.case.explanation or Explanation(investigation.diagnosis(comparison))
-        return report.summary(found, investigation.incidents_of(found))
+        return summary(found, investigation.incidents_of(found))
     tracked = investigation.incidents.get(incident)
     evidence = investigation.evidence_of(tracked.assignments[-1].observation)
     if evidence is None:
-        return verdicts.incident_told(tracked)
-    return report.summary(
-        Explanation(investigation.diagnosis(evidence), tracked.artifact), [tracked]
-    )
+        return incident_sentence(tracked)
+    return summary(Explanation(investigation.diagnosis(evidence), tracked.artifact), [tracked])
 
 
 def _accept(navigator: Navigator, artifact: str, note: str) -> str:

@@ -44,7 +44,7 @@ def register(
 ) -> None:
     """Register these artifacts' changes, by default every change. Twice adds nothing."""
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import incidents as as_text
+    from pipewhy_tui.text.incidents import register_output
 
     investigation = common.investigation()
     comparison = investigation.compare(before, after)
@@ -58,9 +58,7 @@ def register(
     assignments = investigation.incidents.register(sightings, who=by)
     touched = {each.incident for each in assignments}
     found = [each for each in investigation.incidents.all() if each.id in touched]
-    common.answer(
-        as_json.register, as_text.register, assignments, found, impact, comparison.lineage
-    )
+    common.answer(as_json.register, register_output, assignments, found, impact, comparison.lineage)
 
 
 @incidents.command("list", epilog=example("incidents list --state open"))
@@ -69,11 +67,11 @@ def register(
 def list_(common: Common, state: str | None) -> None:
     """List the incidents, oldest first."""
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import incidents as as_text
+    from pipewhy_tui.text.incidents import list_output
 
     investigation = common.investigation()
     found = [each for each in investigation.incidents.all() if state in (None, each.state)]
-    common.answer(as_json.incidents, as_text.listed, found, investigation.lineage())
+    common.answer(as_json.incidents, list_output, found, investigation.lineage())
 
 
 @incidents.command(epilog=example("incidents show INC-1"))
@@ -82,11 +80,11 @@ def list_(common: Common, state: str | None) -> None:
 def show(common: Common, incident: str) -> None:
     """Show an incident's observations and notes."""
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import incidents as as_text
+    from pipewhy_tui.text.incidents import show_output
 
     investigation = common.investigation()
     common.answer(
-        as_json.incident, as_text.show, investigation.incidents.get(incident), investigation
+        as_json.incident, show_output, investigation.incidents.get(incident), investigation
     )
 
 
@@ -139,11 +137,11 @@ def _record(
     by: str | None,
 ) -> None:
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import incidents as as_text
+    from pipewhy_tui.text.incidents import event_output
 
     investigation = common.investigation()
     found = investigation.incidents.record(incident, action, text, who=by)
-    common.answer(as_json.incident, as_text.recorded, found, investigation)
+    common.answer(as_json.incident, event_output, found, investigation)
 
 
 COMMANDS = (incidents,)

@@ -11,14 +11,14 @@ import click
 from pipewhy import __version__
 from pipewhy.errors import PipewhyError
 from pipewhy_tui.cli import (
+    compare,
     completion,
-    evidence,
     incidents,
-    launch,
-    questions,
+    lineage,
+    maintenance,
+    open_app,
     record,
-    triage,
-    upkeep,
+    why,
 )
 from pipewhy_tui.cli.output import print_error
 
@@ -49,7 +49,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         command
-        for module in (launch, record, triage, questions, evidence, incidents, upkeep, completion)
+        for module in (open_app, record, why, lineage, compare, incidents, maintenance, completion)
         for command in module.COMMANDS
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

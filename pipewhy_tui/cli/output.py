@@ -9,14 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
-#: Beyond this many rows a person wants the app or the JSON.
-MOST_LINES = 500
-
 
 def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
-    from pipewhy_tui.text.palette import terminal_theme
+    from pipewhy_tui.text.colours import terminal_theme
 
     stream = sys.stderr if stderr else sys.stdout
     if hasattr(stream, "reconfigure"):
@@ -72,7 +69,7 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int, str], None]]:
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 
-    from pipewhy_tui.text.text import shortened
+    from pipewhy_tui.text.formatting import shortened
 
     columns = (
         SpinnerColumn(),
@@ -89,7 +86,7 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int, str], None]]:
 
 
 def _say(label: str, style: str, message: str) -> None:
-    from pipewhy_tui.text.text import line
+    from pipewhy_tui.text.formatting import line
 
     console(stderr=True).print(line((f"{label}: ", style), message), soft_wrap=True)
 

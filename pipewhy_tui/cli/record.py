@@ -97,7 +97,7 @@ def capture(
     from pipewhy.exports import config_for
     from pipewhy.exports.times import parse_time
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import recorded as as_text
+    from pipewhy_tui.text.capture import capture_output, dry_run_output
 
     time = None if at is None else parse_time(at)
     if (as_of and (at or backfill)) or ((as_of or backfill) and checkpoint_id):
@@ -119,12 +119,12 @@ def capture(
             **{name: value for name, value in options.items() if value is not None},
         )
         if dry_run:
-            return common.answer(as_json.preview, as_text.preview, recorder.preview())
+            return common.answer(as_json.preview, dry_run_output, recorder.preview())
         captured = recorder.backfill(past) if past else [recorder.record(checkpoint_id, time)]
     failures = captured[-1].tables.filter(status="failed")["table", "reason"].iter_rows()
     warn(dict.fromkeys(captured[-1].warnings))
     warn(f"{table} was not read: {reason}." for table, reason in failures)
-    return common.answer(as_json.capture, as_text.capture, captured)
+    return common.answer(as_json.capture, capture_output, captured)
 
 
 @click.command("import", epilog=example("import target/", "import edges.csv observations.csv"))
@@ -134,11 +134,11 @@ def import_(common: Common, paths: tuple[str, ...]) -> None:
     """Add exports to the workspace. Twice is the same as once."""
     from pipewhy.exports import read_exports
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import recorded as as_text
+    from pipewhy_tui.text.capture import import_output
 
     exports = read_exports(paths)
     warn(exports.warnings)
-    common.answer(as_json.imported, as_text.imported, common.workspace().add(exports))
+    common.answer(as_json.imported, import_output, common.workspace().add(exports))
 
 
 COMMANDS = (capture, import_)

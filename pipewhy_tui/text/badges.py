@@ -1,12 +1,14 @@
 """Every badge and glyph, with what it means. The detail, the help and the docs all read this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from pipewhy.compare.comparison import SIGN_GROUPS
-from pipewhy_tui.text.text import line
+from pipewhy_tui.text.formatting import fitted, line
+from pipewhy_tui.text.layout import Lines
 
 
 class Badge(NamedTuple):
@@ -29,6 +31,7 @@ STATUS = {
     "unknown": Badge("?", "doubt", "It was not read both times, so it may have changed."),
     "without_table": Badge("◇", "muted", "It has no table to read, so nothing is known."),
 }
+
 
 BADGES = {
     "origin": Badge(
@@ -87,6 +90,7 @@ BADGES = {
     ),
 }
 
+
 TIMING = {
     "distinct": Badge(
         "DISTINCT", "good", "Its window meets no other, so it has one rank among the known changes."
@@ -103,6 +107,7 @@ TIMING = {
     ),
 }
 
+
 MARKS = {
     "shared": Badge("↗ shared", "muted", "Also reached another way, and unfolded there."),
     "inferred": Badge(
@@ -111,6 +116,7 @@ MARKS = {
     "cycle": Badge("↺ cycle", "doubt", "This edge closes a cycle."),
 }
 
+
 ROLES = {
     "direct": Badge("direct", "accent", "The value is computed from that column."),
     "indirect": Badge(
@@ -118,6 +124,7 @@ ROLES = {
     ),
     "unknown": Badge("unknown", "doubt", "That column may matter, and nothing says if it does."),
 }
+
 
 OUTCOMES = {
     "pass": Badge("✓ pass", "good", "The evidence shows that the edge does what it declares."),
@@ -129,6 +136,7 @@ OUTCOMES = {
     "unsupported": Badge("? unsupported", "doubt", "The check cannot judge such values exactly."),
 }
 
+
 ASSIGNMENTS = {
     "new": Badge("NEW", "alarm", "It opened an incident, anchored at the start of its window."),
     "recurrence": Badge("RECURRENCE", "changed", "It lies within the policy's span of the anchor."),
@@ -136,6 +144,7 @@ ASSIGNMENTS = {
     "late": Badge("LATE", "doubt", "It starts before the anchor, so it is an incident of its own."),
     "untimed": Badge("UNTIMED", "doubt", "It has no window on a known clock, and stands alone."),
 }
+
 
 LEGEND = {
     "Glyphs": STATUS,
@@ -185,3 +194,15 @@ def badge_strip(badges: list[Badge], width: int) -> Text:
             words.append(badge.text)
     rest = [line((f"+{len(badges) - len(words)}", "muted"))] if len(words) < len(badges) else []
     return Text("  ").join([*words, *rest])
+
+
+def explained_badges(badges: Iterable[Badge]) -> RenderableType:
+    return Group(*(line(badge.text, "  ", (badge.meaning, "muted")) for badge in badges))
+
+
+def legend(badges: list[Badge]) -> Lines:
+    if badges:
+        yield line()
+    room = max((len(badge.word) for badge in badges), default=0) + 2
+    for badge in badges:
+        yield line(fitted(badge.text, room), (badge.meaning, "muted"))

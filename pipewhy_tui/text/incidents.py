@@ -1,7 +1,7 @@
-"""Incidents, and why each observation went where it did."""
+"""Incidents and their observations: the Incidents pane and `pipewhy incidents`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -10,9 +10,9 @@ from pipewhy.graph import PipelineGraph
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Assignment
 from pipewhy.workspace.incidents import Event, TrackedIncident
-from pipewhy_tui.text.badges import ASSIGNMENTS
-from pipewhy_tui.text.details import Fact, facts, paragraphs
-from pipewhy_tui.text.text import counted, fitted, line, moment, shortened, some
+from pipewhy_tui.text.badges import ASSIGNMENTS, legend
+from pipewhy_tui.text.formatting import counted, fitted, line, moment, shortened, some
+from pipewhy_tui.text.layout import MOST_LINES, Fact, Lines, facts, heading, note, paragraphs
 
 EVIDENCE_GONE = "The checkpoints behind it are gone, and the registry holds identities only."
 
@@ -31,6 +31,12 @@ def incident_line(incident: TrackedIncident, lineage: PipelineGraph, names: int)
     )
 
 
+def incident_sentence(incident: TrackedIncident) -> str:
+    owner = f"owned by {incident.owner}" if incident.owner else "with no owner"
+    seen = some([each.observation.after for each in reversed(incident.assignments)])
+    return f"{incident.id} is {incident.state}, {owner}; seen at {seen}."
+
+
 def assignment_line(assignment: Assignment, lineage: PipelineGraph | None = None) -> Text:
     """Within its incident's page it needs no name, and so no `lineage`."""
     seen, badge = assignment.observation, fitted(ASSIGNMENTS[assignment.outcome].text, 12)
@@ -41,7 +47,7 @@ def assignment_line(assignment: Assignment, lineage: PipelineGraph | None = None
 
 def why_assigned(assignment: Assignment) -> str:
     seen, anchor = assignment.observation, moment(assignment.anchor)
-    span = counted_days(seen.group.policy.window.total_seconds() / 86_400)
+    span = _counted_days(seen.group.policy.window.total_seconds() / 86_400)
     if assignment.outcome == "untimed":
         lack = "no window" if seen.ineligible == "no_window" else "a window on an unknown clock"
         return f"It has {lack}, so it is an incident of its own that takes no recurrences."
@@ -56,11 +62,11 @@ def why_assigned(assignment: Assignment) -> str:
     }[assignment.outcome]
 
 
-def counted_days(days: float) -> str:
+def _counted_days(days: float) -> str:
     return f"{days:g} day{'' if days == 1 else 's'}"
 
 
-def registered(assignments: Sequence[Assignment]) -> str:
+def registration_summary(assignments: Sequence[Assignment]) -> str:
     if not assignments:
         return "There was nothing to register."
     if len(assignments) == 1:
@@ -86,11 +92,11 @@ def event_line(event: Event) -> Text:
     )
 
 
-def impact(inherited: Sequence[str], lineage: PipelineGraph) -> str:
+def _inherited_names(inherited: Sequence[str], lineage: PipelineGraph) -> str:
     return some([lineage.label(name) for name in inherited[:6]], len(inherited), 6)
 
 
-def summary(incident: TrackedIncident, investigation: Investigation) -> list[Fact]:
+def _incident_facts(incident: TrackedIncident, investigation: Investigation) -> list[Fact]:
     lineage = investigation.lineage()
     inherited = investigation.inherited_from(incident.assignments[-1].observation)
     first = incident.assignments[0].observation
@@ -99,17 +105,17 @@ def summary(incident: TrackedIncident, investigation: Investigation) -> list[Fac
         ("what", f"{lineage.label(incident.artifact)} {incident.group.kind}"),
         ("state", line(state, f", owned by {incident.owner}" if incident.owner else ", no owner")),
         ("seen", f"{counted(len(incident.assignments), 'time')}, first at {first.after}"),
-        ("impact", impact(inherited, lineage)),
+        ("impact", _inherited_names(inherited, lineage)),
     ]
 
 
-def incident(found: TrackedIncident, investigation: Investigation) -> RenderableType:
+def incident_detail(found: TrackedIncident, investigation: Investigation) -> RenderableType:
     return paragraphs(
-        facts(summary(found, investigation)), Group(*map(event_line, found.events[-30:]))
+        facts(_incident_facts(found, investigation)), Group(*map(event_line, found.events[-30:]))
     )
 
 
-def assignment(found: Assignment, has_evidence: bool) -> RenderableType:
+def assignment_detail(found: Assignment, has_evidence: bool) -> RenderableType:
     seen, badge = found.observation, ASSIGNMENTS[found.outcome]
     window = f"{moment(seen.start)} to {moment(seen.end)}, {seen.group.clock or 'unknown clock'}"
     known: list[Fact] = [
@@ -120,3 +126,52 @@ def assignment(found: Assignment, has_evidence: bool) -> RenderableType:
         ("became", seen.after_fingerprint),
     ]
     return Group(line(badge.text, "  ", why_assigned(found)), facts(known))
+
+
+def register_output(
+    assignments: Sequence[Assignment],
+    _: Sequence[TrackedIncident],
+    impact: Mapping[str, Sequence[str]],
+    lineage: PipelineGraph,
+    width: int,
+) -> Lines:
+    yield line(registration_summary(assignments))
+    yield from (assignment_line(each, lineage) for each in assignments[:MOST_LINES])
+    for origin, inherited in impact.items():
+        if inherited:
+            yield note(
+                f"The impact of {lineage.label(origin)}: {_inherited_names(inherited, lineage)}."
+            )
+    outcomes = {each.outcome for each in assignments}
+    yield from legend([badge for outcome, badge in ASSIGNMENTS.items() if outcome in outcomes])
+
+
+def list_output(incidents: Sequence[TrackedIncident], lineage: PipelineGraph, width: int) -> Lines:
+    if not incidents:
+        yield line("There are no such incidents.")
+        yield note("`pipewhy incidents register ARTIFACT` opens one.")
+    shown = incidents[-MOST_LINES:]
+    names = max((len(lineage.label(each.artifact)) for each in shown), default=0)
+    yield from (incident_line(each, lineage, min(names, 50)) for each in shown)
+    if len(shown) < len(incidents):
+        yield note(f"… and {len(incidents) - len(shown):,} older; --json lists all.")
+
+
+def show_output(incident: TrackedIncident, investigation: Investigation, width: int) -> Lines:
+    yield line((incident.id, "bold"))
+    yield facts(_incident_facts(incident, investigation))
+    yield line()
+    yield heading("Observations")
+    for each in incident.assignments[-MOST_LINES:]:
+        yield line("  ", assignment_line(each))
+        yield note(f"    {why_assigned(each)}")
+    if investigation.evidence_of(incident.assignments[0].observation) is None:
+        yield line(("  " + EVIDENCE_GONE, "doubt"))
+    yield line()
+    yield heading("What people did")
+    yield from (line("  ", event_line(event)) for event in incident.events)
+
+
+def event_output(incident: TrackedIncident, investigation: Investigation, width: int) -> Lines:
+    yield from list_output([incident], investigation.lineage(), width)
+    yield line("  ", event_line(incident.events[-1]))

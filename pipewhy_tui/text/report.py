@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pipewhy.compare import Comparison
 from pipewhy.explain import Explanation
 from pipewhy.workspace.incidents import TrackedIncident
-from pipewhy_tui.text import sentences, verdicts
-from pipewhy_tui.text.text import counted, line, literal, moment
+from pipewhy_tui.text.divergence import what_changed
+from pipewhy_tui.text.formatting import counted, line, literal, moment
+from pipewhy_tui.text.impact import dashboards, with_owners
+from pipewhy_tui.text.incidents import incident_sentence
+from pipewhy_tui.text.verdict import confidence, verdict_headline, verdict_line, verdict_summary
 
 _MOST_ITEMS, _MOST_LINES = 40, 10
 # An underscore within a word is no emphasis. The rest stops links, mentions and emoji.
@@ -18,15 +21,15 @@ _MARKUP = re.compile(
 
 def summary(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> str:
     comparison = explanation.comparison
-    told = [f"{comparison.before} → {comparison.after}: {verdicts.headline(explanation).plain}"]
-    briefing = {label: line(part).plain for label, part in verdicts.briefing(explanation, ())}
+    told = [f"{comparison.before} → {comparison.after}: {verdict_headline(explanation).plain}"]
+    briefing = {label: line(part).plain for label, part in verdict_summary(explanation, ())}
     told += [
         f"{each.title()}: {briefing[each]}" for each in ("exposed", "confirm") if briefing.get(each)
     ]
     if not comparison.is_observed:
         signs = comparison.signs["id", "says"].head(_MOST_LINES).iter_rows()
         told += [f"{comparison.label(n)}: {says}{_below(comparison, n)}" for n, says in signs]
-    told += map(verdicts.incident_told, incidents[:3])
+    told += map(incident_sentence, incidents[:3])
     return "\n".join(map(literal, told))
 
 
@@ -42,13 +45,13 @@ def markdown(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> 
         "Path": _mermaid(explanation),
         "Exposure": _items(_exposure(explanation)),
         "What the exports show": _items(_signs(explanation.comparison)),
-        "Incidents": _items(_text(verdicts.incident_told(each)) for each in incidents),
+        "Incidents": _items(_text(incident_sentence(each)) for each in incidents),
         "To confirm it": _fenced("sql", literal(explanation.query)) if explanation.query else "",
         "What is not known": _items(map(_text, _unknown(explanation))),
     }
-    told = verdicts.verdict(explanation).plain[2:]
+    told = verdict_line(explanation).plain[2:]
     if not explanation.comparison.is_observed:
-        told = sentences.what_changed(explanation.comparison).plain
+        told = what_changed(explanation.comparison).plain
     title = _text(told.removesuffix("."))
     parts = [f"# {title}", *(f"## {name}\n\n{body}" for name, body in sections.items() if body)]
     return "\n\n".join(parts) + "\n"
@@ -72,7 +75,7 @@ def _signs(comparison: Comparison) -> Iterator[str]:
 
 def _below(comparison: Comparison, artifact_id: str) -> str:
     rows = comparison.below(artifact_id)
-    boards = sentences.with_owners(sentences.dashboards(rows))
+    boards = with_owners(dashboards(rows))
     return f" {rows.height:,} downstream{boards and f', among them {boards}'}." * bool(rows.height)
 
 
@@ -80,7 +83,7 @@ def _exposure(explanation: Explanation) -> Iterator[str]:
     rows = explanation.exposed.sort(
         "has_table", "affected", "label", descending=[False, True, False]
     )
-    boards = set(sentences.dashboards(rows)["id"])
+    boards = set(dashboards(rows)["id"])
     for row in rows.iter_rows(named=True):
         if row["affected"]:
             state = "visibly affected"
@@ -100,7 +103,7 @@ def _exposure(explanation: Explanation) -> Iterator[str]:
 def _unknown(explanation: Explanation) -> Iterator[str]:
     if explanation.suspects:
         yield "Whether this is the cause. It is the likeliest origin, and no proof."
-    yield from verdicts.confidence(explanation)
+    yield from confidence(explanation)
     failed = explanation.considered.drop_nulls("reason")["label", "reason"]
     yield from (f"{label} was not read: {reason}." for label, reason in failed.iter_rows())
 

@@ -3,15 +3,16 @@
 from pipewhy_tui.app.case import Case
 from pipewhy_tui.app.panes.artifact import ArtifactPage
 from pipewhy_tui.app.panes.checkpoints import Checkpoints
+from pipewhy_tui.app.panes.checks import ChecksPage
 from pipewhy_tui.app.panes.columns import CodePage, ColumnTree
+from pipewhy_tui.app.panes.command_palette import Palette
 from pipewhy_tui.app.panes.divergence import Divergence
 from pipewhy_tui.app.panes.downstream import Artifacts, Downstream
 from pipewhy_tui.app.panes.earliest import Earliest
-from pipewhy_tui.app.panes.evidence import ChecksPage, RowsPage
 from pipewhy_tui.app.panes.fork import ForkView
 from pipewhy_tui.app.panes.incidents import IncidentPage, Incidents
 from pipewhy_tui.app.panes.map import Map
-from pipewhy_tui.app.panes.palette import Palette
+from pipewhy_tui.app.panes.row_diff import RowsPage
 from pipewhy_tui.app.panes.view import View
 from pipewhy_tui.app.panes.why import WhyPage
 from pipewhy_tui.app.places import Place

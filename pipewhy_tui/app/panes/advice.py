@@ -4,8 +4,8 @@ from rich.console import Group, RenderableType
 
 from pipewhy.errors import PipewhyError
 from pipewhy_tui.app.case import Case
-from pipewhy_tui.text.details import paragraphs
-from pipewhy_tui.text.text import line
+from pipewhy_tui.text.formatting import line
+from pipewhy_tui.text.layout import paragraphs
 
 CAPTURE = "pipewhy capture   # in a dbt project; elsewhere name a folder or a URL"
 

@@ -12,10 +12,15 @@ from pipewhy.compare.column_changes import observed_columns
 from pipewhy.explain.charts import shares
 from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import details, evidence, lines, pictures, sentences, verdicts
+from pipewhy_tui.text.artifact_details import column_change
 from pipewhy_tui.text.badges import STATUS
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import counted, fitted, line, shortened
+from pipewhy_tui.text.charts import Histogram
+from pipewhy_tui.text.checks import check_line
+from pipewhy_tui.text.formatting import Row, counted, fitted, line, shortened
+from pipewhy_tui.text.impact import dashboards, exposure_counts
+from pipewhy_tui.text.layout import name_width, paragraphs
+from pipewhy_tui.text.lineage_tree import artifact_line
+from pipewhy_tui.text.verdict import about_artifact, about_column
 
 _MOST_NEIGHBOURS = 50
 
@@ -27,11 +32,11 @@ class ArtifactPage(Page):
         dossier = self.case.investigation.describe(self.subject, self.case.comparison)
         self.crumb, self.title = dossier.label, line((dossier.label, "bold"))
         found = self.case.explanation
-        unusual = verdicts.about(found, dossier.id) if found else ()
+        unusual = about_artifact(found, dossier.id) if found else ()
         told = line(STATUS["unusual"].text, " The evidence, and where it likely began")
         yield "Unusual", [Entry("why", fixed(told), Place("why"))] if any(unusual) else []
         lineage, to_checks = self.case.lineage, Place("checks", dossier.id)
-        checks = [fixed(evidence.check_line(check, lineage)) for check in dossier.checks]
+        checks = [fixed(check_line(check, lineage)) for check in dossier.checks]
         yield "Checks", [Entry(str(number), text, to_checks) for number, text in enumerate(checks)]
         is_kept = (
             (self.case.comparison.new.of(dossier.id) or {}).get("retained")
@@ -45,9 +50,9 @@ class ArtifactPage(Page):
             told = line(("± ", "accent"), "How its SQL changed")
             yield "SQL", [Entry("sql", fixed(told), Place("sql", dossier.id))]
         yield "Columns", self._columns(dossier)
-        exposure = line(("↓ ", "accent"), sentences.exposure(dossier.exposed))
+        exposure = line(("↓ ", "accent"), exposure_counts(dossier.exposed))
         tree = Entry("tree", fixed(exposure), Place("downstream", dossier.id))
-        yield "Exposed", [tree, *_neighbours(sentences.dashboards(dossier.exposed))]
+        yield "Exposed", [tree, *_neighbours(dashboards(dossier.exposed))]
         yield "Reads from", _neighbours(dossier.parents)
         steps = dossier.history.reverse() if dossier.history["status"].is_not_null().any() else None
         yield "Checkpoints, latest first", [] if steps is None else self._steps(steps)
@@ -60,11 +65,11 @@ class ArtifactPage(Page):
             dict.fromkeys(("before", "after")) | {"name": n} for n in known
         ]
         observed = observed_columns(case.comparison)
-        names = lines.name_width(pl.Series([row["name"] for row in rows], dtype=pl.String), 30)
+        names = name_width(pl.Series([row["name"] for row in rows], dtype=pl.String), 30)
         entries, odd = [], set()
         for row in rows:
             name = row["name"]
-            unusual = verdicts.about_column(case.explanation, dossier.id, name)
+            unusual = about_column(case.explanation, dossier.id, name)
             status = "unusual" if unusual else observed(dossier.id, name)
             odd |= {name} if unusual else set()
             tree = Place("column", dossier.id, upstream, name) if name in known else None
@@ -77,14 +82,14 @@ class ArtifactPage(Page):
         found = shares(comparison.profiles(artifact_id), column) if comparison else None
         edges = self.case.investigation.columns(comparison).edges(artifact_id)
         made = dict.fromkeys(each.note for each in edges if each.column == column and each.note)
-        return column, details.paragraphs(
-            pictures.Histogram(found) if found else None,
+        return column, paragraphs(
+            Histogram(found) if found else None,
             Group(*unusual, *(line((note or "", "accent")) for note in made)),
             line(("Enter follows it through the lineage.", "muted")),
         )
 
     def _steps(self, steps: pl.DataFrame) -> list[Entry]:
-        names = lines.name_width(steps["checkpoint"], 24)
+        names = name_width(steps["checkpoint"], 24)
         return [
             Entry(
                 row["checkpoint"],
@@ -97,7 +102,7 @@ class ArtifactPage(Page):
 
 def _neighbours(rows: pl.DataFrame) -> list[Entry]:
     return [
-        Entry(row["id"], partial(lines.artifact_line, row), Place("artifact", row["id"]), row["id"])
+        Entry(row["id"], partial(artifact_line, row), Place("artifact", row["id"]), row["id"])
         for row in rows.head(_MOST_NEIGHBOURS).to_dicts()
     ]
 
@@ -117,7 +122,7 @@ def _step(row: Row, names: int, width: int) -> Text:
 
 def _column(row: Row, status: str, names: int, width: int) -> Text:
     if row["before"] != row["after"]:
-        told = line(STATUS["changed"].text, " ", (details.column_change(row), "changed"))
+        told = line(STATUS["changed"].text, " ", (column_change(row), "changed"))
         return fitted(told, width)
     badge, typed = STATUS[status], fitted((row["after"] or "", "muted"), 18)
     told = line(badge.text, " ", fitted(row["name"], names), "  ", typed, (status, badge.style))

@@ -6,9 +6,8 @@ from rich.text import Text
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import Detail, View
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import details, lines
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import counted, fitted, line, moment, shortened
+from pipewhy_tui.text.checkpoints import checkpoint_detail, checkpoint_summary, record_summary
+from pipewhy_tui.text.formatting import Row, counted, fitted, line, moment, shortened
 
 _DEEPEST = 5
 
@@ -47,10 +46,10 @@ class Checkpoints(View):
         glyph = "┆" if row["expired_parent"] else glyph
         style = "alarm" if row["fault"] else "changed" if compared else "accent"
         role = {self.case.before: "before", self.case.after: "after"}.get(row["key"], "")
-        own = None if row["read"] is not None or row["fault"] else details.own_summary(row)
+        own = None if row["read"] is not None or row["fault"] else record_summary(row)
         room = max(8 + len(guide), min(self._names, width - (60 if own else 28))) - len(guide)
         name = fitted((shortened(row["key"], room), "bold" if compared else ""), room)
-        summary = line(("no path", "alarm")) if row["fault"] else lines.checkpoint_summary(row)
+        summary = line(("no path", "alarm")) if row["fault"] else checkpoint_summary(row)
         start = line((guide, "muted"), (glyph, style), " ", name, " ")
         parts = (own and line(own), line((moment(row["time"]), "muted")), summary)
         rest = Text("  ").join(part for part in parts if part)
@@ -61,7 +60,7 @@ class Checkpoints(View):
         # A duplicated id spoils every path, and not only those that pass through it.
         row = {**row, "fault": timeline.fault_of(row["key"])}
         path = [] if row["fault"] else timeline.path(row["key"])
-        return row["key"], details.checkpoint(
+        return row["key"], checkpoint_detail(
             row, path, timeline.row(path[0])["expired_parent"] if path else None
         )
 

@@ -11,10 +11,12 @@ from pipewhy.graph.columns import ANY
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import Detail, Entry, Page, View, fixed
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import columns, details, verdicts
 from pipewhy_tui.text.badges import ROLES
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import line
+from pipewhy_tui.text.columns import column_counts, column_gaps, column_name, column_tree_line
+from pipewhy_tui.text.formatting import Row, line
+from pipewhy_tui.text.layout import Fact, facts, paragraphs
+from pipewhy_tui.text.sql_diff import sql_diff_line
+from pipewhy_tui.text.verdict import about_column
 
 
 class ColumnTree(View):
@@ -31,23 +33,23 @@ class ColumnTree(View):
             direction="reverse" if place.upstream else "forward",
             comparison=case.comparison,
         )
-        root = columns.name(case.lineage.label(self.subject), place.column)
+        root = column_name(case.lineage.label(self.subject), place.column)
         self.crumb = f"{place.column} {'↑' if place.upstream else '↓'}"
         self.title = line(root, style="bold")
-        gaps = " ".join(columns.gaps(reach, case.lineage)[:2])
-        self.headline = line(root, ": ", columns.tally(reach), " ", (gaps, "doubt"))
+        gaps = " ".join(column_gaps(reach, case.lineage)[:2])
+        self.headline = line(root, ": ", column_counts(reach), " ", (gaps, "doubt"))
         rows = column_tree(reach, case.lineage, case.comparison)
         key = pl.concat_str("id", pl.col("column").fill_null(""), separator="\0")
         return self.matching(rows.with_columns(key=key), "label", "column", "role")
 
     def row_line(self, row: Row, width: int) -> Text:
-        if verdicts.about_column(self.case.explanation, row["id"], row["column"]):
+        if about_column(self.case.explanation, row["id"], row["column"]):
             row = {**row, "observed": "unusual"}
-        return columns.tree_line({**row, "trail": "0"} if self.filter else row, width)
+        return column_tree_line({**row, "trail": "0"} if self.filter else row, width)
 
     def detail(self, row: Row) -> Detail:
         role = ROLES[row["role"]]
-        known: list[details.Fact] = [
+        known: list[Fact] = [
             ("role", line(role.text, "  ", role.meaning) if row["trail"] else None),
             (
                 "through",
@@ -56,9 +58,9 @@ class ColumnTree(View):
             ("because", row["reason"]),
             ("content", row["observed"]),
         ]
-        title = columns.name(row["label"], row["column"]).plain
-        about = verdicts.about_column(self.case.explanation, row["id"], row["column"])
-        return title, details.paragraphs(*about, details.facts(known))
+        title = column_name(row["label"], row["column"]).plain
+        about = about_column(self.case.explanation, row["id"], row["column"])
+        return title, paragraphs(*about, facts(known))
 
     def open(self, row: Row) -> Place | None:
         if row["column"] in (None, ANY) or not row["trail"]:
@@ -66,7 +68,7 @@ class ColumnTree(View):
         return Place("column", row["id"], self.place.upstream, row["column"])
 
     def copied(self, row: Row) -> str:
-        return columns.name(row["label"], row["column"]).plain
+        return column_name(row["label"], row["column"]).plain
 
 
 class CodePage(Page):
@@ -83,5 +85,5 @@ class CodePage(Page):
         what = "Its file" if kind == "code" else "Its compiled SQL, from the same file"
         yield (
             f"{what}, {comparison.before} → {comparison.after}",
-            [Entry(str(n), fixed(columns.diff_line(text))) for n, text in enumerate(changed)],
+            [Entry(str(n), fixed(sql_diff_line(text))) for n, text in enumerate(changed)],
         )

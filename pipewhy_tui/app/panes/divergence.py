@@ -5,9 +5,10 @@ from rich.text import Text
 
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import View, under_headings
-from pipewhy_tui.text import lines, sentences, verdicts
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import line
+from pipewhy_tui.text.divergence import GROUP_HEADINGS, change_counts, divergence_line
+from pipewhy_tui.text.formatting import Row, line
+from pipewhy_tui.text.layout import name_width
+from pipewhy_tui.text.verdict import spark
 
 
 class Divergence(View):
@@ -22,7 +23,7 @@ class Divergence(View):
         if comparison is None or not (comparison.is_observed or comparison.signs.height):
             self.empty = advice.no_comparison(self.case)
             return None
-        self.title = sentences.tally(comparison)
+        self.title = change_counts(comparison)
         explanation = self.case.explanation
         rows = explanation.rows if explanation else comparison.rows
         if unusual := rows.filter(
@@ -30,12 +31,10 @@ class Divergence(View):
         ).height:
             self.title = line((f"{unusual:,} unusual", "alarm"), "; ", self.title)
         rows = self.matching(rows, "label", "id").with_columns(key="id")
-        self._names = lines.name_width(rows["label"], 60)
+        self._names = name_width(rows["label"], 60)
         groups = rows.group_by("group", maintain_order=True)
-        return under_headings(
-            (sentences.GROUP_HEADINGS[str(group)], members) for (group,), members in groups
-        )
+        return under_headings((GROUP_HEADINGS[str(group)], members) for (group,), members in groups)
 
     def row_line(self, row: Row, width: int) -> Text:
-        trend = verdicts.spark(row.get("series"), 8)
-        return lines.divergence_line(row, max(8, min(self._names, width - 40)), width, trend)
+        trend = spark(row.get("series"), 8)
+        return divergence_line(row, max(8, min(self._names, width - 40)), width, trend)

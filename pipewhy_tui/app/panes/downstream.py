@@ -6,9 +6,9 @@ from rich.text import Text
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import View, under_headings
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import lines, sentences
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import counted, line
+from pipewhy_tui.text.formatting import Row, counted, line
+from pipewhy_tui.text.impact import what_is_exposed
+from pipewhy_tui.text.lineage_tree import artifact_line, tree_line
 
 _OPENING_LINES = 300
 
@@ -30,9 +30,7 @@ class Downstream(View):
         self.crumb = f"{label} {'↑' if place.upstream else '↓'}"
         self.title = line(f"{outline.tree.size:,} {side} of ", (label, "bold"))
         if not place.upstream:
-            self.headline = sentences.what_is_exposed(
-                label, outline.members(), case.lineage.context
-            )
+            self.headline = what_is_exposed(label, outline.members(), case.lineage.context)
         if self.filter:
             return self.matching(outline.members(), "label", "id").with_columns(key="id")
         if place.opened is None:
@@ -43,7 +41,7 @@ class Downstream(View):
         return outline.lines(place.opened).with_columns(key=key)
 
     def row_line(self, row: Row, width: int) -> Text:
-        return (lines.artifact_line if self.filter else lines.tree_line)(row, width)
+        return (artifact_line if self.filter else tree_line)(row, width)
 
     def open(self, row: Row) -> Place | None:
         if row["id"] == self.place.subject:
@@ -84,7 +82,7 @@ class Artifacts(View):
 
     def row_line(self, row: Row, width: int) -> Text:
         feeds = line((f"feeds {row['outputs']:,}", "muted")) if row["outputs"] else None
-        return lines.artifact_line(row, width, None, feeds)
+        return artifact_line(row, width, None, feeds)
 
     def open(self, row: Row) -> Place | None:
         return Place("downstream", row["id"], upstream=bool(row["inputs"] and not row["outputs"]))

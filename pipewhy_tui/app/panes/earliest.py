@@ -5,9 +5,9 @@ from rich.text import Text
 
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import View, under_headings
-from pipewhy_tui.text import lines, sentences
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import counted, line
+from pipewhy_tui.text.formatting import Row, counted, line
+from pipewhy_tui.text.layout import heading, name_width
+from pipewhy_tui.text.ranking import axis_line, clock_domains, what_was_first, window_line
 
 _UNRANKED = "\0"
 
@@ -31,22 +31,22 @@ class Earliest(View):
         rows = comparison.lineage.described(comparison.ranking.rows).with_columns(key="id")
         steps = counted(len(comparison.path) - 1, "step")
         self.title = line(f"{counted(rows.height, 'change')} in {steps}")
-        self.headline = sentences.what_was_first(comparison)
-        self._spans = {clock: span for clock, _, span in lines.clock_domains(rows)}
+        self.headline = what_was_first(comparison)
+        self._spans = {clock: span for clock, _, span in clock_domains(rows)}
         rows = self.matching(rows, "label", "id")
-        self._names = lines.name_width(rows["label"], 60)
+        self._names = name_width(rows["label"], 60)
         return under_headings(
-            (clock or _UNRANKED, members) for clock, members, _ in lines.clock_domains(rows)
+            (clock or _UNRANKED, members) for clock, members, _ in clock_domains(rows)
         )
 
     def heading_line(self, row: Row, width: int) -> Text:
         if span := self._spans.get(row["heading"]):
-            return lines.axis_line(row["heading"], span, self._name_width(width), width)
-        return lines.heading("Unranked", row["members"])
+            return axis_line(row["heading"], span, self._name_width(width), width)
+        return heading("Unranked", row["members"])
 
     def row_line(self, row: Row, width: int) -> Text:
         span = self._spans[row["clock"]] if row["best_rank"] else None
-        return lines.window_line(row, span, self._name_width(width), width)
+        return window_line(row, span, self._name_width(width), width)
 
     def _name_width(self, width: int) -> int:
         return max(8, min(self._names, width - 42))

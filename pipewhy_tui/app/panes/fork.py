@@ -8,10 +8,11 @@ from pipewhy_tui.app.case import Case
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import Detail, View, under_headings
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import details, lines, sentences
 from pipewhy_tui.text.badges import BADGES, STATUS
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import counted, fitted, line, shortened
+from pipewhy_tui.text.checkpoints import checkpoint_detail
+from pipewhy_tui.text.divergence import row_count_change
+from pipewhy_tui.text.formatting import Row, counted, fitted, line, shortened
+from pipewhy_tui.text.layout import facts, heading, name_cell
 
 _SIDE = 15
 
@@ -58,7 +59,7 @@ class ForkView(View):
 
     def heading_line(self, row: Row, width: int) -> Text:
         ends = (fitted((shortened(end, _SIDE - 1), "muted"), _SIDE) for end in self._ends)
-        title = lines.heading(row["heading"], row["members"])
+        title = heading(row["heading"], row["members"])
         return (
             title if row["heading"] == "Branches" else line(fitted(title, width - 2 * _SIDE), *ends)
         )
@@ -66,7 +67,7 @@ class ForkView(View):
     def row_line(self, row: Row, width: int) -> Text:
         if row["side"] is None:
             sides = (fitted(_status(row[side]), _SIDE) for side in ("left", "right"))
-            return line(lines.name(row, width - 2 * _SIDE - 1), " ", *sides)
+            return line(name_cell(row, width - 2 * _SIDE - 1), " ", *sides)
         path = self._path(row)
         told = (f"  {counted(len(path) - 1, 'step')} from {path[0]}", "muted")
         return fitted(line(("● ", "accent"), (path[-1], "bold"), told), width)
@@ -74,17 +75,15 @@ class ForkView(View):
     def detail(self, row: Row) -> Detail:
         if row["side"] is not None:
             timeline, path = self.case.investigation.timeline, self._path(row)
-            return path[-1], details.checkpoint(
-                timeline.row(path[-1]) | {"fault": None}, path, None
-            )
+            return path[-1], checkpoint_detail(timeline.row(path[-1]) | {"fault": None}, path, None)
         sides = zip(self._ends, (self._fork.left, self._fork.right), strict=True)
-        return row["label"], details.facts(
+        return row["label"], facts(
             (
                 end,
                 line(
                     _status(found["status"]),
                     "  ",
-                    sentences.row_change(found),
+                    row_count_change(found),
                     " ",
                     " ".join(side.signs.filter(id=row["id"])["says"]),
                 ),

@@ -11,10 +11,15 @@ from pipewhy.lineage import Assignment
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import Detail, Entry, Page, View, fixed, under_headings
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import incidents as words
-from pipewhy_tui.text import lines
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import fitted, line
+from pipewhy_tui.text.formatting import Row, fitted, line
+from pipewhy_tui.text.incidents import (
+    assignment_detail,
+    assignment_line,
+    event_line,
+    incident_detail,
+    incident_line,
+)
+from pipewhy_tui.text.layout import name_width
 
 
 class Incidents(View):
@@ -44,19 +49,17 @@ class Incidents(View):
             iter(rows.filter(id=self.place.cursor or "")["key"]), self.place.cursor
         )
         rows = self.matching(rows, "key", "label", "assignee")
-        self._names = lines.name_width(rows["label"], 40)
+        self._names = name_width(rows["label"], 40)
         return under_headings(
             (state.title(), rows.filter(state=state)) for state in ("open", "resolved")
         )
 
     def row_line(self, row: Row, width: int) -> Text:
         names = max(8, min(self._names, width - 44))
-        return fitted(
-            words.incident_line(self._incidents[row["key"]], self.case.lineage, names), width
-        )
+        return fitted(incident_line(self._incidents[row["key"]], self.case.lineage, names), width)
 
     def detail(self, row: Row) -> Detail:
-        return row["key"], words.incident(self._incidents[row["key"]], self.case.investigation)
+        return row["key"], incident_detail(self._incidents[row["key"]], self.case.investigation)
 
     def open(self, row: Row) -> Place | None:
         return Place("incident", row["key"])
@@ -75,17 +78,15 @@ class IncidentPage(Page):
         yield (
             "Observations, latest first",
             [
-                Entry(
-                    str(number), fixed(words.assignment_line(each)), detail=partial(self._why, each)
-                )
+                Entry(str(number), fixed(assignment_line(each)), detail=partial(self._why, each))
                 for number, each in reversed(list(enumerate(found.assignments)))
             ],
         )
-        whole = (found.id, words.incident(found, self.case.investigation))
+        whole = (found.id, incident_detail(found, self.case.investigation))
         yield (
             "What people did",
             [
-                Entry(f"event {number}", fixed(words.event_line(event)), detail=lambda: whole)
+                Entry(f"event {number}", fixed(event_line(event)), detail=lambda: whole)
                 for number, event in enumerate(found.events)
             ],
         )
@@ -105,4 +106,4 @@ class IncidentPage(Page):
 
     def _why(self, assignment: Assignment) -> Detail:
         evidence = self.case.investigation.evidence_of(assignment.observation)
-        return self._incident.id, words.assignment(assignment, evidence is not None)
+        return self._incident.id, assignment_detail(assignment, evidence is not None)

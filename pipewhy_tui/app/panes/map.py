@@ -6,10 +6,9 @@ from rich.text import Text
 from pipewhy.explain.charts import step_map
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import View, under_headings
-from pipewhy_tui.text import lines
 from pipewhy_tui.text.badges import STATUS
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import counted, fitted, line, shortened
+from pipewhy_tui.text.formatting import Row, counted, fitted, line, shortened
+from pipewhy_tui.text.layout import name_cell, name_width
 
 #: What is routine stays faint, so that the rest stands out.
 _CELLS = {
@@ -38,7 +37,7 @@ class Map(View):
         self.title = line(counted(len(self._path), "step"), _KEY)
         rows = (explanation.rows if explanation else comparison.rows).filter("has_table")
         rows = self.matching(rows["id", "label"], "label", "id").with_columns(key="id")
-        self._names = lines.name_width(rows["label"], 40)
+        self._names = name_width(rows["label"], 40)
         steps = step_map(diagnosis, rows["id"], explanation is not None)
         return under_headings(iter([("Steps", rows.with_columns(steps))]))
 
@@ -53,7 +52,7 @@ class Map(View):
     def row_line(self, row: Row, width: int) -> Text:
         names, cell, count = self._layout(width)
         steps = (fitted(_CELLS[status], cell, right=True) for status in row["steps"][-count:])
-        return line(lines.name(row, names), " ", *steps)
+        return line(name_cell(row, names), " ", *steps)
 
     def _layout(self, width: int) -> tuple[int, int, int]:
         """The cells for a name and for a step, and how many steps fit."""

@@ -12,9 +12,12 @@ from rich.text import Text
 
 from pipewhy_tui.app.case import Case
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import columns, details, pictures, verdicts
-from pipewhy_tui.text.lines import Row, heading
-from pipewhy_tui.text.text import fitted, line
+from pipewhy_tui.text.artifact_details import artifact_detail
+from pipewhy_tui.text.charts import finding_charts
+from pipewhy_tui.text.formatting import Row, fitted, line
+from pipewhy_tui.text.layout import heading
+from pipewhy_tui.text.sql_diff import sql_diff_line
+from pipewhy_tui.text.verdict import about_artifact
 
 #: A title, and what stands under it.
 Detail: TypeAlias = tuple[str, RenderableType]
@@ -72,14 +75,12 @@ class View(ABC):
         dossier = self.case.investigation.describe(row["id"], self.case.comparison)
         found, parts = self.case.explanation, []
         if found:
-            parts = [
-                pictures.of_finding(found, dossier.id, f) for f in found.findings(dossier.id)[:1]
-            ]
+            parts = [finding_charts(found, dossier.id, f) for f in found.findings(dossier.id)[:1]]
         if dossier.code_change:
-            parts.append(Group(*map(columns.diff_line, dossier.code_change[:_MOST_DIFF_LINES])))
-        about = Group(*(verdicts.about(found, dossier.id) if found else ()))
+            parts.append(Group(*map(sql_diff_line, dossier.code_change[:_MOST_DIFF_LINES])))
+        about = Group(*(about_artifact(found, dossier.id) if found else ()))
         timing_first = self.place.view == "earliest"
-        return dossier.label, Group(about, details.artifact(dossier, parts, timing_first))
+        return dossier.label, Group(about, artifact_detail(dossier, parts, timing_first))
 
     def open(self, row: Row) -> Place | None:
         return Place("artifact", row["id"])

@@ -10,9 +10,10 @@ from pipewhy.explain import Explanation
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text import details, pictures, verdicts
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import fitted, line
+from pipewhy_tui.text.charts import finding_charts, path_chart
+from pipewhy_tui.text.formatting import Row, fitted, line
+from pipewhy_tui.text.layout import paragraphs
+from pipewhy_tui.text.verdict import verdict_summary
 
 _LABELS = 10
 
@@ -35,7 +36,7 @@ class WhyPage(Page):
         leads = {"exposed": "downstream", "path": "downstream", "evidence": "artifact"}
         entries: list[Entry] = []
         topic, place = "", 0
-        briefing = list(verdicts.briefing(found, incidents))
+        briefing = list(verdict_summary(found, incidents))
         labels = [label for label, _ in briefing]
         if "confirm" in labels:
             # A small screen shows only the first lines.
@@ -58,14 +59,14 @@ class WhyPage(Page):
 def _detail(found: Explanation, topic: str, place: int, text: Text) -> Detail:
     body: RenderableType = text
     if topic == "evidence" and place < len((first := found.suspects[0]).findings):
-        picture = pictures.of_finding(found, first.seen_in, first.findings[place])
+        picture = finding_charts(found, first.seen_in, first.findings[place])
         # The top line has the first one in full.
         sentence = line(first.evidence[place])
         return "Evidence", Group(
             *filter(None, (sentence, picture) if place else (picture, sentence))
         )
     if topic in ("path", "exposed") and found.way and (topic == "path" or not place):
-        body = details.paragraphs(text if topic == "exposed" else None, pictures.way(found))
+        body = paragraphs(text if topic == "exposed" else None, path_chart(found))
     if topic == "confirm":
-        body = details.paragraphs(text, line(("y copies it.", "muted")))
+        body = paragraphs(text, line(("y copies it.", "muted")))
     return topic.capitalize(), body

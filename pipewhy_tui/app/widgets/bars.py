@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from pipewhy_tui.app.keys import KEYS
 from pipewhy_tui.app.places import PANES
-from pipewhy_tui.text.text import fitted, line, shortened
+from pipewhy_tui.text.formatting import fitted, line, shortened
 
 #: Keys, each with its words.
 Offers: TypeAlias = list[tuple[str, Text]]

@@ -14,7 +14,7 @@ from textual.widgets import Static
 from textual.worker import get_current_worker
 
 from pipewhy.errors import PipewhyError
-from pipewhy_tui.text.text import line, literal
+from pipewhy_tui.text.formatting import line, literal
 
 _PAUSE_SECONDS = 0.1
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from pipewhy_tui.text.text import line, shortened
+from pipewhy_tui.text.formatting import line, shortened
 
 
 @dataclass

@@ -13,7 +13,7 @@ from textual.widgets import Static
 from pipewhy_tui.app.widgets.bars import Bar
 from pipewhy_tui.app.widgets.line_editor import LineEditor
 from pipewhy_tui.app.widgets.virtual_list import VirtualList
-from pipewhy_tui.text.text import line
+from pipewhy_tui.text.formatting import line
 
 
 class Pane(Vertical):

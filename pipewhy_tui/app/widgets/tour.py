@@ -7,7 +7,7 @@ from typing import NamedTuple
 from textual.widgets import Static
 
 from pipewhy_tui.app.places import Place
-from pipewhy_tui.text.text import line
+from pipewhy_tui.text.formatting import line
 
 
 class Stop(NamedTuple):

@@ -1,4 +1,4 @@
-"""The commands that look after the workspace."""
+"""The commands that maintain the workspace: `verify` and `prune`."""
 
 from dataclasses import asdict
 
@@ -12,10 +12,10 @@ from pipewhy_tui.cli.options import GATE_TRIPPED, Common, example, writes
 def verify(common: Common) -> int:
     """Check everything that is stored. Exits with 1 on damage."""
     from pipewhy.workspace import verify as library
-    from pipewhy_tui.cli.text import upkeep as as_text
+    from pipewhy_tui.text.maintenance import verify_output
 
     found = library.verify(common.workspace())
-    common.answer(lambda each: {"ok": not each.damaged, **asdict(each)}, as_text.verify, found)
+    common.answer(lambda each: {"ok": not each.damaged, **asdict(each)}, verify_output, found)
     return GATE_TRIPPED if found.damaged else 0
 
 
@@ -43,12 +43,12 @@ def prune(
     from pipewhy.exports import config_for
     from pipewhy.graph.config import Retention
     from pipewhy.workspace import prune as library
-    from pipewhy_tui.cli.text import upkeep as as_text
+    from pipewhy_tui.text.maintenance import prune_output
 
     workspace, policy = common.workspace(), Retention(keep, keep_days, keep_rows)
     if policy == Retention():
         policy = config_for(workspace.folder, common.config_file).retention
-    common.answer(asdict, as_text.prune, library.prune(workspace, policy, dry_run=dry_run))
+    common.answer(asdict, prune_output, library.prune(workspace, policy, dry_run=dry_run))
 
 
 COMMANDS = (verify, prune)

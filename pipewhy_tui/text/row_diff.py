@@ -1,4 +1,4 @@
-"""Checks and row diffs. Raw content and qualified outcome are always shown apart."""
+"""Added, removed and changed rows: `pipewhy rows`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,74 +8,36 @@ from rich.text import Text
 
 from pipewhy.compare import RowChanges
 from pipewhy.content import RowExample
-from pipewhy.graph import PipelineGraph
-from pipewhy.lineage import CheckResult, Reason
-from pipewhy_tui.text.badges import OUTCOMES
-from pipewhy_tui.text.details import Fact, facts, paragraphs
-from pipewhy_tui.text.text import counted, fitted, line, some, when_any
+from pipewhy_tui.text.formatting import fitted, line, some, when_any
+from pipewhy_tui.text.layout import Fact, Lines, facts, heading, note, paragraphs
 
-_SIGNS = {"added": ("+", "good"), "removed": ("−", "alarm"), "changed": ("~", "changed")}
+_EXAMPLES = 5
+_MARKS = {"added": ("+", "good"), "removed": ("−", "alarm"), "changed": ("~", "changed")}
 _KEY_SOURCES = {"given": "as given", "config": "from the config", "dbt": "from dbt"}
 
 
-def edge_name(check: CheckResult, lineage: PipelineGraph) -> str:
-    return f"{lineage.label(check.source)} → {lineage.label(check.target)}"
-
-
-def check_line(check: CheckResult, lineage: PipelineGraph) -> Text:
-    relation = lineage.graph.edge(check.edge_id).relation
-    return line(
-        fitted(OUTCOMES[check.outcome].text, 14),
-        edge_name(check, lineage),
-        (f"  {relation}, content {check.content}", "muted"),
-    )
-
-
-def reason_line(reason: Reason) -> Text:
-    return line(
-        reason.message, (f" ({counted(reason.count, 'row')})", "bold") if reason.count else None
-    )
-
-
-def example_line(cells: Sequence[tuple[str, str | None]]) -> Text:
-    return Text("  ").join(line((f"{name} ", "muted"), cell(value)) for name, value in cells)
-
-
-def check(result: CheckResult, lineage: PipelineGraph) -> RenderableType:
-    outcome = OUTCOMES[result.outcome]
-    content = {
-        "same": "same: the two fingerprints are equal",
-        "different": "different: the two fingerprints differ, as after any real transform",
-        "unknown": "unknown: there are no two fingerprints to compare",
-    }[result.content]
-    relation = lineage.graph.edge(result.edge_id).relation
-    known: list[Fact] = [
-        ("outcome", line(outcome.text, "  ", outcome.meaning)),
-        *(("why", reason_line(reason)) for reason in result.reasons),
-        ("content", content.split(",")[0] if relation == "copy" else content),
-        ("declared", relation),
-    ]
-    return facts(known)
-
-
-def cell(value: str | None, style: str = "") -> Text:
+def _cell(value: str | None, style: str = "") -> Text:
     if value is None:
         return line(("∅", "muted"))
     return line((value if value and value == value.strip() else f'"{value}"', style))
 
 
-def row_tally(changes: RowChanges) -> Text:
+def example_line(cells: Sequence[tuple[str, str | None]]) -> Text:
+    return Text("  ").join(line((f"{name} ", "muted"), _cell(value)) for name, value in cells)
+
+
+def row_diff_counts(changes: RowChanges) -> Text:
     diff = changes.diff
     counts = {"added": diff.added, "removed": diff.removed, "changed": diff.changed}
     parts = [
-        line((f"{count:,} {change}", _SIGNS[change][1] if count else "muted"))
+        line((f"{count:,} {change}", _MARKS[change][1] if count else "muted"))
         for change, count in counts.items()
         if diff.key or change != "changed"
     ]
     return Text(", ").join([*parts, line((f"{diff.unchanged:,} the same", "muted"))])
 
 
-def row_notes(changes: RowChanges) -> Iterator[Fact]:
+def row_diff_notes(changes: RowChanges) -> Iterator[Fact]:
     diff = changes.diff
     if changes.key_from:
         yield "key", f"{' + '.join(diff.key)}, {_KEY_SOURCES[changes.key_from]}"
@@ -95,16 +57,16 @@ def row_notes(changes: RowChanges) -> Iterator[Fact]:
         yield "shared keys", (told.format(*diff.duplicate_keys), "doubt")
 
 
-def row_line(example: RowExample, key: Sequence[str]) -> Text:
+def row_diff_line(example: RowExample, key: Sequence[str]) -> Text:
     row = example.after or example.before or {}
-    start = line(_SIGNS[example.change], " ")
+    start = line(_MARKS[example.change], " ")
     if example.change != "changed":
         return line(
             start, example_line([(name, row[name]) for name in dict.fromkeys([*key, *row])])
         )
     before = example.before or {}
     moves = (
-        line("  ", (f"{name} ", "muted"), cell(before[name]), " → ", cell(row[name], "changed"))
+        line("  ", (f"{name} ", "muted"), _cell(before[name]), " → ", _cell(row[name], "changed"))
         for name in example.differing
     )
     return line(start, example_line([(name, row[name]) for name in key]), *moves)
@@ -119,6 +81,27 @@ def side_by_side(example: RowExample, changes: RowChanges) -> RenderableType:
     names = dict.fromkeys([*example.differing, *(name for row in shown.values() for name in row)])
     for name in names:
         style = "changed" if name in example.differing else ""
-        cells = (cell(row[name], style) if name in row else line() for row in shown.values())
+        cells = (_cell(row[name], style) if name in row else line() for row in shown.values())
         table.add_row(line((name, style or "muted")), *cells)
     return paragraphs(table)
+
+
+def rows_output(changes: RowChanges, width: int) -> Lines:
+    diff = changes.diff
+    pair = (f"{changes.before} → {changes.after}", "bold")
+    yield line(pair, f"   {changes.label}: ", row_diff_counts(changes))
+    yield facts(row_diff_notes(changes))
+    for change, count in (
+        ("changed", diff.changed),
+        ("removed", diff.removed),
+        ("added", diff.added),
+    ):
+        examples = [each for each in diff.examples if each.change == change][:_EXAMPLES]
+        if examples:
+            yield line()
+            yield heading(change.title(), count)
+        for each in examples:
+            text = line("  ", row_diff_line(each, diff.key))
+            yield text if change == "changed" else fitted(text, width)
+        if count > len(examples):
+            yield note(f"  … and {count - len(examples):,} more")

@@ -1,4 +1,4 @@
-"""A verdict, and what the person on call needs to read."""
+"""The likeliest origin and its evidence: the Why page and `pipewhy why`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -9,13 +9,19 @@ from pipewhy.explain import Explanation
 from pipewhy.explain.explanation import NamedSuspect
 from pipewhy.triage import Finding
 from pipewhy.workspace.incidents import TrackedIncident
-from pipewhy_tui.text import columns, sentences
-from pipewhy_tui.text.text import Part, counted, line, some, sparkline
+from pipewhy_tui.text.columns import column_path_lines
+from pipewhy_tui.text.coverage import coverage_caveat
+from pipewhy_tui.text.divergence import what_changed
+from pipewhy_tui.text.formatting import Part, counted, line, some, sparkline
+from pipewhy_tui.text.impact import dashboards, with_owners
+from pipewhy_tui.text.incidents import incident_sentence
+from pipewhy_tui.text.layout import Lines, facts
 
 _SPARK_STEPS = 9
+_LABELS = 11
 
 
-def verdict(explanation: Explanation) -> Text:
+def verdict_line(explanation: Explanation) -> Text:
     suspects = explanation.suspects
     if explanation.verdict == "suspect":
         return line(("▲ Likeliest origin, not proven: ", "alarm.strong"), _named(suspects[0]), ".")
@@ -32,16 +38,18 @@ def verdict(explanation: Explanation) -> Text:
     return line(("✓ Nothing unusual.", "good.strong"), unread)
 
 
-def headline(explanation: Explanation) -> Text:
+def verdict_headline(explanation: Explanation) -> Text:
     if explanation.suspects:
-        return line(verdict(explanation), " ", explanation.suspects[0].evidence[0])
-    changes = sentences.what_changed(explanation.comparison)
+        return line(verdict_line(explanation), " ", explanation.suspects[0].evidence[0])
+    changes = what_changed(explanation.comparison)
     return (
-        line(verdict(explanation), " ", changes) if explanation.comparison.is_observed else changes
+        line(verdict_line(explanation), " ", changes)
+        if explanation.comparison.is_observed
+        else changes
     )
 
 
-def about(explanation: Explanation, artifact_id: str) -> Iterator[Text]:
+def about_artifact(explanation: Explanation, artifact_id: str) -> Iterator[Text]:
     """What is unusual in one artifact, and where that likely began."""
     own = next((each for each in explanation.suspects if each.id == artifact_id), None)
     if own:
@@ -76,7 +84,7 @@ def spark(
     return line((bars[:-1], "accent"), (bars[-1:], "alarm"))
 
 
-def briefing(
+def verdict_summary(
     explanation: Explanation, incidents: Sequence[TrackedIncident]
 ) -> Iterator[tuple[str, Part]]:
     """A label and its text. An empty label goes on from the one before."""
@@ -89,18 +97,12 @@ def briefing(
     yield from _under("evidence", [*evidence, " ".join(first.grounds)])
     yield "when", f"last good at {first.last_good}, first unusual at {first.since}"
     yield from _under("exposed", _exposure(explanation))
-    by_column = list(columns.way(explanation.column_way, explanation.lineage))
-    yield from _under("path", by_column if len(by_column) > 1 else [_way(explanation)])
+    by_column = list(column_path_lines(explanation.column_way, explanation.lineage))
+    yield from _under("path", by_column if len(by_column) > 1 else [_path(explanation)])
     yield from _under("how sure", confidence(explanation))
-    yield from _under("incidents", map(incident_told, incidents[:3]))
+    yield from _under("incidents", map(incident_sentence, incidents[:3]))
     yield "confirm", explanation.query and (explanation.query, "accent")
     yield "routine", _routine(explanation)
-
-
-def incident_told(incident: TrackedIncident) -> str:
-    owner = f"owned by {incident.owner}" if incident.owner else "with no owner"
-    seen = some([each.observation.after for each in reversed(incident.assignments)])
-    return f"{incident.id} is {incident.state}, {owner}; seen at {seen}."
 
 
 def _under(label: str, parts: Iterable[Part]) -> Iterator[tuple[str, Part]]:
@@ -113,7 +115,7 @@ def _named(suspect: NamedSuspect) -> Text:
     return line((suspect.label, "bold"), column, f", since {suspect.since}")
 
 
-def _way(explanation: Explanation) -> str:
+def _path(explanation: Explanation) -> str:
     names = [explanation.lineage.label(name) for name in explanation.way]
     if len(names) > 4:
         names = [names[0], f"({counted(len(names) - 3, 'model')})", *names[-2:]]
@@ -149,7 +151,7 @@ def confidence(explanation: Explanation) -> Iterator[str]:
         )
     if (unread := rows.filter(group="unknown")["label"]).len():
         yield f"Not captured: {some(unread.head(3).to_list(), len(unread))}."
-    if caveat := sentences.coverage_caveat(explanation.lineage.context.coverage):
+    if caveat := coverage_caveat(explanation.lineage.context.coverage):
         yield caveat
     if reason := explanation.column_way and explanation.column_way[0].reason:
         yield f"Whether {explanation.column} depends on this is unknown. {reason}"
@@ -157,11 +159,11 @@ def confidence(explanation: Explanation) -> Iterator[str]:
 
 def _exposure(explanation: Explanation) -> Iterator[Part]:
     exposed, days = explanation.exposed, explanation.days
-    every_board = sentences.dashboards(exposed)
+    every_board = dashboards(exposed)
     boards, spared = every_board.drop_nulls("role"), every_board.filter(pl.col("role").is_null())
     affected = exposed.filter("affected")["label"].to_list()
     others = exposed.height - len(affected) - every_board.height
-    named = sentences.with_owners(boards, 4)
+    named = with_owners(boards, 4)
     yield named and (named, "bold")
     yield f"Not fed by that column: {some(spared['label'].to_list())}." if spared.height else ""
     yield "" if exposed.height else "Nothing is declared below it."
@@ -181,3 +183,15 @@ def _routine(explanation: Explanation) -> str:
     return (
         f"{counted(changed, 'table')} changed{usual}, and {counts.get('unchanged', 0):,} did not."
     )
+
+
+def why_output(explanation: Explanation, incidents: Sequence[TrackedIncident], width: int) -> Lines:
+    yield verdict_line(explanation)
+    yield line()
+    for label, part in verdict_summary(explanation, incidents):
+        padded = label.ljust(_LABELS - 2)
+        # A query is left for the terminal to wrap, so that it can be copied in one piece.
+        if label == "confirm" and part:
+            yield line((padded + "  ", "muted"), part)
+        elif part:
+            yield facts([(padded, part)])

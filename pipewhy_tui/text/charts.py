@@ -1,4 +1,4 @@
-"""Small pictures in text. Each reads without colour."""
+"""Charts drawn in text. Each can be read without colour."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from pipewhy.graph.columns import ANY
 from pipewhy.triage import Finding
 from pipewhy.triage.finding import amount, between, percent
 from pipewhy_tui.text.badges import status_badge
-from pipewhy_tui.text.details import paragraphs
-from pipewhy_tui.text.text import Part, fitted, line, shortened, some
+from pipewhy_tui.text.formatting import Part, fitted, line, shortened, some
+from pipewhy_tui.text.layout import paragraphs
 
 _CHART_LINES = 5
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -86,7 +86,7 @@ def _bar(share: float, width: int, style: str) -> Text:
     return fitted(line((bar, style), " " if bar else "", (told, "muted")), width)
 
 
-def of_finding(explanation: Explanation, artifact_id: str, finding: Finding) -> RenderableType:
+def finding_charts(explanation: Explanation, artifact_id: str, finding: Finding) -> RenderableType:
     """The more telling of its two pictures comes first."""
     history = trend(explanation.diagnosis, artifact_id, finding)
     shares = (
@@ -97,7 +97,7 @@ def of_finding(explanation: Explanation, artifact_id: str, finding: Finding) -> 
     return paragraphs(*(both[::-1] if is_of_shares else both))
 
 
-def way(explanation: Explanation) -> RenderableType:
+def path_chart(explanation: Explanation) -> RenderableType:
     """From the origin down, with what was seen in each and the columns that carry it."""
     rows = explanation.rows.filter(explanation.rows["id"].is_in(explanation.way))
     seen = {row["id"]: row for row in rows.to_dicts()}

@@ -1,66 +1,41 @@
-"""An artifact or a checkpoint, in full."""
+"""Everything known about one artifact, for the app's detail box."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 from rich.console import Group, RenderableType
-from rich.table import Table
 
 from pipewhy.compare import ArtifactDetails
-from pipewhy_tui.text import sentences
-from pipewhy_tui.text.badges import BADGES, TIMING, Badge, badges_of, status_badge
-from pipewhy_tui.text.lines import Row, checkpoint_summary
-from pipewhy_tui.text.text import Part, line, moment, shortened, some, sparkline
+from pipewhy_tui.text.badges import BADGES, TIMING, Badge, badges_of, explained_badges, status_badge
+from pipewhy_tui.text.formatting import Part, Row, line, moment, some, sparkline
+from pipewhy_tui.text.impact import dashboards, exposure_counts, with_owners
+from pipewhy_tui.text.layout import Fact, facts, paragraphs
+from pipewhy_tui.text.ranking import rank_range
 
-Fact: TypeAlias = tuple[Part, Part]
-
-_LONGEST_VALUE = 400
-_MOST_FIELDS = 60
-_SIGNS = [BADGES[code] for code in ("added", "removed", "rewired", "code")]
+_LONGEST_DESCRIPTION = 400
+_METADATA_BADGES = [BADGES[code] for code in ("added", "removed", "rewired", "code")]
 
 
-def facts(rows: Iterable[Fact]) -> RenderableType:
-    """Labels beside values that wrap. A row without a value is left out."""
-    table = Table.grid(padding=(0, 2, 0, 0))
-    table.add_column(no_wrap=True, max_width=24, overflow="ellipsis")
-    table.add_column(overflow="fold")
-    for label, value in rows:
-        if value:
-            table.add_row(line((label, "muted") if isinstance(label, str) else label), line(value))
-    return table if table.row_count else Group()
-
-
-def paragraphs(*parts: RenderableType | None) -> RenderableType:
-    kept = [part for part in parts if part and getattr(part, "renderables", True)]
-    return Group(*[piece for part in kept for piece in (line(), part)][1:])
-
-
-def explained(badges: Iterable[Badge]) -> RenderableType:
-    return Group(*(line(badge.text, "  ", (badge.meaning, "muted")) for badge in badges))
-
-
-def artifact(
+def artifact_detail(
     dossier: ArtifactDetails, pictures: Sequence[RenderableType], timing_first: bool
 ) -> RenderableType:
     """What was observed, then how sure that is, then what is only declared."""
     change, window = dossier.change, dossier.window
     timing = [TIMING[window["timing"]]] if window else []
-    doubts = [_particular(badge, dossier) for badge in badges_of(change)] if change else []
+    doubts = [_with_specifics(badge, dossier) for badge in badges_of(change)] if change else []
     # The exports' own sentences say the same, with the names.
-    doubts = [badge for badge in doubts if badge not in _SIGNS]
+    doubts = [badge for badge in doubts if badge not in _METADATA_BADGES]
     return paragraphs(
         Group(
             facts(_observed(dossier)),
-            explained(timing + doubts if timing_first else doubts + timing),
+            explained_badges(timing + doubts if timing_first else doubts + timing),
         ),
         *pictures,
         facts(_declared(dossier)),
     )
 
 
-def _particular(badge: Badge, dossier: ArtifactDetails) -> Badge:
+def _with_specifics(badge: Badge, dossier: ArtifactDetails) -> Badge:
     """The badge's meaning, with the names and the reason that it has for this artifact."""
     if badge == BADGES["ancestor_unobserved"]:
         unseen = dossier.unobserved_above.filter("has_table")
@@ -99,13 +74,13 @@ def _observed(dossier: ArtifactDetails) -> Iterator[Fact]:
         some([column_change(row) for row in altered.head(3).to_dicts()], altered.height),
     )
     if window and window["after_checkpoint"]:
-        rank = window["best_rank"] and f", rank {sentences.rank_range(window)}"
+        rank = window["best_rank"] and f", rank {rank_range(window)}"
         yield (
             "when",
             f"after {window['after_checkpoint']}, by {window['until_checkpoint']}{rank or ''}",
         )
-    yield "exposed", sentences.exposure(dossier.exposed)
-    yield "seen in", sentences.with_owners(sentences.dashboards(dossier.exposed))
+    yield "exposed", exposure_counts(dossier.exposed)
+    yield "seen in", with_owners(dashboards(dossier.exposed))
 
 
 def column_change(column: Row) -> str:
@@ -154,53 +129,9 @@ def _declared(dossier: ArtifactDetails) -> Iterator[Fact]:
         for fact in sorted(known[kind], key=lambda fact: moment(fact["at"]))[-1:]:
             yield f"reported {key}", str(fact[key])
     yield "defined at", declared.get("location")
-    yield "about", " ".join((declared.get("description") or "").split())[:_LONGEST_VALUE]
+    yield "about", " ".join((declared.get("description") or "").split())[:_LONGEST_DESCRIPTION]
 
 
 def _status(status: str) -> Part:
     bad = status in ("error", "fail", "runtime error", "aborted")
     return status, "alarm" if bad else "changed" if status in ("warn", "skipped") else ""
-
-
-def checkpoint(row: Row, path: Sequence[str], expired: str | None) -> RenderableType:
-    """`path` runs from the root to it, and is empty if a `fault` is in the way.
-
-    `expired` is the parent of its first step, if the store has forgotten that.
-    """
-    fault = row["fault"] and line(("✗ No path from a root. ", "alarm.strong"), row["fault"])
-    steps = (
-        list(path) if len(path) <= 16 else [*path[:3], f"… {len(path) - 9:,} more …", *path[-6:]]
-    )
-    origin = "a capture" if row["capture_number"] else "an export"
-    known: list[Fact] = [
-        ("time", row["time"] and f"{moment(row['time'])} UTC"),
-        ("tables", checkpoint_summary(row) or ("none observed", "muted")),
-        ("path", " › ".join([*([f"{expired} (expired)"] if expired else []), *steps])),
-        ("from", origin if row["record"] else "observations alone, so its parent is unknown"),
-    ]
-    return paragraphs(fault, facts(_own_fields(json.loads(row["record"] or "{}"))), facts(known))
-
-
-def own_summary(row: Row) -> str:
-    """The first few short fields of a checkpoint's record, which tell it from its neighbours."""
-    fields = _own_fields(json.loads(row["record"] or "{}"))
-    short = [
-        f"{key} {value}" for key, value in fields if 0 < len(value) <= 16 and value[0] not in "[{"
-    ]
-    return ", ".join(short[:3])
-
-
-def _own_fields(record: dict[str, Any]) -> Sequence[tuple[str, str]]:
-    """Whatever else the producer wrote, such as a trainer's step."""
-    metadata = record.get("metadata")
-    fields = {**record, **metadata, "metadata": None} if isinstance(metadata, dict) else record
-    said = ("checkpoint_id", "parent_checkpoint_id", "created_at")
-    return [
-        (shortened(key, 24), (value if isinstance(value, str) else _json(value))[:_LONGEST_VALUE])
-        for key, value in fields.items()
-        if key not in said and not key.startswith("pipewhy:") and value is not None
-    ][:_MOST_FIELDS]
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""What a capture or an import recorded, or would record, as lines."""
+"""What was recorded: `pipewhy capture` and `pipewhy import`."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,11 @@ import polars as pl
 
 from pipewhy.capture import Captured
 from pipewhy.workspace.imports import Imported
-from pipewhy_tui.cli.text.layout import Lines, note
-from pipewhy_tui.text.text import counted, line, some
+from pipewhy_tui.text.formatting import counted, line, some
+from pipewhy_tui.text.layout import Lines, note
 
 
-def capture(recorded: Sequence[Captured], width: int) -> Lines:
+def capture_output(recorded: Sequence[Captured], width: int) -> Lines:
     for each in recorded:
         parent = f"after {each.parent}" if each.parent else "the first checkpoint"
         unread = each.tables.filter(status="not_read")["reason"].value_counts().sort("reason")
@@ -39,7 +39,7 @@ def capture(recorded: Sequence[Captured], width: int) -> Lines:
         yield note("Capture again after the next run, to have something to compare.")
 
 
-def preview(tables: pl.DataFrame, width: int) -> Lines:
+def dry_run_output(tables: pl.DataFrame, width: int) -> Lines:
     for row in tables.filter(pl.col("sql").list.len() > 0).iter_rows(named=True):
         steps = ("its first rows", "only if it has more", "all its rows")
         for step, sql in zip(steps, row["sql"], strict=True):
@@ -53,7 +53,7 @@ def preview(tables: pl.DataFrame, width: int) -> Lines:
     yield line(f"A capture would read {counted(tables['reason'].null_count(), 'table')}. None was.")
 
 
-def imported(added: Imported, width: int) -> Lines:
+def import_output(added: Imported, width: int) -> Lines:
     counts = {
         "artifact": added.artifacts,
         "edge": added.edges,

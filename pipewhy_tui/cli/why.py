@@ -1,4 +1,4 @@
-"""The commands that judge tables against their own history."""
+"""The commands that judge tables by their history: `why`, `report`, `history` and `accept`."""
 
 from typing import TYPE_CHECKING
 
@@ -33,10 +33,10 @@ def why(
     With ARTIFACT, it looks only at that and its ancestors.
     """
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import triage as as_text
+    from pipewhy_tui.text.verdict import why_output
 
     found, incidents = _explained(common, artifact, column=column, before=before, after=after)
-    common.answer(as_json.why, as_text.why, found, incidents)
+    common.answer(as_json.why, why_output, found, incidents)
     return GATE_TRIPPED if fail_on_suspect and found.suspects else 0
 
 
@@ -76,11 +76,9 @@ def _explained(
 def history(common: Common, artifact: str, after: str | None) -> None:
     """One table at each recent checkpoint."""
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import triage as as_text
+    from pipewhy_tui.text.history import history_output
 
-    common.answer(
-        as_json.history, as_text.history, *common.investigation().history(artifact, after)
-    )
+    common.answer(as_json.history, history_output, *common.investigation().history(artifact, after))
 
 
 @click.command(epilog=example('accept raw.payments --note "Amounts are in dollars now."'))
@@ -97,11 +95,11 @@ def accept(
     The tables that inherited the change start theirs too.
     """
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.cli.text import triage as as_text
+    from pipewhy_tui.text.history import accept_output
 
     common.answer(
         as_json.accepted,
-        as_text.accepted,
+        accept_output,
         *common.investigation().accept(artifact, after, note, by),
     )
 

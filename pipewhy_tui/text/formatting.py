@@ -1,12 +1,13 @@
-"""Small pieces of text. Whatever came from a user passes through `literal` on its way out."""
+"""Formats names, counts and times. All user text passes through `literal`, which escapes it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from rich.text import Text
 
 Part: TypeAlias = str | Text | tuple[str, str] | None
+Row: TypeAlias = Mapping[str, Any]
 
 # Control characters would reach the terminal, and direction marks would reorder a line.
 _VISIBLE = {
@@ -14,6 +15,8 @@ _VISIBLE = {
     **dict.fromkeys([*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)], 0xFFFD),
     **dict.fromkeys(range(0xD800, 0xE000), 0xFFFD),
 }
+
+
 # Not the tallest bars, which would run into those of the line above.
 _BARS = "▁▂▃▄▅▆"
 

@@ -1,9 +1,9 @@
-"""What `verify` found and what `prune` did, as lines."""
+"""Workspace maintenance: `pipewhy verify` and `pipewhy prune`."""
 
 from pipewhy.workspace.prune import Pruned
 from pipewhy.workspace.verify import Verification
-from pipewhy_tui.cli.text.layout import Lines, note
-from pipewhy_tui.text.text import counted, line, some
+from pipewhy_tui.text.formatting import counted, line, some
+from pipewhy_tui.text.layout import Lines, note
 
 _COSTS = {
     "observations": "These cannot be compared",
@@ -13,7 +13,7 @@ _COSTS = {
 }
 
 
-def verify(found: Verification, width: int) -> Lines:
+def verify_output(found: Verification, width: int) -> Lines:
     checked = f"{counted(found.objects, 'object')}, {counted(found.retained, 'retained table')}"
     if not found.damaged:
         yield line(("✓ ", "good"), f"All is whole: {checked} and the incident registry.")
@@ -25,7 +25,7 @@ def verify(found: Verification, width: int) -> Lines:
     yield line(f"{counted(len(found.usable), 'checkpoint')} can still be compared.")
 
 
-def prune(done: Pruned, width: int) -> Lines:
+def prune_output(done: Pruned, width: int) -> Lines:
     verb = "Would remove" if done.dry_run else "Removed"
     yield line(f"{verb} {counted(done.files, 'file')}, {done.bytes / 1e6:,.1f} MB.")
     for label, names in (

@@ -1,4 +1,4 @@
-"""The commands that open the app. Without a terminal they print what it would open on."""
+"""The commands that open the app: `open` and `demo`. Without a terminal they print `info`."""
 
 import os
 import sys
@@ -69,9 +69,9 @@ def _launch(
 ) -> None:
     if common.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         from pipewhy_tui.cli import as_json
-        from pipewhy_tui.cli.text import answers as as_text
+        from pipewhy_tui.text.info import no_terminal_output
 
-        common.answer(as_json.info, as_text.overview, common.investigation().info())
+        common.answer(as_json.info, no_terminal_output, common.investigation().info())
         return
     # With Textual's own 100 ms, Esc and a quick next key would be taken for one.
     os.environ.setdefault("ESCDELAY", "25")

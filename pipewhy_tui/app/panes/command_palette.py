@@ -8,8 +8,7 @@ import polars as pl
 from pipewhy_tui.app.keys import KEYS
 from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
 from pipewhy_tui.app.places import PANES, Place
-from pipewhy_tui.text.lines import Row
-from pipewhy_tui.text.text import fitted, line
+from pipewhy_tui.text.formatting import Row, fitted, line
 
 _MOVES = ("move", "page", "jump", "scroll_detail", "pane", "palette")
 _ACTIONS = [

@@ -1,1 +1,0 @@
-"""Each answer as lines for a person."""

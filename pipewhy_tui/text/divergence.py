@@ -1,0 +1,123 @@
+"""What changed between two checkpoints: the Divergence pane and `pipewhy diff`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+from rich.text import Text
+
+from pipewhy.compare import Comparison
+from pipewhy.compare.comparison import SIGN_GROUPS
+from pipewhy_tui.text.badges import Badge, badge_strip, badges_of, legend, status_badge
+from pipewhy_tui.text.checkpoints import pair_title
+from pipewhy_tui.text.formatting import Row, counted, fitted, line, some
+from pipewhy_tui.text.layout import Lines, heading, listing, name_cell, name_width
+
+GROUP_HEADINGS = {
+    "origin": "Unusual, and likely where it began",
+    "inherited": "Unusual, and likely inherited",
+    "slight": "Slightly unusual, below usual inputs",
+    "upstream_most": "Changed, furthest upstream",
+    "below": "Changed, below another change",
+    "added": "Added",
+    "removed": "Removed",
+    "rewired": "Rewired",
+    "code": "Rewritten",
+    "signs": "Other signs of change",
+    "unknown": "Unknown",
+    "without_table": "No table to read",
+    "unchanged": "Unchanged",
+}
+
+_METADATA_WORDS = {"code": "rewritten", "signs": "with other signs"}
+
+
+def change_counts(comparison: Comparison) -> Text:
+    counts = comparison.counts
+    parts = [
+        line((f"{counts[group]:,} {word}", style))
+        for group, word, style in (
+            ("changed", "changed", "changed"),
+            ("with_signs", "marked by the exports", "changed"),
+            ("unknown", "unknown", "doubt"),
+            ("unchanged", "unchanged", "good"),
+        )
+        if counts[group] or (group == "changed" and comparison.is_observed)
+    ]
+    return Text(", ").join(parts)
+
+
+def what_changed(comparison: Comparison) -> Text:
+    counts = comparison.counts
+    unknown = f" {counts['unknown']:,} could not be compared." if counts["unknown"] else ""
+    if not counts["changed"] and not counts["unchanged"]:
+        parts = [f"{counts[g]:,} {_METADATA_WORDS.get(g, g)}" for g in SIGN_GROUPS if counts[g]]
+        signs = f"By the exports: {some(parts, most=5)}. " if parts else ""
+        return line((signs, "changed.strong"), ("No table was read at both checkpoints.", "doubt"))
+    if not counts["changed"]:
+        same = counted(counts["unchanged"], "artifact")
+        return line(("○ ", "good"), f"No change in the {same} that could be compared.{unknown}")
+    top = comparison.rows.filter(group="upstream_most")["label"]
+    where = line(" Furthest upstream: ", (some(top.head(3).to_list(), len(top)), "bold"), ".")
+    return line(
+        (f"● {counts['changed']:,} changed.", "changed.strong"),
+        where if len(top) else " They all lie on or below a cycle.",
+        (unknown, "doubt"),
+    )
+
+
+def row_count_change(row: Mapping[str, Any]) -> Text:
+    """What happened to the number of rows, where that is known."""
+    before, after, status = row["before_rows"], row["after_rows"], row["status"]
+    if status in ("appeared", "disappeared"):
+        return line(status)
+    if status != "changed" or before is None or after is None:
+        return line()
+    if before == after:
+        return line(("same count", "muted"))
+    return line("+" if after > before else "−", counted(abs(after - before), "row"))
+
+
+def divergence_line(row: Row, names: int, width: int, trend: Text | None = None) -> Text:
+    start = line(
+        status_badge(row).text,
+        " ",
+        name_cell(row, names),
+        " ",
+        fitted(row_count_change(row), 12, right=True),
+        "  ",
+        line(trend, " ") if trend else None,
+    )
+    return line(start, badge_strip(badges_of(row), width - start.cell_len))
+
+
+def diff_output(comparison: Comparison, width: int) -> Lines:
+    known = comparison.counts["changed"] or comparison.counts["unchanged"]
+    yield pair_title(comparison, (change_counts if known else what_changed)(comparison))
+    # Where nothing at all was observed, a list of all that is unknown would bury the signs.
+    rows = comparison.rows.filter(pl.col("group") != "unchanged", comparison.is_observed)
+    names = name_width(rows["label"], width - 45)
+    shown: dict[Badge, None] = {}
+
+    def row_line(row: Row) -> Text:
+        shown.update(dict.fromkeys(badges_of(row)))
+        return line("  ", divergence_line(row, names, 1000))
+
+    for (group,), members in rows.group_by("group", maintain_order=True):
+        yield line()
+        yield heading(GROUP_HEADINGS[str(group)], members.height)
+        yield from listing(members, row_line)
+    if comparison.signs.height:
+        yield line()
+        yield heading("What the exports say, which is weaker than a fingerprint")
+    yield from listing(
+        comparison.signs,
+        lambda row: line("  ", (comparison.label(row["id"]), "bold"), "  ", row["says"]),
+    )
+    if rows["reason"].is_not_null().any():
+        yield line()
+    yield from listing(
+        rows.drop_nulls("reason"),
+        lambda row: line(f"{row['label']} was not read: {row['reason']}."),
+    )
+    yield from legend(list(shown))
