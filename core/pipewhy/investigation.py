@@ -38,7 +38,7 @@ from pipewhy.lineage import (
     reachable,
 )
 from pipewhy.lineage.checkpoint_tree import forest
-from pipewhy.lineage.exposure import with_observed
+from pipewhy.lineage.downstream_impact import with_observed
 from pipewhy.lineage.ids import text_series
 from pipewhy.lineage.index import Direction
 from pipewhy.lineage.timeline import Timeline

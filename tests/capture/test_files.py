@@ -125,7 +125,7 @@ def test_duckdb_schemas_json_and_wide_numbers(folder, read):
     assert seen["sums"]["fingerprint"] == fingerprint(same)
 
 
-def test_a_sqlite_column_of_mixed_types_loses_nothing(folder, read):
+def test_a_sqlite_column_of_mixed_loses_nothing(folder, read):
     cells = {"a": "1", "b": "'1'", "c": "x'31'", "d": "9007199254740993", "e": "9007199254740992"}
     script = "".join(
         f"CREATE TABLE {name} (x); INSERT INTO {name} VALUES ('text'), (0.5), (NULL), ({cell});"

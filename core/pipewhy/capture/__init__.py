@@ -1,6 +1,6 @@
 """Reads live tables into observations, and never writes to them."""
 
 from pipewhy.capture.dbt_project import DbtProject
-from pipewhy.capture.run import Captured, Progress, Recorder, capture
+from pipewhy.capture.recorder import Captured, Progress, Recorder, capture
 
 __all__ = ["Captured", "DbtProject", "Progress", "Recorder", "capture"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from pipewhy.capture import given
+from pipewhy.capture import python_sources
 from pipewhy.capture.dbt_project import DbtProject
 from pipewhy.capture.extras import needing
 from pipewhy.capture.files import duckdb_file, folder, sqlite_file
@@ -37,9 +37,9 @@ def open_tables(source: Any, limits: Limits, warnings: list[str]) -> Iterator[Op
             elif isinstance(source, DbtProject):
                 found = _of_project(source, limits, opened)
             elif isinstance(source, Mapping):
-                found = given.named_tables(source, limits, opened)
+                found = python_sources.named_tables(source, limits, opened)
             else:
-                found = given.connection_tables(source, limits, opened)
+                found = python_sources.connection_tables(source, limits, opened)
         except PipewhyError:
             raise
         # Each engine has errors of its own, and all of them mean the same here.

@@ -12,7 +12,7 @@ from pipewhy.content import SCHEME, fingerprint
 from pipewhy.content.profiling import Profile
 from pipewhy.errors import PipewhyError
 from pipewhy.graph.names import fits, spelled
-from pipewhy.workspace.retained import Retained
+from pipewhy.workspace.retained_rows import Retained
 
 
 class UnreadableTable(Exception):

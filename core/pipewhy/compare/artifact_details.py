@@ -11,7 +11,7 @@ from pipewhy.compare.sql_diff import code_change
 from pipewhy.graph import PipelineGraph
 from pipewhy.lineage import CheckResult, LineageTree, Observations, impact
 from pipewhy.lineage.divergence import change_status
-from pipewhy.lineage.exposure import with_observed
+from pipewhy.lineage.downstream_impact import with_observed
 from pipewhy.lineage.frames import TEXT, OwnsFrames, row_of
 
 _FACTS = ("versions", "freshness", "keys", "runs", "sizes", "tests")

@@ -20,7 +20,7 @@ from pipewhy.lineage import (
     check_transform,
 )
 from pipewhy.lineage.checks.copies import judge_copy
-from pipewhy.lineage.checks.ends import Ends
+from pipewhy.lineage.checks.edge_observations import Ends
 from pipewhy.lineage.checks.transforms import unknown_rule
 from pipewhy.lineage.graph import EDGE_COLUMNS
 from pipewhy.lineage.ids import looked_up

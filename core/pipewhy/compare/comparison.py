@@ -23,7 +23,7 @@ from pipewhy.lineage import (
     rank_earliest,
 )
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES, UNCERTAIN_STATUSES, change_status
-from pipewhy.lineage.exposure import below_another
+from pipewhy.lineage.downstream_impact import below_another
 from pipewhy.lineage.frames import OwnsFrames, beside, lean, row_of
 from pipewhy.lineage.ids import looked_up
 from pipewhy.source import Source

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from pipewhy.content.canonical import row_hashes
-from pipewhy.content.cells import cell_texts
+from pipewhy.content.cell_text import cell_texts
 from pipewhy.errors import PipewhyError, suggestion
 
 MOST_EXAMPLES = 20

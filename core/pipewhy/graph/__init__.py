@@ -2,6 +2,6 @@
 
 from pipewhy.graph.config import Config
 from pipewhy.graph.declaration import Declaration, overlay
-from pipewhy.graph.pipeline import PipelineGraph
+from pipewhy.graph.pipeline_graph import PipelineGraph
 
 __all__ = ["Config", "Declaration", "PipelineGraph", "overlay"]

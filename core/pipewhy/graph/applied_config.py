@@ -10,7 +10,7 @@ import polars as pl
 from pipewhy.errors import PipewhyError
 from pipewhy.graph.config import Config, DeclaredEdge, TableSettings, config_error, parse_meta
 from pipewhy.graph.declaration import Declaration
-from pipewhy.graph.pipeline import PipelineGraph
+from pipewhy.graph.pipeline_graph import PipelineGraph
 from pipewhy.lineage import LineageContext, TransformRule
 from pipewhy.lineage.graph import EDGE_COLUMNS
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.graph.names import fits
-from pipewhy.graph.pipeline import PipelineGraph
+from pipewhy.graph.pipeline_graph import PipelineGraph
 
 _TERM = re.compile(r"(?:(\d*)\+)?(?:([\w.]+):)?(.+?)(?:\+(\d*))?")
 #: The column of the artifacts that each method looks at.

@@ -8,7 +8,7 @@ import polars as pl
 
 from pipewhy.graph import PipelineGraph
 from pipewhy.lineage import Divergence, LineageTree
-from pipewhy.lineage.exposure import with_observed
+from pipewhy.lineage.downstream_impact import with_observed
 
 
 class TreeRows:

@@ -4,6 +4,9 @@ Declared is not observed, unknown is an answer, and the order of the input chang
 """
 
 from pipewhy.content import SCHEME, Fingerprinter, fingerprint
+from pipewhy.lineage.artifact_tree import LineageTree
+from pipewhy.lineage.change_windows import ObservationWindows, observed_windows
+from pipewhy.lineage.check_result import Checked, CheckResult, Reason
 from pipewhy.lineage.checkpoints import (
     CheckpointCycleError,
     CheckpointLineageError,
@@ -24,7 +27,7 @@ from pipewhy.lineage.checks import (
     check_transform,
 )
 from pipewhy.lineage.divergence import Divergence, divergence_candidates
-from pipewhy.lineage.exposure import Impact, impact
+from pipewhy.lineage.downstream_impact import Impact, impact
 from pipewhy.lineage.graph import Edge, LineageContext, LineageGraph, LineageGraphError
 from pipewhy.lineage.ids import IdArray, UnknownArtifactError
 from pipewhy.lineage.incidents import (
@@ -39,12 +42,9 @@ from pipewhy.lineage.incidents import (
 )
 from pipewhy.lineage.index import LineageIndex
 from pipewhy.lineage.observations import Evidence, Observations, Snapshot
-from pipewhy.lineage.outcomes import Checked, CheckResult, Reason
 from pipewhy.lineage.ranking import ClockDomain, Ranking, rank_earliest
 from pipewhy.lineage.reach import Reachability, reachable
-from pipewhy.lineage.schema import STATUS_FAMILIES, UNCERTAINTY
-from pipewhy.lineage.tree import LineageTree
-from pipewhy.lineage.windows import ObservationWindows, observed_windows
+from pipewhy.lineage.result_values import STATUS_FAMILIES, UNCERTAINTY
 from pipewhy.schema_version import ANALYSIS_SCHEMA_VERSION
 
 __all__ = [

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipewhy.errors import PipewhyError
+from pipewhy.lineage.check_result import CheckResult
 from pipewhy.lineage.frames import TEXT, OwnsFrames, beside, flags
 from pipewhy.lineage.graph import LineageContext, LineageGraph
 from pipewhy.lineage.ids import looked_up, positions_in
 from pipewhy.lineage.index import LineageIndex
 from pipewhy.lineage.observations import Observations
-from pipewhy.lineage.outcomes import CheckResult
 
 CANDIDATE_STATUSES = ("changed", "appeared", "disappeared")
 UNCERTAIN_STATUSES = ("incomparable", "unknown")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipewhy.errors import PipewhyError
+from pipewhy.lineage.change_windows import ObservationWindows
 from pipewhy.lineage.divergence import Divergence
 from pipewhy.lineage.frames import OwnsFrames, beside
 from pipewhy.lineage.ids import IdArray, looked_up
-from pipewhy.lineage.windows import ObservationWindows
 
 
 @dataclass(frozen=True)

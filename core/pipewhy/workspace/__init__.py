@@ -2,6 +2,6 @@
 
 from pipewhy.workspace.catalogue import FORMAT_VERSION
 from pipewhy.workspace.location import find_workspace
-from pipewhy.workspace.store import Workspace
+from pipewhy.workspace.workspace import Workspace
 
 __all__ = ["FORMAT_VERSION", "Workspace", "find_workspace"]

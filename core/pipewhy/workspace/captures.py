@@ -14,7 +14,7 @@ from pipewhy.graph import Declaration, PipelineGraph
 from pipewhy.lineage.checkpoints import PARENT_KEY
 from pipewhy.lineage.frames import INSTANT, TEXT
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, Timeline
-from pipewhy.workspace import declarations, rows
+from pipewhy.workspace import declarations, queries
 from pipewhy.workspace.objects import Objects
 
 
@@ -45,16 +45,16 @@ def choose_parent(
     database: sqlite3.Connection, checkpoint_id: str | None, parent: str | None
 ) -> str | None:
     """The parent of a new checkpoint. Refuses an id that is taken, and an unknown parent."""
-    if checkpoint_id is not None and rows.has_checkpoint(database, checkpoint_id):
+    if checkpoint_id is not None and queries.has_checkpoint(database, checkpoint_id):
         raise PipewhyError(
             "duplicate_id", f"The workspace already has a checkpoint {checkpoint_id!r}."
         )
-    if parent is None and (latest := rows.last_capture(database)):
+    if parent is None and (latest := queries.last_capture(database)):
         return latest
     recorded = "SELECT 1 FROM checkpoints WHERE checkpoint_id = ?"
     if parent is not None and database.execute(recorded, [parent]).fetchone():
         return parent
-    records = rows.select(database, "checkpoints", CHECKPOINT_COLUMNS)
+    records = queries.select(database, "checkpoints", CHECKPOINT_COLUMNS)
     if parent is not None:
         raise unknown_parent(parent, records["checkpoint_id"].tail(1000).to_list())
     return Timeline(records).newest(option="--parent") if records.height else None
@@ -139,13 +139,13 @@ def insert_observations(
     # Profiles are stored separately, because most questions need only the observations.
     profiles = objects.put(observations["table", "profile"].drop_nulls())
     database.execute("INSERT INTO profiles VALUES (?, ?)", [checkpoint_id, profiles])
-    rows.put_observations(database, objects, observations.drop("profile"))
+    queries.put_observations(database, objects, observations.drop("profile"))
 
 
 def _unused_id(database: sqlite3.Connection, at: datetime) -> str:
     stem = at.strftime("%Y%m%d-%H%M%S")
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if not rows.has_checkpoint(database, name))
+    return next(name for name in names if not queries.has_checkpoint(database, name))
 
 
 def _microseconds(at: datetime) -> int:

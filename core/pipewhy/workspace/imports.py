@@ -11,7 +11,7 @@ from pipewhy.graph import overlay
 from pipewhy.lineage import DuplicateCheckpointError
 from pipewhy.lineage.frames import TEXT, smallest
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
-from pipewhy.workspace import declarations, rows
+from pipewhy.workspace import declarations, queries
 from pipewhy.workspace.objects import Objects
 
 
@@ -32,10 +32,10 @@ def check(exports: Exports) -> None:
 
 
 def add(database: sqlite3.Connection, objects: Objects, exports: Exports) -> Imported:
-    stored = rows.select(database, "checkpoints", CHECKPOINT_COLUMNS)
+    stored = queries.select(database, "checkpoints", CHECKPOINT_COLUMNS)
     checkpoints = _add_records(database, stored, exports.records)
     observations = _add_observations(database, objects, stored, exports.observations)
-    standing = declarations.standing_after(database, rows.last_capture(database))
+    standing = declarations.standing_after(database, queries.last_capture(database))
     artifacts = edges = 0
     holding = overlay(exports.declarations)
     for declaration in exports.declarations:
@@ -65,7 +65,7 @@ def _add_records(database: sqlite3.Connection, stored: pl.DataFrame, given: pl.D
         raise _conflict(
             "duplicate_id", f"a checkpoint {checkpoint_id!r} with another parent or time"
         )
-    rows.insert(database, "checkpoints", new)
+    queries.insert(database, "checkpoints", new)
     return new.height
 
 
@@ -77,7 +77,7 @@ def _add_observations(
     captured = is_named & pl.col("capture_number").is_not_null()
     if (checkpoint_id := smallest(stored, captured, "checkpoint_id")) is not None:
         raise _conflict("duplicate_id", f"captured {checkpoint_id!r}, which takes no observations")
-    holders = rows.select(database, "observations", {"checkpoint_id": TEXT, "object": TEXT})
+    holders = queries.select(database, "observations", {"checkpoint_id": TEXT, "object": TEXT})
     parts = [
         objects.get(name).filter(pl.col("checkpoint").is_in(held["checkpoint_id"].implode()))
         for (name,), held in holders.filter(is_named).group_by("object")
@@ -93,7 +93,7 @@ def _add_observations(
         raise _conflict("duplicate_observation", what)
     if new.height:
         extended = known.join(new, on="checkpoint", how="semi")
-        rows.put_observations(database, objects, pl.concat([extended, new]))
+        queries.put_observations(database, objects, pl.concat([extended, new]))
     return new.height
 
 

@@ -15,8 +15,8 @@ import polars as pl
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage import Assignment, Incident, IncidentObservation, IncidentRegistry
 from pipewhy.lineage.frames import INSTANT, TEXT, Columns
-from pipewhy.lineage.incidents import arrays
-from pipewhy.workspace import catalogue, rows
+from pipewhy.lineage.incidents import serialization
+from pipewhy.workspace import catalogue, queries
 
 Action: TypeAlias = Literal["opened", "recurred", "assigned", "resolved", "reopened", "noted"]
 
@@ -95,10 +95,14 @@ class Incidents:
                     events.append((each.incident, "opened", None))
             if events:
                 stored = registry.export_arrays()
-                added = pl.DataFrame([stored[name] for name in arrays.ROWS]).tail(len(events))
-                rows.insert(database, "registrations", added)
+                added = pl.DataFrame([stored[name] for name in serialization.ROWS]).tail(
+                    len(events)
+                )
+                queries.insert(database, "registrations", added)
                 database.execute("DELETE FROM registry")
-                rows.insert(database, "registry", pl.DataFrame([stored[n] for n in arrays.HEADER]))
+                queries.insert(
+                    database, "registry", pl.DataFrame([stored[n] for n in serialization.HEADER])
+                )
                 _record(database, events, who, at)
         return assignments
 
@@ -135,10 +139,10 @@ def current_user() -> str:
 
 def _registry(database: sqlite3.Connection) -> IncidentRegistry:
     try:
-        header = rows.select(database, "registry", arrays.HEADER)
-        stored = rows.select(database, "registrations", arrays.ROWS)
+        header = queries.select(database, "registry", serialization.HEADER)
+        stored = queries.select(database, "registrations", serialization.ROWS)
     except (TypeError, pl.exceptions.PolarsError):
-        raise arrays.RegistryError("a stored value has the wrong type") from None
+        raise serialization.RegistryError("a stored value has the wrong type") from None
     if header.is_empty() and stored.is_empty():
         return IncidentRegistry()
     return IncidentRegistry.from_arrays(header.to_dict() | stored.to_dict())
@@ -150,7 +154,7 @@ def tracked_in(database: sqlite3.Connection) -> list[TrackedIncident]:
 
 def _tracked(database: sqlite3.Connection, registry: IncidentRegistry) -> list[TrackedIncident]:
     events: dict[str, list[Event]] = {}
-    for row in rows.select(database, "incident_events", _EVENT_COLUMNS).iter_rows():
+    for row in queries.select(database, "incident_events", _EVENT_COLUMNS).iter_rows():
         events.setdefault(row[0], []).append(Event(*row))
     return [
         TrackedIncident(each.id, each.assignments, tuple(events.get(each.id, ())))
@@ -174,4 +178,4 @@ def _record(
 ) -> None:
     who, at = who or current_user(), at or datetime.now(UTC)
     stamped = [(incident, at, who, action, text) for incident, action, text in events]
-    rows.insert(database, "incident_events", pl.DataFrame(stamped, _EVENT_COLUMNS, orient="row"))
+    queries.insert(database, "incident_events", pl.DataFrame(stamped, _EVENT_COLUMNS, orient="row"))

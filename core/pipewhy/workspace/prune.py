@@ -12,10 +12,10 @@ import polars as pl
 from pipewhy.errors import PipewhyError
 from pipewhy.graph.config import Retention
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS, Timeline
-from pipewhy.workspace import catalogue, rows
+from pipewhy.workspace import catalogue, queries
 from pipewhy.workspace.incidents import tracked_in
-from pipewhy.workspace.store import Workspace
 from pipewhy.workspace.verify import object_users
+from pipewhy.workspace.workspace import Workspace
 
 #: A capture writes its rows before it commits, so a recent file that nothing names may be its.
 _GRACE_SECONDS = 86_400
@@ -77,8 +77,8 @@ def _choose(
     database: sqlite3.Connection, policy: Retention
 ) -> tuple[tuple[str, ...], set[str], tuple[str, ...]]:
     timeline = Timeline(
-        rows.select(database, "checkpoints", CHECKPOINT_COLUMNS),
-        rows.select(database, "observations", OBSERVED_COLUMNS),
+        queries.select(database, "checkpoints", CHECKPOINT_COLUMNS),
+        queries.select(database, "observations", OBSERVED_COLUMNS),
     )
     captures = timeline.rows.drop_nulls(["capture_number", "read"]).sort(
         "capture_number", descending=True
@@ -136,7 +136,7 @@ def _drop_rows(
         if name in checkpoints and seen["retained"].is_not_null().any()
     }
     for seen in holding.values() if write else ():
-        rows.put_observations(
+        queries.put_observations(
             database, workspace.objects, seen.with_columns(retained=pl.lit(None, pl.String))
         )
     return tuple(sorted(holding))

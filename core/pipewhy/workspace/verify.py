@@ -10,7 +10,7 @@ import polars as pl
 from pipewhy.content import fingerprint
 from pipewhy.errors import PipewhyError
 from pipewhy.workspace import catalogue
-from pipewhy.workspace.store import Workspace
+from pipewhy.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Checks on edges. Each keeps the raw `content` apart from the `outcome` that evidence bears."""
 
+from pipewhy.lineage.checks.cents_to_dollars import check_cents_to_dollars
 from pipewhy.lineage.checks.copies import check_copy
-from pipewhy.lineage.checks.money import check_cents_to_dollars
-from pipewhy.lineage.checks.retained import RetainedRecords, check_retained_records
+from pipewhy.lineage.checks.retained_records import RetainedRecords, check_retained_records
 from pipewhy.lineage.checks.transforms import TransformRule, check_transform
 
 __all__ = [

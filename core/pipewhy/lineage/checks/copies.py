@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from pipewhy.lineage.checks.ends import Ends
+from pipewhy.lineage.check_result import CheckResult, Reason
+from pipewhy.lineage.checks.edge_observations import Ends
 from pipewhy.lineage.graph import LineageGraph
 from pipewhy.lineage.observations import Evidence, Observations
-from pipewhy.lineage.outcomes import CheckResult, Reason
 
 
 def check_copy(

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pipewhy.content.cells import cell_texts
+from pipewhy.content.cell_text import cell_texts
 from pipewhy.content.mixed import type_name
 from pipewhy.errors import suggestion
-from pipewhy.lineage.checks.ends import Ends
-from pipewhy.lineage.checks.money import amounts_equal
-from pipewhy.lineage.checks.retained import RetainedRecords, check_retained_records
+from pipewhy.lineage.check_result import CheckResult, Reason
+from pipewhy.lineage.checks.cents_to_dollars import amounts_equal
+from pipewhy.lineage.checks.edge_observations import Ends
+from pipewhy.lineage.checks.retained_records import RetainedRecords, check_retained_records
 from pipewhy.lineage.graph import LineageGraph
 from pipewhy.lineage.observations import Observations
-from pipewhy.lineage.outcomes import CheckResult, Reason
 
 #: The versions of each kind of rule that this release can evaluate.
 KNOWN_RULES: Mapping[str, tuple[int, ...]] = {"cents_to_dollars": (1,)}

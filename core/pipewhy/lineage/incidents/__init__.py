@@ -1,6 +1,5 @@
 """Ids that last, for changes that are seen again and again. The registry holds identities only."""
 
-from pipewhy.lineage.incidents.arrays import RegistryError
 from pipewhy.lineage.incidents.identity import (
     IncidentGroup,
     IncidentObservation,
@@ -8,6 +7,7 @@ from pipewhy.lineage.incidents.identity import (
     incident_observations,
 )
 from pipewhy.lineage.incidents.registry import Assignment, Incident, IncidentRegistry
+from pipewhy.lineage.incidents.serialization import RegistryError
 
 __all__ = [
     "Assignment",

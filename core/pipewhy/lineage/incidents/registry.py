@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import polars as pl
 
-from pipewhy.lineage.incidents import arrays
+from pipewhy.lineage.incidents import serialization
 from pipewhy.lineage.incidents.identity import IncidentGroup, IncidentObservation
 
 AssignmentOutcome: TypeAlias = Literal["new", "recurrence", "repeat", "late", "untimed"]
@@ -78,7 +78,7 @@ class IncidentRegistry:
 
     def export_arrays(self) -> dict[str, pl.Series]:
         """Flat named arrays (contract C5), from which `from_arrays` restores the same ids."""
-        return arrays.export(
+        return serialization.export(
             (batch, each.incident, each.outcome, each.anchor, *each.observation.fields())
             for batch, each in self._log
         )
@@ -86,11 +86,11 @@ class IncidentRegistry:
     @classmethod
     def from_arrays(cls, stored: Mapping[str, Any]) -> Self:
         """Replay the registrations, and refuse whatever the replay does not reproduce."""
-        given = arrays.checked(stored)
+        given = serialization.checked(stored)
         registry = cls()
-        for _, batch in groupby(arrays.observations(given), key=lambda row: row[0]):
+        for _, batch in groupby(serialization.observations(given), key=lambda row: row[0]):
             registry._take(observation for _, observation in batch)
-        arrays.require_equal(given, registry.export_arrays())
+        serialization.require_equal(given, registry.export_arrays())
         return registry
 
     def _take(self, observations: Iterable[IncidentObservation]) -> tuple[Assignment, ...]:

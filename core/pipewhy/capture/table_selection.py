@@ -12,7 +12,7 @@ from pipewhy.graph import Config, PipelineGraph
 from pipewhy.graph.applied_config import AppliedConfig
 from pipewhy.graph.names import fits
 from pipewhy.graph.selectors import selected
-from pipewhy.workspace.retained import Retained
+from pipewhy.workspace.retained_rows import Retained
 
 
 class Work:

@@ -6,7 +6,7 @@ from numbers import Integral
 
 import polars as pl
 
-from pipewhy.lineage.outcomes import Checked, Outcome, Reason
+from pipewhy.lineage.check_result import Checked, Outcome, Reason
 
 #: An amount may have this many digits, and an exponent this far from zero.
 MOST_DIGITS = 100

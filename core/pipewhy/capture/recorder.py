@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from pipewhy.capture.column_lineage import with_parsed_columns
 from pipewhy.capture.dbt_project import DbtProject
 from pipewhy.capture.observe import Observer, reason_of
-from pipewhy.capture.parsed_columns import with_parsed_columns
-from pipewhy.capture.plans import Work
 from pipewhy.capture.sources import open_tables
 from pipewhy.capture.table import EngineTable, Limits, Opened, Plan, Table
+from pipewhy.capture.table_selection import Work
 from pipewhy.errors import PipewhyError, listed
 from pipewhy.exports import config_for, read_exports
 from pipewhy.exports.dbt.location import is_project

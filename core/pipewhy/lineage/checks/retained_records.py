@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipewhy.content import SCHEME, TEXT_SCHEME, fingerprint
+from pipewhy.lineage.check_result import Checked, Outcome, Reason
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.lineage.observations import Observations, Snapshot
-from pipewhy.lineage.outcomes import Checked, Outcome, Reason
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
+from pipewhy.lineage.check_result import CheckResult, Content, Outcome, Reason
 from pipewhy.lineage.graph import Edge, LineageGraph
 from pipewhy.lineage.observations import Observations, Snapshot
-from pipewhy.lineage.outcomes import CheckResult, Content, Outcome, Reason
 
 
 @dataclass(frozen=True)

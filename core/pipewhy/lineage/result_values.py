@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import get_args
 
+from pipewhy.lineage.check_result import Content, Outcome
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES, UNCERTAIN_STATUSES
 from pipewhy.lineage.graph import Coverage
 from pipewhy.lineage.incidents.registry import AssignmentOutcome
 from pipewhy.lineage.observations import READ_STATUSES
-from pipewhy.lineage.outcomes import Content, Outcome
 
 #: Each family answers a question of its own, and no word of one implies a word of another.
 STATUS_FAMILIES: Mapping[str, tuple[str, ...]] = MappingProxyType(

@@ -14,10 +14,10 @@ from pipewhy.exports import Exports
 from pipewhy.graph import Declaration
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS
 from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, rows_of
-from pipewhy.workspace import captures, catalogue, declarations, imports, rows
+from pipewhy.workspace import captures, catalogue, declarations, imports, queries
 from pipewhy.workspace.incidents import Incidents, current_user
 from pipewhy.workspace.objects import Objects
-from pipewhy.workspace.retained import Retained
+from pipewhy.workspace.retained_rows import Retained
 
 
 class Workspace:
@@ -36,11 +36,11 @@ class Workspace:
 
     def checkpoints(self) -> pl.DataFrame:
         with catalogue.reading(self.folder) as database:
-            return rows.select(database, "checkpoints", CHECKPOINT_COLUMNS)
+            return queries.select(database, "checkpoints", CHECKPOINT_COLUMNS)
 
     def observed(self) -> pl.DataFrame:
         with catalogue.reading(self.folder) as database:
-            return rows.select(database, "observations", OBSERVED_COLUMNS)
+            return queries.select(database, "observations", OBSERVED_COLUMNS)
 
     def observations_at(self, checkpoint_id: str) -> pl.DataFrame:
         with catalogue.reading(self.folder) as database:
@@ -54,7 +54,7 @@ class Workspace:
         """The lineage as it stood at a checkpoint, or with None as it stands now."""
         with catalogue.reading(self.folder) as database:
             if checkpoint_id is None:
-                standing = declarations.standing_after(database, rows.last_capture(database))
+                standing = declarations.standing_after(database, queries.last_capture(database))
             else:
                 standing = declarations.standing_at(database, checkpoint_id)
             return self._load(database, standing)
@@ -82,7 +82,7 @@ class Workspace:
 
     def acceptances(self) -> pl.DataFrame:
         with catalogue.reading(self.folder) as database:
-            return rows.select(database, "acceptances", ACCEPTANCE_COLUMNS)
+            return queries.select(database, "acceptances", ACCEPTANCE_COLUMNS)
 
     def accept(
         self, artifact_id: str, checkpoint_id: str, note: str | None = None, who: str | None = None
@@ -90,7 +90,7 @@ class Workspace:
         """Mark what the artifact has become by this checkpoint as intended."""
         row = (artifact_id, checkpoint_id, datetime.now(UTC), who or current_user(), note)
         with catalogue.writing(self.folder) as database:
-            rows.insert(
+            queries.insert(
                 database, "acceptances", pl.DataFrame([row], ACCEPTANCE_COLUMNS, orient="row")
             )
 
