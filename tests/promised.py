@@ -101,8 +101,7 @@ COMMAND_LINES = (
     "prune --keep 1",
     "demo --workspace another/.pipewhy",
     "diff --from builds",
-    "reach a --column x --from builds",
-    "info --from broken",
+    "reach b --reverse --column x --from builds",
     "verify --workspace damaged",
 )
 
@@ -243,11 +242,9 @@ def write_faulty_inputs():
             "project_name": "shop",
             "generated_at": f"2025-01-0{day}T00:00:00Z",
         }
-        model = {"resource_type": "model", "checksum": {"name": "sha256", "checksum": str(day)}}
-        nodes = {"a": model, "b": model | {"depends_on": {"nodes": ["a"]}}}
+        model = {"resource_type": "model", "raw_code": f"select {day} as x"}
+        nodes = {"a": model, "b": model | {"compiled_code": "select x from undeclared"}}
         Path(f"builds/{day}.json").write_text(json.dumps({"metadata": metadata, "nodes": nodes}))
-    Path("broken").mkdir()
-    Path("broken/checkpoints.csv").write_text("checkpoint_id,parent_checkpoint_id\n1,gone\n")
     shutil.copytree(".pipewhy", "damaged")
     min(Path("damaged/objects").iterdir()).unlink()
 
