@@ -1,14 +1,19 @@
 """The commands that add to the workspace."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from pipewhy.errors import listed
 from pipewhy_tui.cli import completion
-from pipewhy_tui.cli.options import PATH, Common, example, writes
+from pipewhy_tui.cli.options import GATE_TRIPPED, PATH, Common, example, writes
 from pipewhy_tui.cli.output import progress_bar, warn
+
+if TYPE_CHECKING:
+    from pipewhy.capture import Captured
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -73,6 +78,11 @@ def _span(context: click.Context, option: click.Parameter, text: str) -> timedel
 @click.option("--timeout", type=float, metavar="SECONDS", help="For an engine's query: 1800.")
 @click.option("--jobs", type=int, metavar="N", help="How many tables an engine reads at once: 2.")
 @click.option("--dry-run", is_flag=True, help="List the tables and the SQL, and read no row.")
+@click.option(
+    "--fail-on-unread",
+    is_flag=True,
+    help="Exit with 1 if a table failed, a declared table was not found, or nothing was read.",
+)
 @writes
 def capture(
     common: Common,
@@ -85,8 +95,9 @@ def capture(
     backfill: int | None,
     every: timedelta,
     dry_run: bool,
+    fail_on_unread: bool,
     **options: Any,
-) -> None:
+) -> int:
     """Fingerprint each table, and record it with the lineage.
 
     In a dbt project it needs no arguments. Otherwise TABLES is a folder of Parquet, CSV, JSON
@@ -102,6 +113,8 @@ def capture(
     time = None if at is None else parse_time(at)
     if (as_of and (at or backfill)) or ((as_of or backfill) and checkpoint_id):
         raise click.UsageError("--as-of gives the times itself, and past checkpoints take no --id.")
+    if dry_run and fail_on_unread:
+        raise click.UsageError("--dry-run reads no table, so it cannot take --fail-on-unread.")
     last = time or datetime.now(UTC)
     past = [last - every * back for back in range(backfill + 1)] if backfill else []
     past += map(parse_time, as_of)
@@ -119,12 +132,30 @@ def capture(
             **{name: value for name, value in options.items() if value is not None},
         )
         if dry_run:
-            return common.answer(as_json.preview, dry_run_output, recorder.preview())
+            common.answer(as_json.preview, dry_run_output, recorder.preview())
+            return 0
         captured = recorder.backfill(past) if past else [recorder.record(checkpoint_id, time)]
     failures = captured[-1].tables.filter(status="failed")["table", "reason"].iter_rows()
     warn(dict.fromkeys(captured[-1].warnings))
     warn(f"{table} was not read: {reason}." for table, reason in failures)
-    return common.answer(as_json.capture, capture_output, captured)
+    common.answer(as_json.capture, capture_output, captured)
+    if fail_on_unread and (reason := _unread_reason(common, captured[-1], options["select"])):
+        warn([f"--fail-on-unread: {reason}."])
+        return GATE_TRIPPED
+    return 0
+
+
+def _unread_reason(common: Common, captured: "Captured", select: Sequence[str]) -> str | None:
+    from pipewhy.graph.selectors import selected
+
+    missing = captured.not_found
+    if missing and select:
+        lineage = common.open().lineage(captured.checkpoint)
+        undeclared = captured.tables.filter(bound=False)["artifact"]
+        missing = tuple(selected(select, lineage, undeclared).intersection(missing))
+    if unread := sorted({*captured.tables.filter(status="failed")["table"], *missing}):
+        return f"could not read {listed(unread)}"
+    return None if captured.read else "no table was read"
 
 
 @click.command("import", epilog=example("import target/", "import edges.csv observations.csv"))
