@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from pipewhy.capture.files.delimited import TOO_MANY_CELLS
 from pipewhy.capture.table import EngineTable, Measured, NotRead, Opened, Plan, Rows, Table
 from pipewhy.content import TEXT_SCHEME
 from pipewhy.content.mixed import type_name
 from pipewhy.content.profiling import Profiler
 from pipewhy.errors import PipewhyError, first_line, without_credentials
+from pipewhy.exports.delimited import TOO_MANY_CELLS
 
 #: A row of `READING_COLUMNS`, and its `profile`.
 Reading: TypeAlias = dict[str, Any]

@@ -12,6 +12,7 @@ from pipewhy.errors import PipewhyError, first_line, listed
 from pipewhy.exports import dbt, delta, iceberg, langgraph, openlineage, plain, records, sheets
 from pipewhy.exports.bundle import Exports
 from pipewhy.exports.files import (
+    LOCATION,
     Document,
     ExportError,
     as_text,
@@ -191,7 +192,7 @@ class _Reading:
 
     def _json(self, path: Path, documents: Sequence[Document], expected: str | None) -> None:
         if not documents and expected:
-            schema = {sheets.PLACE: pl.Int64, **dict.fromkeys(KINDS[expected][0], pl.String)}
+            schema = {LOCATION: pl.Int64, **dict.fromkeys(KINDS[expected][0], pl.String)}
             return self._sheet(Sheet(path, expected, "item", pl.DataFrame(schema=schema)))
         first = documents[0].value if documents else {}
         if not isinstance(first, dict):

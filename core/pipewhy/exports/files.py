@@ -16,6 +16,9 @@ from pipewhy.errors import PipewhyError, first_line
 _Shape = TypeVar("_Shape")
 _SPACE = re.compile(r"[\s\ufeff]*")
 
+#: The column that numbers the line, row or item where each row of a table stood in its file.
+LOCATION = "pipewhy:location"
+
 MOST_BYTES = 2**30
 _BEST_COMPRESSION = 1032
 

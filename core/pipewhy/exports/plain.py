@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from pipewhy.errors import first_line
-from pipewhy.exports.files import ExportError
-from pipewhy.exports.sheets import COLUMN_EDGE, KINDS, PLACE, Sheet
+from pipewhy.exports.files import LOCATION, ExportError
+from pipewhy.exports.sheets import COLUMN_EDGE, KINDS, Sheet
 from pipewhy.exports.times import TimeError, instant, parse_times
 from pipewhy.graph.declaration import COLUMN_ROLES, DASHBOARD_KINDS, Declaration
 from pipewhy.lineage import LineageContext, LineageGraphError
@@ -100,7 +100,7 @@ def with_times(sheet: Sheet, column: str) -> Sheet:
         times = parse_times(texts.drop_nulls().unique())
     except TimeError as error:
         cause = error.message[0].lower() + error.message[1:]
-        place = f"{sheet.unit} {sheet.rows.filter(texts == error.text)[PLACE][0]}"
+        place = f"{sheet.unit} {sheet.rows.filter(texts == error.text)[LOCATION][0]}"
         raise ExportError(error.code, sheet.path, cause, place) from None
     known = pl.DataFrame(
         [(text, instant(time), time.tzinfo is not None) for text, time in times.items()],
@@ -153,7 +153,7 @@ def _as_text(sheet: Sheet, *needed: str) -> Sheet:
             cause = f"the column {name!r} is not text ({first_line(error)})"
             raise ExportError("wrong_type", sheet.path, cause) from None
         columns.append(pl.when(text.str.strip_chars() != "").then(text).alias(name))
-    rows = sheet.rows.select(PLACE).with_columns(columns)
+    rows = sheet.rows.select(LOCATION).with_columns(columns)
     sheet = replace(sheet, rows=rows.filter(pl.any_horizontal(pl.col(names).is_not_null())))
     for name in needed:
         code = "null_endpoint" if sheet.kind == "edges" else "missing_value"
@@ -166,7 +166,7 @@ def _stacked(sheets: Sequence[Sheet], kind: str) -> pl.DataFrame:
         return pl.DataFrame(schema=dict.fromkeys(sum(KINDS[kind], ()), pl.String))
     return pl.concat(
         [
-            sheet.rows.with_columns(pl.col(PLACE).cast(pl.Int64), pl.lit(number).alias(_SHEET))
+            sheet.rows.with_columns(pl.col(LOCATION).cast(pl.Int64), pl.lit(number).alias(_SHEET))
             for number, sheet in enumerate(sheets)
         ],
         how="diagonal",
@@ -177,4 +177,4 @@ def _error_at(
     stacked: pl.DataFrame, position: int, sheets: Sequence[Sheet], code: str, cause: str
 ) -> ExportError:
     sheet = sheets[stacked[_SHEET][position]]
-    return ExportError(code, sheet.path, cause, f"{sheet.unit} {stacked[PLACE][position]}")
+    return ExportError(code, sheet.path, cause, f"{sheet.unit} {stacked[LOCATION][position]}")

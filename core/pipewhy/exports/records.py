@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from pipewhy.exports.files import Document
+from pipewhy.exports.files import LOCATION, Document
 from pipewhy.exports.plain import with_times
-from pipewhy.exports.sheets import PLACE, Sheet, json_text, usual_name
+from pipewhy.exports.sheets import Sheet, json_text, usual_name
 from pipewhy.lineage.checkpoints import PARENT_KEY
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
 
@@ -20,8 +20,8 @@ def as_documents(sheet: Sheet) -> list[Document]:
     """A flat table's rows as records. Its ids are text, whatever their column's type."""
     ids = pl.selectors.by_name("checkpoint_id", PARENT_KEY, require_all=False)
     rows = sheet.rows.with_columns((ids & pl.selectors.integer()).cast(pl.String))
-    rows = rows.filter(pl.any_horizontal(pl.exclude(PLACE).is_not_null()))
-    return [Document(sheet.path, sheet.unit, row.pop(PLACE), row) for row in rows.to_dicts()]
+    rows = rows.filter(pl.any_horizontal(pl.exclude(LOCATION).is_not_null()))
+    return [Document(sheet.path, sheet.unit, row.pop(LOCATION), row) for row in rows.to_dicts()]
 
 
 def checkpoint_records(documents: Sequence[Document], warnings: list[str]) -> pl.DataFrame:
@@ -55,7 +55,7 @@ def checkpoint_records(documents: Sequence[Document], warnings: list[str]) -> pl
     path, unit = documents[0].path, documents[0].unit
     if not linked and len(rows) > 1:
         warnings.append(f"{path}: no record has a {PARENT_KEY}, so each is a root.")
-    schema = {**CHECKPOINT_COLUMNS, "created_at": pl.String(), PLACE: pl.Int64()}
+    schema = {**CHECKPOINT_COLUMNS, "created_at": pl.String(), LOCATION: pl.Int64()}
     sheet = Sheet(path, "checkpoints", unit, pl.DataFrame(rows, schema=schema, orient="row"))
     return with_times(sheet, "created_at").rows[list(CHECKPOINT_COLUMNS)]
 

@@ -1,21 +1,18 @@
 """A plain export, whatever its file format, as one table that knows where each row stood."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from pipewhy.errors import first_line, listed
-from pipewhy.exports.files import Document, ExportError, SpelledNumber
+from pipewhy.exports.delimited import DelimitedFile
+from pipewhy.exports.files import LOCATION, Document, ExportError, SpelledNumber
 
-SEPARATORS = ",;\t|"
 #: What an edge has if it is one between two columns.
 COLUMN_EDGE = ("source_column", "target_column", "role", "expression")
 #: The columns that tell each kind of plain export, most telling first, and its optional ones.
@@ -29,17 +26,15 @@ KINDS = {
     "artifacts": (("id",), ("kind", "container", "owner", "description")),
 }
 MOST_ROWS = 50_000_000
-PLACE = "pipewhy:place"
 
 _KNOWN = {
     re.sub("_", "", name): name for groups in KINDS.values() for group in groups for name in group
 } | {"metadataparentcheckpointid": "parent_checkpoint_id", "artifactid": "artifact"}
-_TITLE_LINES = 50
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """`rows` has the file's columns, known ones under their usual names, and `PLACE`."""
+    """`rows` has the file's columns, known ones under their usual names, and `LOCATION`."""
 
     path: Path
     kind: str
@@ -51,7 +46,9 @@ class Sheet:
         offending = self.rows.filter(where)
         if offending.height:
             row = offending.row(0, named=True)
-            raise ExportError(code, self.path, cause.format_map(row), f"{self.unit} {row[PLACE]}")
+            raise ExportError(
+                code, self.path, cause.format_map(row), f"{self.unit} {row[LOCATION]}"
+            )
 
 
 def usual_name(header: str) -> str:
@@ -94,10 +91,7 @@ def unknown_columns(path: Path, names: Sequence[str], expected: str | None) -> E
 
 def from_parquet(path: Path, data: bytes, expected: str | None) -> Sheet:
     try:
-        if pl.scan_parquet(data).select(pl.len()).collect().item() > MOST_ROWS:
-            raise ExportError(
-                "too_large", path, f"it has over {MOST_ROWS:,} rows, the most that one export may"
-            )
+        _refuse_too_many_rows(path, pl.scan_parquet(data).select(pl.len()).collect().item())
         rows = pl.read_parquet(data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise ExportError("invalid_parquet", path, first_line(error)) from None
@@ -105,7 +99,7 @@ def from_parquet(path: Path, data: bytes, expected: str | None) -> Sheet:
     if (kind := kind_of(names, expected)) is None:
         raise unknown_columns(path, names, expected)
     columns = [column.alias(names[n]) for n, column in enumerate(rows) if n in _kept(path, names)]
-    return Sheet(path, kind, "row", pl.DataFrame(columns).with_row_index(PLACE, 1))
+    return Sheet(path, kind, "row", pl.DataFrame(columns).with_row_index(LOCATION, 1))
 
 
 def from_documents(documents: Sequence[Document], kind: str) -> Sheet:
@@ -125,7 +119,7 @@ def from_documents(documents: Sequence[Document], kind: str) -> Sheet:
                 raise document.error("invalid_export", f"the {name} is not text")
             cells.append(json_text(cell))
     rows = pl.DataFrame(columns, schema=dict.fromkeys(wanted, pl.String))
-    places = pl.Series(PLACE, [document.number for document in documents])
+    places = pl.Series(LOCATION, [document.number for document in documents])
     return Sheet(documents[0].path, kind, documents[0].unit, rows.with_columns(places))
 
 
@@ -136,24 +130,26 @@ def json_text(value: Any) -> str | None:
 
 
 def from_delimited(path: Path, text: str, expected: str | None) -> Sheet:
-    """The header is the first line that has an export's columns, under any usual separator."""
+    """The header is the first row that has an export's columns."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    header_line, start, separator, names, kind = _find_header(path, text, expected)
-    cell = pl.element().str.strip_chars()
-    rows = pl.concat(_split(path, text[start:], separator, header_line)).with_columns(
-        pl.col("cells").list.eval(cell)
-    )
-    cells = pl.col("cells")
+    _refuse_too_many_rows(path, text.count("\n"))
+    file = DelimitedFile(path, text.encode(), lambda row: kind_of(usual_names(row), expected))
+    names = usual_names(file.header.names)
+    if (kind := kind_of(names, expected)) is None:
+        raise unknown_columns(path, [name for name in names if name], expected)
+    rows = file.numbered_rows().with_columns(pl.exclude(LOCATION).str.strip_chars())
+    cells = [pl.col(f"c{n}").fill_null("") for n in range(len(names))]
     # Files that were joined end to end repeat their header.
-    rows = rows.filter(cells != cells.first(), cells.list.join("") != "")
-    Sheet(path, kind, "line", rows).refuse(
-        cells.list.slice(len(names)).list.join("") != "",
-        "invalid_csv",
-        f"the row has more cells than the header's {len(names)}, so quote any {separator!r} "
-        "that is part of a name",
-    )
-    columns = [cells.list.get(n, null_on_oob=True).alias(names[n]) for n in _kept(path, names)]
-    return Sheet(path, kind, "line", rows.select(PLACE, *columns))
+    is_header = pl.all_horizontal(map(pl.Expr.eq, cells, file.header.names))
+    rows = rows.filter(~is_header, pl.any_horizontal(cell != "" for cell in cells))
+    columns = [pl.col(f"c{n}").alias(names[n]) for n in _kept(path, names)]
+    return Sheet(path, kind, "line", rows.select(LOCATION, *columns))
+
+
+def _refuse_too_many_rows(path: Path, rows: int) -> None:
+    if rows > MOST_ROWS:
+        cause = f"it has over {MOST_ROWS:,} rows, the most that one export may"
+        raise ExportError("too_large", path, cause)
 
 
 def _kept(path: Path, names: Sequence[str]) -> list[int]:
@@ -162,49 +158,3 @@ def _kept(path: Path, names: Sequence[str]) -> list[int]:
         if names.count(name) > 1:
             raise ExportError("duplicate_column", path, f"the column {name!r} occurs twice")
     return [n for n, name in enumerate(names) if name and names.index(name) == n]
-
-
-def _find_header(
-    path: Path, text: str, expected: str | None
-) -> tuple[int, int, str, list[str], str]:
-    widest: list[str] = []
-    found = []
-    for number, line in enumerate(islice(re.finditer(r".*\n?", text), _TITLE_LINES), 1):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line[0][:10_000]], delimiter=separator, skipinitialspace=True))
-            names = usual_names(cell.strip() for cell in cells)
-            widest = max(widest, [name for name in names if name], key=len)
-            if kind := kind_of(names, expected):
-                found.append((number, line.start(), separator, names, kind))
-        if found:
-            # A header of one column fits every separator; the first, the comma, then holds.
-            return max(found, key=lambda header: len(header[3]))
-    raise unknown_columns(path, widest, expected)
-
-
-def _split(path: Path, text: str, separator: str, first_line: int) -> Iterator[pl.DataFrame]:
-    """Frames of `PLACE` and `cells`. Without quotes, no Python object is made for a row."""
-    if text.count("\n") > MOST_ROWS:
-        raise ExportError(
-            "too_large", path, f"it has over {MOST_ROWS:,} rows, the most that one export may"
-        )
-    if '"' not in text:
-        lines = pl.Series("cells", [text]).str.split("\n").explode()
-        yield lines.str.split(separator).to_frame().with_row_index(PLACE, first_line)
-        return
-    # Strict, so that an unclosed quote cannot swallow the rows after it.
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    line = first_line
-    while True:
-        places, rows = [], []
-        try:
-            for row in islice(reader, 100_000):
-                places.append(line)
-                rows.append("\0".join(row))
-                line = first_line + reader.line_num
-        except csv.Error as error:
-            cause = f"a quote is unclosed or misplaced ({error})"
-            raise ExportError("invalid_csv", path, cause, f"line {line}") from None
-        if not rows:
-            return
-        yield pl.DataFrame({PLACE: places, "cells": pl.Series(rows).str.split("\0")})

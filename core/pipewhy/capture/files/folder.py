@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from pipewhy.capture.extras import needing
-from pipewhy.capture.files import delimited, json_lines
+from pipewhy.capture.files import csv_file, json_lines
 from pipewhy.capture.lakes.versions import versioned
 from pipewhy.capture.table import History, Rows, Table, UnreadableTable, under_schema
 from pipewhy.content import SCHEME, TEXT_SCHEME
@@ -35,7 +35,7 @@ def _parquet(path: Path) -> Rows:
 
 _READERS: dict[str, Callable[[Path], Rows]] = {
     **dict.fromkeys((".parquet", ".pq"), _parquet),
-    **dict.fromkeys((".csv", ".tsv"), delimited.read),
+    **dict.fromkeys((".csv", ".tsv"), csv_file.read),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), json_lines.read),
 }
 
@@ -114,7 +114,7 @@ def _reader(path: Path) -> Callable[[Path], Rows]:
 
 
 def _scheme(entry: Path) -> str:
-    return TEXT_SCHEME if {*map(_reader, _parts(entry))} == {delimited.read} else SCHEME
+    return TEXT_SCHEME if {*map(_reader, _parts(entry))} == {csv_file.read} else SCHEME
 
 
 def _read(entries: Sequence[Path]) -> Rows:
@@ -149,7 +149,7 @@ def _joined(folder: Path, parts: Sequence[Path]) -> Rows:
         for part in parts
     ]
     common = _common_schema(schemas, nested=read is not json_lines.read)
-    partitions = _partition_values(folder, parts, typed=read is not delimited.read)
+    partitions = _partition_values(folder, parts, typed=read is not csv_file.read)
     schema = pl.Schema(
         {**common, **{k: t for k, t in partitions.schema.items() if k not in common}}
     )
