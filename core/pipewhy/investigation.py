@@ -12,14 +12,14 @@ import polars as pl
 from pipewhy.capture import Progress
 from pipewhy.compare import ArtifactDetails, Checks, Comparison, RowChanges
 from pipewhy.compare.aligned_observations import AlignedObservations
-from pipewhy.compare.artifact_details import dossier
+from pipewhy.compare.artifact_details import artifact_details
 from pipewhy.compare.fork import Fork
 from pipewhy.compare.implied_checkpoints import with_implied_checkpoints
 from pipewhy.compare.row_changes import row_changes
 from pipewhy.errors import PipewhyError
 from pipewhy.explain.diagnosis import MOST_CHECKPOINTS, Diagnosis
 from pipewhy.explain.explanation import Explanation
-from pipewhy.explain.incident_observations import sightings
+from pipewhy.explain.incident_observations import observations_to_register
 from pipewhy.explain.table_history import chronicle
 from pipewhy.exports import config_for, read_config, read_exports
 from pipewhy.graph import Config, PipelineGraph
@@ -245,7 +245,9 @@ class Investigation:
             recent = [comparison.observations(step) for step in steps]
         else:
             recent = [self._latest.at(self.newest)] if self._latest and self.newest else []
-        return dossier(artifact_id, self._lineage_of(comparison, artifact_id), comparison, recent)
+        return artifact_details(
+            artifact_id, self._lineage_of(comparison, artifact_id), comparison, recent
+        )
 
     def checks(self, after: str | None = None) -> Checks:
         """The checks at a checkpoint, by default the newest. A misspelt declaration is an error."""
@@ -321,7 +323,7 @@ class Investigation:
     ) -> list[IncidentObservation]:
         """What `incidents.register` takes: these artifacts' changes, by default all changes."""
         wanted = sorted({self.resolve(name, comparison) for name in text_series(artifacts)})
-        return sightings(self.diagnosis(comparison), self.config.policy, wanted)
+        return observations_to_register(self.diagnosis(comparison), self.config.policy, wanted)
 
     def incidents_of(self, explanation: Explanation) -> list[TrackedIncident]:
         """Whether it has happened before: the incidents of its suspects, the latest first."""

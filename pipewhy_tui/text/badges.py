@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pipewhy.compare.comparison import SIGN_GROUPS
+from pipewhy.compare.comparison import METADATA_GROUPS
 from pipewhy_tui.text.formatting import fitted, line
 from pipewhy_tui.text.layout import Lines
 
@@ -181,7 +181,7 @@ def badges_of(row: Mapping[str, Any]) -> list[Badge]:
     signs = set(row["signs"] or ())
     codes |= signs | ({"sign"} if row["group"] == "signs" and not signs & BADGES.keys() else set())
     # Such a row is there for its signs, and its glyph says that it was not observed.
-    codes -= {"not_observed"} if row["group"] in SIGN_GROUPS else set()
+    codes -= {"not_observed"} if row["group"] in METADATA_GROUPS else set()
     return [badge for code, badge in BADGES.items() if code in codes]
 
 

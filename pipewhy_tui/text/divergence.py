@@ -7,7 +7,7 @@ import polars as pl
 from rich.text import Text
 
 from pipewhy.compare import Comparison
-from pipewhy.compare.comparison import SIGN_GROUPS
+from pipewhy.compare.comparison import METADATA_GROUPS
 from pipewhy_tui.text.badges import Badge, badge_strip, badges_of, legend, status_badge
 from pipewhy_tui.text.checkpoints import pair_title
 from pipewhy_tui.text.formatting import Row, counted, fitted, line, some
@@ -51,7 +51,7 @@ def what_changed(comparison: Comparison) -> Text:
     counts = comparison.counts
     unknown = f" {counts['unknown']:,} could not be compared." if counts["unknown"] else ""
     if not counts["changed"] and not counts["unchanged"]:
-        parts = [f"{counts[g]:,} {_METADATA_WORDS.get(g, g)}" for g in SIGN_GROUPS if counts[g]]
+        parts = [f"{counts[g]:,} {_METADATA_WORDS.get(g, g)}" for g in METADATA_GROUPS if counts[g]]
         signs = f"By the exports: {some(parts, most=5)}. " if parts else ""
         return line((signs, "changed.strong"), ("No table was read at both checkpoints.", "doubt"))
     if not counts["changed"]:

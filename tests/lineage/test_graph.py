@@ -19,7 +19,7 @@ from pipewhy.lineage import (
     impact,
     reachable,
 )
-from pipewhy.lineage.frames import lean
+from pipewhy.lineage.frames import compact_constants
 
 nodes = st.sampled_from(NAMES)
 
@@ -153,7 +153,7 @@ def test_a_tree_gives_each_descendant_one_home_and_marks_every_other_edge(edges,
             if mark is None:
                 homes.append(child)
                 pending.append(child)
-                assert len(tree.way_to(child)) == nx.shortest_path_length(oracle, root, child) + 1
+                assert len(tree.path_to(child)) == nx.shortest_path_length(oracle, root, child) + 1
             else:
                 assert (mark == "cycle") == nx.has_path(oracle, child, parent)
     assert sorted(homes) == sorted(nx.descendants(oracle, root))
@@ -175,4 +175,6 @@ def test_a_lean_frame_is_the_same_frame():
     nearly = ["x"] * 30_000 + ["y"] + ["x"] * 30_000
     frame = pl.DataFrame({"nearly": nearly, "one": "x", "none": pl.Series([None] * len(nearly))})
     frame = frame.cast(pl.String).with_columns(holed=pl.col("nearly").replace("y", None))
-    assert lean(frame).equals(frame) and lean(frame).schema == frame.schema
+    assert (
+        compact_constants(frame).equals(frame) and compact_constants(frame).schema == frame.schema
+    )

@@ -154,7 +154,7 @@ def test_a_policy_must_make_sense(policy):
         IncidentPolicy(**policy)
 
 
-sightings = st.builds(
+any_observation = st.builds(
     lambda start, length, artifact, clock: sighting(
         start, None if start is None else start + length, artifact=artifact, clock=clock
     ),
@@ -163,7 +163,7 @@ sightings = st.builds(
     st.sampled_from("ab"),
     st.sampled_from(["utc", "utc", None]),
 )
-histories = st.lists(st.lists(sightings, max_size=5), max_size=5)
+histories = st.lists(st.lists(any_observation, max_size=5), max_size=5)
 
 
 def registry_of(batches):
@@ -178,7 +178,7 @@ def test_the_order_within_a_batch_changes_nothing(batches, random):
     assert outcomes(*batches) == outcomes(*(random.sample(each, len(each)) for each in batches))
 
 
-@given(histories, st.lists(sightings))
+@given(histories, st.lists(any_observation))
 def test_ids_survive_export_and_restore(batches, more):
     registry = registry_of(batches)
     restored = IncidentRegistry.from_arrays(registry.export_arrays())

@@ -21,18 +21,21 @@ def with_parsed_columns(
     """What the `earlier` lineage had parsed is used again, where SQL and schemas are the same."""
     if not any("compiled" in each.facts for each in declared):
         return declared
-    kept = {each.origin: each.facts[_FACT] for each in earlier if _FACT in each.facts}
-    seeded = [_with(each, kept.get(each.origin)) for each in declared]
-    said = DeclaredColumnEdges(
-        AppliedConfig(PipelineGraph(seeded, literal), Config()), captured.get
+    cached = {each.origin: each.facts[_FACT] for each in earlier if _FACT in each.facts}
+    with_cache = [_with_fact(each, cached.get(each.origin)) for each in declared]
+    column_edges = DeclaredColumnEdges(
+        AppliedConfig(PipelineGraph(with_cache, literal), Config()), captured.get
     )
     return [
-        _with(each, said.parsed(each.facts["compiled"]["id"]) if "compiled" in each.facts else None)
+        _with_fact(
+            each,
+            column_edges.parsed(each.facts["compiled"]["id"]) if "compiled" in each.facts else None,
+        )
         for each in declared
     ]
 
 
-def _with(declaration: Declaration, parsed: pl.DataFrame | None) -> Declaration:
+def _with_fact(declaration: Declaration, parsed: pl.DataFrame | None) -> Declaration:
     if parsed is None:
         return declaration
     return replace(declaration, facts={**declaration.facts, _FACT: parsed})

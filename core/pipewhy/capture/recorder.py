@@ -15,7 +15,7 @@ from pipewhy.capture.dbt_project import DbtProject
 from pipewhy.capture.observe import Observer, reason_of
 from pipewhy.capture.sources import open_tables
 from pipewhy.capture.table import EngineTable, Limits, Opened, Plan, Table
-from pipewhy.capture.table_selection import Work
+from pipewhy.capture.table_selection import TableSelection
 from pipewhy.errors import PipewhyError, listed
 from pipewhy.exports import config_for, read_exports
 from pipewhy.exports.dbt.location import is_project
@@ -92,7 +92,9 @@ class Recorder:
         if not ordered or ordered[-1] > datetime.now(UTC):
             raise PipewhyError("invalid_time", "A backfill needs times that have passed.")
         with self._prepared(None) as run:
-            if not any(isinstance(table, Table) and table.history for table in run.work.wanted):
+            if not any(
+                isinstance(table, Table) and table.history for table in run.selection.wanted
+            ):
                 cause = "Only Delta and Iceberg tables keep past versions, and none is among these."
                 raise PipewhyError("no_history", cause)
             parent, captured = self.parent or _last_before(self.workspace, ordered[0]), []
@@ -107,18 +109,19 @@ class Recorder:
         No row is read, and nothing is written.
         """
         with self._prepared(None) as run:
-            rows = [*map(run.previewed, run.work.wanted), *run.work.left_out]
+            rows = [*map(run.preview_row, run.selection.wanted), *run.selection.left_out]
         schema = {"table": TEXT, "reason": TEXT, "sql": pl.List(TEXT)}
         return (
             pl.DataFrame(rows, schema=schema)
             .with_columns(
-                pl.col("sql").fill_null([]), artifact=pl.col("table").replace(run.work.artifacts)
+                pl.col("sql").fill_null([]),
+                artifact=pl.col("table").replace(run.selection.artifacts),
             )
             .sort("table")
         )
 
     @contextmanager
-    def _prepared(self, checkpoint_id: str | None) -> Iterator["_Run"]:
+    def _prepared(self, checkpoint_id: str | None) -> Iterator["_CaptureRun"]:
         self.workspace.check_capture(checkpoint_id, self.parent)
         source, paths = self.tables, self.lineage
         paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
@@ -129,7 +132,7 @@ class Recorder:
         warnings: list[str] = []
         declared = _declarations(paths, warnings)
         with open_tables(source, Limits(self.timeout, self.jobs), warnings) as opened:
-            yield _Run(self, opened, declared, warnings)
+            yield _CaptureRun(self, opened, declared, warnings)
 
 
 def capture(
@@ -144,32 +147,38 @@ def capture(
     return Recorder(workspace, tables, **options).record(checkpoint_id, at)
 
 
-class _Run:
+class _CaptureRun:
     def __init__(
-        self, asked: Recorder, opened: Opened, declared: Sequence[Declaration], warnings: list[str]
+        self,
+        recorder: Recorder,
+        opened: Opened,
+        declared: Sequence[Declaration],
+        warnings: list[str],
     ) -> None:
-        self._asked, self._opened, self._warnings = asked, opened, warnings
-        workspace = asked.workspace
-        config = asked.config or config_for(workspace.folder)
+        self._recorder, self._opened, self._warnings = recorder, opened, warnings
+        workspace = recorder.workspace
+        config = recorder.config or config_for(workspace.folder)
         self._declared = declared
         parses = any("compiled" in each.facts for each in declared)
-        looks_back = (parses or not declared) and workspace.exists()
+        needs_earlier = (parses or not declared) and workspace.exists()
         self._earlier: Sequence[Declaration] = (
-            workspace.declarations_at(asked.parent) if looks_back else []
+            workspace.declarations_at(recorder.parent) if needs_earlier else []
         )
-        lineage = PipelineGraph(declared or self._earlier, asked.literal)
-        self.work = Work(opened, lineage, config, text_series(asked.select).to_list())
-        warnings += [problem.message for problem in self.work.rules.problems]
-        patterns = [*text_series(asked.retain), *config.retain]
-        self._plans: dict[str, Plan] = self.work.plans(patterns, workspace.retained, warnings)
+        lineage = PipelineGraph(declared or self._earlier, recorder.literal)
+        self.selection = TableSelection(
+            opened, lineage, config, text_series(recorder.select).to_list()
+        )
+        warnings += [problem.message for problem in self.selection.rules.problems]
+        patterns = [*text_series(recorder.retain), *config.retain]
+        self._plans: dict[str, Plan] = self.selection.plans(patterns, workspace.retained, warnings)
         self._observer = Observer(opened, self._plans, warnings)
 
     def read(self, as_of: datetime | None = None) -> pl.DataFrame:
-        wanted, readings = self.work.wanted, list(self.work.left_out)
+        wanted, readings = self.selection.wanted, list(self.selection.left_out)
         with closing(self._observer.readings(wanted, as_of)) as observed:
             for done, table in enumerate(wanted):
-                if self._asked.progress:
-                    self._asked.progress(done, len(wanted), table.name)
+                if self._recorder.progress:
+                    self._recorder.progress(done, len(wanted), table.name)
                 readings.append(next(observed))
             # Closing it before its end would stop the engine.
             next(observed, None)
@@ -177,7 +186,7 @@ class _Run:
             "table"
         )
 
-    def previewed(self, table: Table | EngineTable) -> dict[str, Any]:
+    def preview_row(self, table: Table | EngineTable) -> dict[str, Any]:
         if isinstance(table, Table):
             return {"table": table.name}
         try:
@@ -193,13 +202,13 @@ class _Run:
         at: datetime | None,
         root: bool = False,
     ) -> Captured:
-        workspace = self._asked.workspace
+        workspace = self._recorder.workspace
         columns = {
-            self.work.artifacts[table]: [each["name"] for each in found]
+            self.selection.artifacts[table]: [each["name"] for each in found]
             for table, found in readings["table", "columns"].drop_nulls().iter_rows()
         }
         declared = self._declared or (self._earlier if root else [])
-        declared = with_parsed_columns(declared, self._earlier, columns, self._asked.literal)
+        declared = with_parsed_columns(declared, self._earlier, columns, self._recorder.literal)
         self._earlier = declared or self._earlier
         added = workspace.add_capture(
             readings,
@@ -209,7 +218,7 @@ class _Run:
             parent,
             root=root,
             lists_all=self._opened.lists_all,
-            literal=self._asked.literal,
+            literal=self._recorder.literal,
         )
         late = _time_warning(workspace, added.parent, added.at) if added.parent else []
         warnings = (*self._warnings, *late, *_ambiguous_table_warnings(added.tables))

@@ -24,15 +24,17 @@ _SUPPORTED = (
 
 @contextmanager
 def open_tables(source: Any, limits: Limits, warnings: list[str]) -> Iterator[Opened]:
-    is_named = isinstance(source, str | os.PathLike)
+    is_path_or_url = isinstance(source, str | os.PathLike)
     url = re.match(r"([A-Za-z][\w+.:-]+)://", source) if isinstance(source, str) else None
     # Only a URL's scheme is ever repeated, since the rest may hold a password.
-    called = f"The {url[1]}:// address" if url else os.fspath(source) if is_named else "The source"
+    subject = (
+        f"The {url[1]}:// address" if url else os.fspath(source) if is_path_or_url else "The source"
+    )
     with ExitStack() as opened:
         try:
             if url:
                 found = _at_url(url[1].lower(), source, limits, opened)
-            elif is_named:
+            elif is_path_or_url:
                 found = _at_path(Path(source), opened, warnings)
             elif isinstance(source, DbtProject):
                 found = _of_project(source, limits, opened)
@@ -45,11 +47,11 @@ def open_tables(source: Any, limits: Limits, warnings: list[str]) -> Iterator[Op
         # Each engine has errors of its own, and all of them mean the same here.
         except Exception as error:
             raise PipewhyError(
-                "unreadable_source", f"{called} cannot be read: {first_line(error)}."
+                "unreadable_source", f"{subject} cannot be read: {first_line(error)}."
             ) from None
         if not found.tables:
-            advice = f": give {_SUPPORTED}" if is_named and not url else ""
-            raise PipewhyError("no_tables", f"{called} holds no tables{advice}.")
+            advice = f": give {_SUPPORTED}" if is_path_or_url and not url else ""
+            raise PipewhyError("no_tables", f"{subject} holds no tables{advice}.")
         yield found
 
 

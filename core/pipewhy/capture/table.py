@@ -11,7 +11,7 @@ import polars as pl
 from pipewhy.content import SCHEME, fingerprint
 from pipewhy.content.profiling import Profile
 from pipewhy.errors import PipewhyError
-from pipewhy.graph.names import fits, spelled
+from pipewhy.graph.names import fits, match_case
 from pipewhy.workspace.retained_rows import Retained
 
 
@@ -50,7 +50,7 @@ class Plan:
     retained: Retained | None = None
 
     def keys_among(self, names: Sequence[str]) -> list[list[str]]:
-        keys = (spelled(key, names) for key in self.keys)
+        keys = (match_case(key, names) for key in self.keys)
         return [key for key in keys if key and set(key) <= set(names)]
 
     def private_among(self, names: Sequence[str]) -> list[str]:

@@ -15,7 +15,7 @@ from pipewhy.graph.selectors import selected
 from pipewhy.workspace.retained_rows import Retained
 
 
-class Work:
+class TableSelection:
     """`wanted` has the tables to read, and `left_out` a reading for each of the others."""
 
     def __init__(
@@ -30,9 +30,9 @@ class Work:
         }
         unbound = [t.name for t, a in zip(opened.tables, bound["artifact"], strict=True) if not a]
         self.rules = AppliedConfig(lineage, config, unbound)
-        strangers = {t.name for t, f in zip(opened.tables, bound["fits"], strict=True) if f is None}
-        narrows = opened.is_shared and lineage.artifacts.height > 0
-        outside = strangers - self.rules.named if narrows else set()
+        unmatched = {t.name for t, f in zip(opened.tables, bound["fits"], strict=True) if f is None}
+        lineage_only = opened.is_shared and lineage.artifacts.height > 0
+        outside = unmatched - self.rules.named if lineage_only else set()
         chosen = selected(select, lineage, unbound) if select else None
         self.wanted: list[Table | EngineTable] = []
         self.left_out: list[Reading] = []

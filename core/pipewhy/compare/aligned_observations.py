@@ -25,11 +25,11 @@ class AlignedObservations:
 
     def at(self, checkpoint_id: str, expected: pl.Series | None = None) -> Observations:
         """A capture lists every table there is, so an `expected` one that it lacks is absent."""
-        rows = self._inside(checkpoint_id, expected)
+        rows = self._in_pipeline(checkpoint_id, expected)
         if expected is not None and "lists_all" in rows.columns and rows["lists_all"].any():
             missing = expected.filter(~expected.is_in(rows["artifact"].implode()))
             absent = missing.to_frame("artifact").with_columns(
-                *(rows[name].head(1).new_from_index(0, len(missing)) for name in _STAMP),
+                *(rows[name].head(1).new_from_index(0, len(missing)) for name in _CAPTURE_FIELDS),
                 status=pl.lit("absent"),
             )
             rows = pl.concat([rows, absent], how="diagonal")
@@ -38,12 +38,12 @@ class AlignedObservations:
     def captured(self, *checkpoint_ids: str) -> pl.Series:
         """The artifacts whose tables any of these captures listed."""
         listed = (
-            self._inside(each)["artifact", "table"].drop_nulls()["artifact"]
+            self._in_pipeline(each)["artifact", "table"].drop_nulls()["artifact"]
             for each in checkpoint_ids
         )
         return pl.concat(listed).unique()
 
-    def _inside(self, checkpoint_id: str, expected: pl.Series | None = None) -> pl.DataFrame:
+    def _in_pipeline(self, checkpoint_id: str, expected: pl.Series | None = None) -> pl.DataFrame:
         """A table outside the lineage only counts once it has been read at another checkpoint."""
         rows = self._rows(checkpoint_id)
         if not rows["outside"].any():
@@ -75,4 +75,4 @@ class AlignedObservations:
         ).drop("known_as", "late")
 
 
-_STAMP = ("observed_at", "clock", "evidence_id")
+_CAPTURE_FIELDS = ("observed_at", "clock", "evidence_id")

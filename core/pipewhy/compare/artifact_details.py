@@ -40,7 +40,7 @@ class ArtifactDetails(OwnsFrames):
     code_change: Sequence[str]
 
 
-def dossier(
+def artifact_details(
     artifact_id: str,
     lineage: PipelineGraph,
     comparison: Comparison | None,

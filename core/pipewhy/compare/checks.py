@@ -19,19 +19,19 @@ from pipewhy.lineage import (
     Snapshot,
     check_transform,
 )
-from pipewhy.lineage.checks.copies import judge_copy
-from pipewhy.lineage.checks.edge_observations import Ends
+from pipewhy.lineage.checks.copies import evaluate_copy
+from pipewhy.lineage.checks.edge_observations import EdgeSnapshots
 from pipewhy.lineage.checks.transforms import unknown_rule
 from pipewhy.lineage.graph import EDGE_COLUMNS
 from pipewhy.lineage.ids import looked_up
 from pipewhy.source import Source
 
-_SEEN = ("status", "fingerprint", "scheme", "evidence_id", "table")
+_OBSERVED_FIELDS = ("status", "fingerprint", "scheme", "evidence_id", "table")
 
 
 class Checks:
     def __init__(self, source: Source, rules: AppliedConfig, observations: Observations) -> None:
-        self._source, self._rules, self._seen = source, rules, observations
+        self._source, self._rules, self._observations = source, rules, observations
         self.checkpoint_id = observations.checkpoint_id
         self.lineage = rules.lineage
 
@@ -40,7 +40,7 @@ class Checks:
         """One for each copy edge and for each rule on a transform edge, sorted by their ends."""
         edges = self.lineage.checkable_edges()
         for side in ("source", "target"):
-            seen = looked_up(self._seen.rows["artifact", *_SEEN], edges[side])
+            seen = looked_up(self._observations.rows["artifact", *_OBSERVED_FIELDS], edges[side])
             edges = edges.with_columns(seen.to_struct(f"{side}_seen"))
         rows = edges.sort("source", "target", "edge_id").iter_rows(named=True)
         return tuple(result for row in rows for result in self._check(row))
@@ -60,17 +60,17 @@ class Checks:
                 continue
             if (reason := unknown_rule(edge.rule)) and reason.code == "unknown_rule":
                 yield config_error(edge.where, reason.message[0].lower() + reason.message[1:])
-            yield from self._lacking(
+            yield from self._missing_columns(
                 edge.where, edge.source, edge.rule.key, edge.rule.source_column
             )
-            yield from self._lacking(
+            yield from self._missing_columns(
                 edge.where, edge.target, edge.rule.key, edge.rule.target_column
             )
         for artifact_id, settings in self._rules.tables.items():
-            yield from self._lacking(settings.where, artifact_id, *settings.columns)
+            yield from self._missing_columns(settings.where, artifact_id, *settings.columns)
 
-    def _lacking(self, where: str, artifact_id: str, *names: str) -> Iterator[PipewhyError]:
-        columns = self._seen.columns_of(artifact_id)
+    def _missing_columns(self, where: str, artifact_id: str, *names: str) -> Iterator[PipewhyError]:
+        columns = self._observations.columns_of(artifact_id)
         for name in names:
             if columns and name not in columns:
                 label = self.lineage.label(artifact_id)
@@ -81,28 +81,33 @@ class Checks:
     def _check(self, row: dict[str, Any]) -> Iterator[CheckResult]:
         edge = Edge(row["edge_id"], *(row[name] for name in EDGE_COLUMNS))
         source, target = row["source_seen"], row["target_seen"]
-        ends = Ends(edge, self._snapshot(edge.source, source), self._snapshot(edge.target, target))
+        ends = EdgeSnapshots(
+            edge, self._snapshot(edge.source, source), self._snapshot(edge.target, target)
+        )
         if edge.relation == "copy":
-            yield judge_copy(ends, _evidence(ends, source, target))
+            yield evaluate_copy(ends, _evidence(ends, source, target))
             return
         rules = self._rules.transforms(edge.source, edge.target)
         if not rules:
-            said = "No rule says what this transform should do: declare one in pipewhy.toml."
-            yield ends.result("unavailable", Reason("no_rule", said))
+            message = "No rule says what this transform should do: declare one in pipewhy.toml."
+            yield ends.result("unavailable", Reason("no_rule", message))
             return
         kept = [
-            retained_records(self._source, self._seen, end) for end in (edge.source, edge.target)
+            retained_records(self._source, self._observations, end)
+            for end in (edge.source, edge.target)
         ]
         for rule in rules:
-            result = check_transform(self.lineage.graph, self._seen, edge.id, rule, *kept)
+            result = check_transform(self.lineage.graph, self._observations, edge.id, rule, *kept)
             if result.reasons and result.reasons[0].code == "not_retained":
                 lacking = [
                     end
                     for end, rows in zip((edge.source, edge.target), kept, strict=True)
                     if not rows
                 ]
-                said = f"{result.reasons[0].message} {how_to_retain(self._seen, *lacking)}"
-                result = replace(result, reasons=(Reason("not_retained", said),))
+                message = (
+                    f"{result.reasons[0].message} {how_to_retain(self._observations, *lacking)}"
+                )
+                result = replace(result, reasons=(Reason("not_retained", message),))
             yield result
 
     def _snapshot(self, artifact_id: str, seen: dict[str, Any] | None) -> Snapshot | None:
@@ -128,7 +133,9 @@ def how_to_retain(seen: Observations, *artifact_ids: str) -> str:
     return f"Capturing with {flags} would have kept them."
 
 
-def _evidence(ends: Ends, source: dict[str, Any], target: dict[str, Any]) -> list[Evidence]:
+def _evidence(
+    ends: EdgeSnapshots, source: dict[str, Any], target: dict[str, Any]
+) -> list[Evidence]:
     """A capture vouches for two tables that it read at rest. An export must cite the edge's own."""
     if not (ends.source and ends.target) or (cited := source["evidence_id"]) is None:
         return []

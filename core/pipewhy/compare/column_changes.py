@@ -54,15 +54,15 @@ def column_tree(
         if hop.column is not None or hop.id not in shown or children[hop.id, None]:
             children[hop.via].insert(0, hop)
     observed, rows = observed_columns(comparison), []
-    waiting = [(hop, "") for hop in reversed(children[None])]
-    while waiting:
-        hop, trail = waiting.pop()
+    pending = [(hop, "") for hop in reversed(children[None])]
+    while pending:
+        hop, trail = pending.pop()
         node = (hop.id, hop.column)
         rows.append((*node, hop.role, hop.note, hop.reason, observed(*node), trail))
         below = sorted(
             children[node], key=lambda each: (ROLES.index(each.role), each.column is None)
         )
-        waiting += [(each, trail + "01"[n > 0]) for n, each in enumerate(reversed(below))]
+        pending += [(each, trail + "01"[n > 0]) for n, each in enumerate(reversed(below))]
     return lineage.described(pl.DataFrame(rows, {**_HOP_COLUMNS, "trail": pl.String}, orient="row"))
 
 

@@ -24,14 +24,14 @@ from pipewhy.lineage import (
 )
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES, UNCERTAIN_STATUSES, change_status
 from pipewhy.lineage.downstream_impact import below_another
-from pipewhy.lineage.frames import OwnsFrames, beside, lean, row_of
+from pipewhy.lineage.frames import OwnsFrames, compact_constants, hconcat, row_of
 from pipewhy.lineage.ids import looked_up
 from pipewhy.source import Source
 
 #: What was not observed is grouped by the first of these signs that it has. The last is any.
-SIGN_GROUPS = ("added", "removed", "rewired", "code", "signs")
+METADATA_GROUPS = ("added", "removed", "rewired", "code", "signs")
 #: Candidates below no other candidate come first. That is a place in the graph, and no cause.
-GROUPS = ("upstream_most", "below", *SIGN_GROUPS, "unknown", "without_table", "unchanged")
+GROUPS = ("upstream_most", "below", *METADATA_GROUPS, "unknown", "without_table", "unchanged")
 
 
 class Comparison(OwnsFrames):
@@ -133,14 +133,17 @@ class Comparison(OwnsFrames):
 
         for side, observations in (("before", self.old), ("after", self.new)):
             seen = looked_up(observations.rows["artifact", "rows", "columns", "reason"], ids)
-            rows = beside(rows, seen.select(pl.all().name.prefix(f"{side}_")))
-        signs = self.signs.filter(pl.col("kind") != "same_count").group_by("id").agg(signs="kind")
-        for more in (self._check_outcomes(), signs):
-            rows = beside(rows, looked_up(more.sort("id"), ids))
+            rows = hconcat(rows, seen.select(pl.all().name.prefix(f"{side}_")))
+        metadata = (
+            self.signs.filter(pl.col("kind") != "same_count").group_by("id").agg(signs="kind")
+        )
+        for more in (self._check_outcomes(), metadata):
+            rows = hconcat(rows, looked_up(more.sort("id"), ids))
         below_change = below(rows["status"].is_in(CANDIDATE_STATUSES))
         status = pl.col("status")
-        first_sign = (
-            pl.when(pl.col("signs").list.contains(kind)).then(pl.lit(kind)) for kind in SIGN_GROUPS
+        first_kind = (
+            pl.when(pl.col("signs").list.contains(kind)).then(pl.lit(kind))
+            for kind in METADATA_GROUPS
         )
         group = (
             pl.when(status.is_in(CANDIDATE_STATUSES))
@@ -148,22 +151,22 @@ class Comparison(OwnsFrames):
             .when(status == "unchanged")
             .then(pl.lit("unchanged"))
             .when(pl.col("signs").is_not_null() & pl.col("after_status").is_null())
-            .then(pl.coalesce(*first_sign, pl.lit("signs")))
+            .then(pl.coalesce(*first_kind, pl.lit("signs")))
             .when("has_table")
             .then(pl.lit("unknown"))
             .otherwise(pl.lit("without_table"))
         )
         unread = codes.filter(rows["status"].is_in(UNCERTAIN_STATUSES) & rows["has_table"])
-        blind = pl.Series(self.lineage.index.below(unread.drop_nulls().to_numpy()))
+        below_unread = pl.Series(self.lineage.index.below(unread.drop_nulls().to_numpy()))
         rows = rows.with_columns(
             group=group.cast(pl.Enum(GROUPS)),
-            below_unread=blind.gather(codes).fill_null(False),
-            schema_changed=pl.col("id").is_in(_other_schema(rows).implode()),
+            below_unread=below_unread.gather(codes).fill_null(False),
+            schema_changed=pl.col("id").is_in(_schema_changed(rows).implode()),
             reason=pl.coalesce("after_reason", "before_reason"),
         ).drop("before_columns", "after_columns", "before_reason", "after_reason")
         # What the sort would copy for every row, and the divergence still has.
         rows = rows.drop(f"{s}_{n}" for s in ("before", "after") for n in ("fingerprint", "scheme"))
-        return lean(rows).sort("group", pl.col("reason").is_null(), "label")
+        return compact_constants(rows).sort("group", pl.col("reason").is_null(), "label")
 
     def _check_outcomes(self) -> pl.DataFrame:
         """For each artifact, the outcomes of the `checks` at its edges."""
@@ -175,12 +178,12 @@ class Comparison(OwnsFrames):
     def counts(self) -> Mapping[str, int]:
         """How many artifacts each group has, how many `changed` and how many are `with_signs`."""
         counts = dict.fromkeys(GROUPS, 0) | dict(self.rows["group"].value_counts().iter_rows())
-        signs = sum(counts[group] for group in SIGN_GROUPS)
+        metadata_only = sum(counts[group] for group in METADATA_GROUPS)
         changed = counts["upstream_most"] + counts["below"]
-        return MappingProxyType({**counts, "changed": changed, "with_signs": signs})
+        return MappingProxyType({**counts, "changed": changed, "with_signs": metadata_only})
 
 
-def _other_schema(rows: pl.DataFrame) -> pl.Series:
+def _schema_changed(rows: pl.DataFrame) -> pl.Series:
     """The ids whose columns differ. A column of nothing but nulls may have no type to differ in."""
     both = (
         rows["id", "status", "before_columns", "after_columns"]

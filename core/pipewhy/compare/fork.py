@@ -68,16 +68,18 @@ class Fork(OwnsFrames):
         for side, found in (("left", left), ("right", right)):
             suspects = found.suspects if found else ()
             origins += [each.id for each in suspects]
-            odd = pl.col("id").is_in([n for each in suspects for n in (each.id, *each.inherited)])
+            is_unusual = pl.col("id").is_in(
+                [n for each in suspects for n in (each.id, *each.inherited)]
+            )
             rows = rows.with_columns(
-                pl.when(odd).then(pl.lit("unusual")).otherwise(side).alias(side)
+                pl.when(is_unusual).then(pl.lit("unusual")).otherwise(side).alias(side)
             )
         is_usual = (pl.col("left") != "unusual") & (pl.col("right") != "unusual")
         return rows.sort("group", ~pl.col("id").is_in(origins), is_usual, "label")
 
 
 def _side(comparison: Comparison, name: str) -> pl.DataFrame:
-    has_signs = pl.col("signs").is_not_null() & (pl.col("status") == "unknown")
-    status = pl.when(has_signs).then(pl.lit("signs")).otherwise("status").alias(name)
+    has_metadata_change = pl.col("signs").is_not_null() & (pl.col("status") == "unknown")
+    status = pl.when(has_metadata_change).then(pl.lit("signs")).otherwise("status").alias(name)
     ends = comparison.divergence.rows.select("id", end="after_fingerprint")
     return comparison.rows.select("id", "label", status).join(ends, on="id", how="left")

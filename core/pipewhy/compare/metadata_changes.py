@@ -17,84 +17,93 @@ _FAILED = ("error", "fail", "aborted", "runtime error", "partial success")
 
 def metadata_changes(before: PipelineGraph, after: PipelineGraph) -> pl.DataFrame:
     """Each artifact's `id`, the `kind` of sign, and what it `says`."""
-    found = [] if before.declarations == after.declarations else list(_signs(before, after))
+    found = [] if before.declarations == after.declarations else list(_changes(before, after))
     return pl.concat([pl.DataFrame(schema=_COLUMNS), *found]).sort(pl.all())
 
 
-def _signs(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
-    yield from _structure(before, after)
-    code, compiled = (_both(before, after, kind, "digest") for kind in ("code", "compiled"))
+def _changes(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
+    yield from _graph_changes(before, after)
+    code, compiled = (
+        _latest_on_both_sides(before, after, kind, "digest") for kind in ("code", "compiled")
+    )
     rewritten = code.filter(pl.col("was") != pl.col("now"))
-    yield _sign(rewritten, "code", pl.lit("Its SQL, or its seed file, changed."))
+    yield _change(rewritten, "code", pl.lit("Its SQL, or its seed file, changed."))
     recompiled = compiled.filter(pl.col("was") != pl.col("now")).join(
         rewritten, on="id", how="anti"
     )
-    yield _sign(
+    yield _change(
         recompiled,
         "compiled",
         pl.lit("Its compiled SQL changed, as a macro, a variable or the target makes it."),
     )
-    versions = _both(before, after, "versions", "version").filter(pl.col("was") != pl.col("now"))
-    yield _sign(versions, "version", pl.format("Its version went from {} to {}.", "was", "now"))
-    sizes, same = _both(before, after, "sizes", "rows"), pl.col("was") == pl.col("now")
-    yield _sign(
+    versions = _latest_on_both_sides(before, after, "versions", "version").filter(
+        pl.col("was") != pl.col("now")
+    )
+    yield _change(versions, "version", pl.format("Its version went from {} to {}.", "was", "now"))
+    sizes, same = (
+        _latest_on_both_sides(before, after, "sizes", "rows"),
+        pl.col("was") == pl.col("now"),
+    )
+    yield _change(
         sizes.filter(~same),
         "count",
         pl.format("Its reported rows went from {} to {}.", "was", "now"),
     )
-    said = pl.format(
+    message = pl.format(
         "{} rows were reported both times, which does not show that they are the same.", "now"
     )
-    yield _sign(sizes.filter(same), "same_count", said)
-    yield from _outcomes(before, after)
+    yield _change(sizes.filter(same), "same_count", message)
+    yield from _run_and_test_results(before, after)
 
 
-def _structure(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
+def _graph_changes(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
     if before.artifacts.is_empty():
         return
     old, new = (each.artifacts.select("id") for each in (before, after))
-    yield _sign(new.join(old, on="id", how="anti"), "added", pl.lit("It is new in the lineage."))
-    yield _sign(
+    yield _change(new.join(old, on="id", how="anti"), "added", pl.lit("It is new in the lineage."))
+    yield _change(
         old.join(new, on="id", how="anti"), "removed", pl.lit("It is no longer in the lineage.")
     )
     was, now = (each.graph.edges.select("source", id="target").unique() for each in (before, after))
     kept = old.join(new, on="id", how="semi")
-    for lineage, own, others, told in (
+    for lineage, own, others, template in (
         (after, now, was, "It now reads {}."),
         (before, was, now, "It no longer reads {}."),
     ):
         moved = own.join(others, on=["source", "id"], how="anti").join(kept, on="id", how="semi")
         labels = lineage.artifacts.select("label", source="id")
-        yield _sign(moved.join(labels, on="source"), "rewired", pl.format(told, "label"))
+        yield _change(moved.join(labels, on="source"), "rewired", pl.format(template, "label"))
 
 
-def _outcomes(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
+def _run_and_test_results(before: PipelineGraph, after: PipelineGraph) -> Iterator[pl.DataFrame]:
     status = pl.col("status")
     runs, earlier = after.facts("runs"), before.facts("runs").drop_nulls("batch")
     runs = runs.join(earlier, on=["id", "batch", "job", "started_at"], how="anti")
     left_over = before.facts("runs").filter(pl.col("job").str.ends_with(OTHER_INVOCATION))
     runs = runs.join(left_over, on=runs.columns, how="anti", nulls_equal=True)
-    yield _sign(
+    yield _change(
         runs.filter(status.is_in(_FAILED)),
         "failed",
         pl.format("A run of {} ended in: {}.", pl.col("job").fill_null("a job"), status),
     )
-    yield _sign(runs.filter(status == "skipped"), "skipped", pl.lit("Its run was skipped."))
+    yield _change(runs.filter(status == "skipped"), "skipped", pl.lit("Its run was skipped."))
     done = pl.coalesce(
         pl.col("action").replace_strict(_ACTIONS, default=None, return_dtype=pl.String),
         pl.format("wrote {} rows", "written"),
         pl.lit("wrote it"),
     )
     wrote = pl.format("{} {}.", pl.col("job").fill_null("A job"), done)
-    yield _sign(runs.drop_nulls("batch").filter(status == "success"), "written", wrote)
+    yield _change(runs.drop_nulls("batch").filter(status == "success"), "written", wrote)
     tests = after.facts("tests").join(before.facts("tests"), on=["id", "test", "at"], how="anti")
     tests = tests.filter(status.is_in([*_FAILED, "warn"]))
-    yield _sign(tests, "test", pl.format("The test {} gave: {}.", "test", status))
+    yield _change(tests, "test", pl.format("The test {} gave: {}.", "test", status))
     stale = after.facts("freshness").filter(status != "pass")
-    yield _sign(stale, "stale", pl.format("Its freshness check gave: {}.", status))
+    yield _change(stale, "stale", pl.format("Its freshness check gave: {}.", status))
 
 
-def _both(before: PipelineGraph, after: PipelineGraph, kind: str, column: str) -> pl.DataFrame:
+def _latest_on_both_sides(
+    before: PipelineGraph, after: PipelineGraph, kind: str, column: str
+) -> pl.DataFrame:
     """The latest value on each side, for the artifacts that have one on both."""
     facts = [each.facts(kind) for each in (before, after)]
     was, now = (
@@ -106,5 +115,5 @@ def _both(before: PipelineGraph, after: PipelineGraph, kind: str, column: str) -
     return was.join(now, on="id")
 
 
-def _sign(rows: pl.DataFrame, kind: str, says: pl.Expr) -> pl.DataFrame:
+def _change(rows: pl.DataFrame, kind: str, says: pl.Expr) -> pl.DataFrame:
     return rows.select("id", kind=pl.lit(kind), says=says).unique()

@@ -10,7 +10,7 @@ from pipewhy.compare.comparison import Comparison
 from pipewhy.content import RowDiff, diff_rows
 from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.graph.config import config_error
-from pipewhy.graph.names import spelled
+from pipewhy.graph.names import match_case
 from pipewhy.lineage import Observations, check_retained_records
 from pipewhy.source import Source
 
@@ -46,17 +46,17 @@ def row_changes(
     shared = [name for name in new.columns if name in old.columns]
     settings = comparison.rules.settings(artifact_id)
     choices = {
-        "given": spelled(key, shared),
-        "config": spelled(settings.key, shared),
+        "given": match_case(key, shared),
+        "config": match_case(settings.key, shared),
         "dbt": _declared_key(comparison, artifact_id, shared),
     }
     key_from = next((origin for origin, columns in choices.items() if columns), None)
-    for name in spelled(settings.ignore, shared):
+    for name in match_case(settings.ignore, shared):
         if name not in (*old.columns, *new.columns):
             raise config_error(
                 settings.where, f"{label} has no column {name!r}{suggestion(name, shared)}"
             )
-    ignored = tuple(name for name in spelled(settings.ignore, shared) if name in shared)
+    ignored = tuple(name for name in match_case(settings.ignore, shared) if name in shared)
     diff = diff_rows(old, new, choices[key_from] if key_from else (), ignore=ignored)
     return RowChanges(
         artifact_id, label, comparison.before, comparison.after, key_from, ignored, diff
@@ -87,5 +87,5 @@ def _rows(source: Source, seen: Observations, artifact_id: str, label: str) -> p
 def _declared_key(comparison: Comparison, artifact_id: str, columns: Sequence[str]) -> list[str]:
     """The shortest key that dbt declares and that is made of columns, not of expressions."""
     declared = comparison.lineage.facts("keys").filter(id=artifact_id)["columns"].to_list()
-    usable = [key for each in declared if set(key := spelled(each, columns)) <= set(columns)]
+    usable = [key for each in declared if set(key := match_case(each, columns)) <= set(columns)]
     return min(usable, key=lambda key: (len(key), key), default=[])

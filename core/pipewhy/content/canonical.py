@@ -113,7 +113,7 @@ def _add_floats(lanes: Lanes, place: Place, values: pl.Series) -> None:
 
 def _add_integers(lanes: Lanes, place: Place, values: pl.Series) -> None:
     if values.dtype in (pl.UInt64, pl.Int128, pl.UInt128) and not _within(values, 2**63 - 1):
-        _add_spelled_numbers(lanes, place, values.cast(pl.String))
+        _add_numbers_as_text(lanes, place, values.cast(pl.String))
         return
     integers, present = _int64(values), _present(values)
     if integers.min() < -FLOAT_WHOLE_LIMIT or integers.max() > FLOAT_WHOLE_LIMIT:
@@ -132,16 +132,16 @@ def _add_decimals(lanes: Lanes, place: Place, values: pl.Series, scale: int) -> 
     elif scale == 0:
         _add_integers(lanes, place, unscaled)
     else:
-        spelled = values.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
-        _add_spelled_numbers(lanes, place, spelled)
+        digit_texts = values.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
+        _add_numbers_as_text(lanes, place, digit_texts)
 
 
-def _add_spelled_numbers(lanes: Lanes, place: Place, spelled: pl.Series) -> None:
+def _add_numbers_as_text(lanes: Lanes, place: Place, digit_texts: pl.Series) -> None:
     text = pl.col("text")
     whole = text.cast(pl.Int64, strict=False)
     digits = text.str.replace(".", "", literal=True).str.strip_chars_start("-0").str.len_bytes()
     short = text.str.contains(r"^-?\d+\.\d+$") & (digits <= _FLOAT_DIGITS)
-    parts = spelled.to_frame("text").select(
+    parts = digit_texts.to_frame("text").select(
         whole=whole,
         short=pl.when(short).then(text.cast(pl.Float64, strict=False)),
         long=pl.when(whole.is_null() & ~short).then(text),
@@ -166,7 +166,7 @@ def _add_ticks(lanes: Lanes, place: Place, family: str, values: pl.Series, unit:
 def _add_mixed(lanes: Lanes, place: Place, values: pl.Series) -> None:
     for field in values.struct.unnest().iter_columns():
         if field.name == mixed.EXACT:
-            _add_spelled_numbers(lanes, place, field)
+            _add_numbers_as_text(lanes, place, field)
         elif field.name == mixed.JSON:
             lanes.add_bytes(place, "json", field)
         else:

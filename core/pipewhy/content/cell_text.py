@@ -24,15 +24,16 @@ def cell_texts(values: pl.Series) -> list[str | None]:
         or dtype in (pl.Binary, pl.Duration)
         or isinstance(dtype, pl.BaseExtension)
     ):
-        spelled = [None if value is None else str(value) for value in values.to_list()]
+        rendered = [None if value is None else str(value) for value in values.to_list()]
     else:
-        spelled = values.cast(pl.String).to_list()
+        rendered = values.cast(pl.String).to_list()
     if isinstance(dtype, pl.Datetime):
-        spelled = [
-            text and text.replace(".000000000", "").replace(".000000", "") for text in spelled
+        rendered = [
+            text and text.replace(".000000000", "").replace(".000000", "") for text in rendered
         ]
     return [
-        text if text is None or len(text) <= _LONGEST else text[:_LONGEST] + "…" for text in spelled
+        text if text is None or len(text) <= _LONGEST else text[:_LONGEST] + "…"
+        for text in rendered
     ]
 
 

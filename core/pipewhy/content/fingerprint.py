@@ -47,15 +47,15 @@ class Fingerprinter:
 
 def in_batches(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     """As the file has them, since cutting them to one size would copy them. Small ones join up."""
-    waiting: list[pl.DataFrame] = []
+    pending: list[pl.DataFrame] = []
     rows = 0
     for batch in table.collect_batches(maintain_order=False):
-        waiting.append(batch)
+        pending.append(batch)
         if (rows := rows + batch.height) >= BATCH_ROWS // 2:
-            yield pl.concat(waiting)
-            waiting, rows = [], 0
-    if waiting:
-        yield pl.concat(waiting)
+            yield pl.concat(pending)
+            pending, rows = [], 0
+    if pending:
+        yield pl.concat(pending)
 
 
 def fingerprint(table: pl.DataFrame | pl.LazyFrame) -> str:

@@ -69,22 +69,26 @@ def diff_rows(
                 f"{suggestion(name, shared)}",
             )
     compared = [name for name in shared if name in key or name not in ignore]
-    gone, come = _unmatched(before, after, compared)
-    old_keys, new_keys = (_hashes(_taken(table, key)) for table in (before, after))
-    pairs = _pairs(old_keys[gone], new_keys[come]) if key else _pairs(old_keys[:0], new_keys[:0])
+    only_before, only_after = _unmatched(before, after, compared)
+    old_keys, new_keys = (_hashes(_select(table, key)) for table in (before, after))
+    pairs = (
+        _pairs(old_keys[only_before], new_keys[only_after])
+        if key
+        else _pairs(old_keys[:0], new_keys[:0])
+    )
     removed, added = (
         rows.filter(~rows.is_in(pairs[side].implode()))
-        for rows, side in ((gone, "old"), (come, "new"))
+        for rows, side in ((only_before, "old"), (only_after, "new"))
     )
-    old, new = _taken(before, compared)[pairs["old"]], _taken(after, compared)[pairs["new"]]
+    old, new = _select(before, compared)[pairs["old"]], _select(after, compared)[pairs["new"]]
     differs = {name: _differs(old.get_column(name), new.get_column(name)) for name in compared}
-    shown = _first(new, key, examples)
+    shown = _smallest_rows(new, key, examples)
     changes = [
         RowExample("changed", was, now, tuple(name for name in compared if differs[name][position]))
         for position, was, now in zip(
             shown,
-            _texts(before[pairs["old"][shown]]),
-            _texts(after[pairs["new"][shown]]),
+            _as_text(before[pairs["old"][shown]]),
+            _as_text(after[pairs["new"][shown]]),
             strict=True,
         )
     ]
@@ -93,12 +97,12 @@ def diff_rows(
         len(added),
         len(removed),
         pairs.height,
-        after.height - len(come),
+        after.height - len(only_after),
         MappingProxyType({name: int(each.sum()) for name, each in differs.items() if each.any()}),
         tuple(name for name in after.columns if name not in shared),
         tuple(name for name in before.columns if name not in shared),
         (_null_keys(before, key), _null_keys(after, key)),
-        (_repeats(old_keys, key), _repeats(new_keys, key)),
+        (_duplicate_keys(old_keys, key), _duplicate_keys(new_keys, key)),
         (
             *changes,
             *(RowExample("removed", row, None) for row in _sample(before[removed], key, examples)),
@@ -107,7 +111,7 @@ def diff_rows(
     )
 
 
-def _taken(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+def _select(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     columns = [table.get_column(name) for name in names]
     return pl.DataFrame(columns or None, height=table.height)
 
@@ -122,7 +126,7 @@ def _unmatched(
 ) -> tuple[pl.Series, pl.Series]:
     """The positions, on each side, of the rows that the other side has fewer of."""
     sides = [
-        _hashes(_taken(table, columns)).with_columns(sign=pl.lit(sign, pl.Int32))
+        _hashes(_select(table, columns)).with_columns(sign=pl.lit(sign, pl.Int32))
         for table, sign in ((before, -1), (after, 1))
     ]
     if not columns:
@@ -169,13 +173,13 @@ def _null_keys(table: pl.DataFrame, key: Sequence[str]) -> int:
     return int(pl.select(pl.any_horizontal(nulls).sum()).item()) if key else 0
 
 
-def _repeats(hashes: pl.DataFrame, key: Sequence[str]) -> int:
+def _duplicate_keys(hashes: pl.DataFrame, key: Sequence[str]) -> int:
     if not key or np.diff(np.sort(hashes["low"].to_numpy())).all():
         return 0
     return hashes.height - hashes.unique(_HASH, keep="none").height
 
 
-def _first(rows: pl.DataFrame, key: Sequence[str], count: int) -> list[int]:
+def _smallest_rows(rows: pl.DataFrame, key: Sequence[str], count: int) -> list[int]:
     """The positions of the least rows, so that examples do not depend on the order of rows."""
     leading = [rows.get_column(name) for name in key or rows.columns[:3]]
     order = {f"by{n}": each for n, each in enumerate(leading) if not each.dtype.is_nested()}
@@ -185,9 +189,9 @@ def _first(rows: pl.DataFrame, key: Sequence[str], count: int) -> list[int]:
 
 
 def _sample(rows: pl.DataFrame, key: Sequence[str], count: int) -> list[Mapping[str, str | None]]:
-    return _texts(rows[_first(rows, key, count)]) if rows.height and count else []
+    return _as_text(rows[_smallest_rows(rows, key, count)]) if rows.height and count else []
 
 
-def _texts(rows: pl.DataFrame) -> list[Mapping[str, str | None]]:
+def _as_text(rows: pl.DataFrame) -> list[Mapping[str, str | None]]:
     cells = zip(*map(cell_texts, rows.get_columns()), strict=True)
     return [MappingProxyType(dict(zip(rows.columns, row, strict=True))) for row in cells]

@@ -11,7 +11,7 @@ from pipewhy.content.profiling import ColumnProfile, Profile
 from pipewhy.content.profiling.columns import magnitude_edge
 from pipewhy.explain.diagnosis import Diagnosis
 from pipewhy.lineage.divergence import change_status
-from pipewhy.lineage.frames import beside
+from pipewhy.lineage.frames import hconcat
 from pipewhy.lineage.ids import looked_up
 from pipewhy.triage import Finding
 from pipewhy.triage.finding import amount
@@ -120,6 +120,6 @@ def step_map(diagnosis: Diagnosis, ids: pl.Series, judged: bool) -> pl.Series:
     for place, (old, new) in enumerate(pairwise(sides), 1):
         odd = pl.lit(ids).is_in([name for name, places in spells.items() if place in places])
         status = pl.when(odd).then(pl.lit("unusual")).otherwise(change_status(after=""))
-        both = beside(old.select(pl.all().name.prefix("before_")), new)
+        both = hconcat(old.select(pl.all().name.prefix("before_")), new)
         steps.append(both.select(status.cast(pl.Categorical).alias(str(place))))
-    return beside(*steps).select(steps=pl.concat_list(pl.all())).to_series()
+    return hconcat(*steps).select(steps=pl.concat_list(pl.all())).to_series()

@@ -12,7 +12,7 @@ from pipewhy.lineage import (
 )
 
 
-def sightings(
+def observations_to_register(
     diagnosis: Diagnosis, policy: IncidentPolicy, wanted: Sequence[str]
 ) -> list[IncidentObservation]:
     """Those of the wanted artifacts, or without any those of every candidate."""

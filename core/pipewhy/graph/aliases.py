@@ -45,7 +45,7 @@ _SAME_STORE = {
 }
 
 
-class _Named(NamedTuple):
+class _NamedTable(NamedTuple):
     id: str
     kind: str
     table: str
@@ -68,58 +68,60 @@ NONE = Aliases(pl.DataFrame(schema=dict.fromkeys(("alias", "id", "why"), pl.Stri
 
 
 def find_aliases(declarations: Sequence[Declaration]) -> Aliases:
-    models, datasets, symlinks = _named(declarations)
+    models, datasets, symlinks = _named_tables(declarations)
     doubts: list[str] = []
     links = [
         *((path, table, "a symlink in the events") for path, table in symlinks),
         *_within_dbt(models, doubts),
         *_by_case(datasets, doubts),
-        *_across(models, datasets, doubts),
+        *_dbt_to_datasets(models, datasets, doubts),
     ]
     tables = {table for _, table in symlinks}
     preference = {
         each.id: 1 if each.id in tables else 2 for each in datasets if each.kind == "dataset"
     }
     preference |= {each.id: -1 if each.kind == "source" else -2 for each in models}
-    rows = list(_joined(links, preference))
+    rows = list(_alias_rows(links, preference))
     return Aliases(
         pl.DataFrame(rows, NONE.rows.schema, orient="row").sort("alias"), tuple(sorted(set(doubts)))
     )
 
 
-def _named(
+def _named_tables(
     declarations: Sequence[Declaration],
-) -> tuple[list[_Named], list[_Named], list[tuple[str, str]]]:
-    models: dict[str, _Named] = {}
-    datasets: dict[str, _Named] = {}
+) -> tuple[list[_NamedTable], list[_NamedTable], list[tuple[str, str]]]:
+    models: dict[str, _NamedTable] = {}
+    datasets: dict[str, _NamedTable] = {}
     symlinks = set()
     for each in declarations:
         rows = each.artifacts.drop_nulls("table")["id", "kind", "table", "container"].iter_rows()
         if "build" in each.facts:
             adapter = each.facts["build"]["adapter"][0] or ""
-            models |= {name: _Named(name, kind, table, adapter) for name, kind, table, _ in rows}
+            models |= {
+                name: _NamedTable(name, kind, table, adapter) for name, kind, table, _ in rows
+            }
             continue
-        datasets |= {row[0]: _Named(*row) for row in rows}
+        datasets |= {row[0]: _NamedTable(*row) for row in rows}
         for name, namespace, table in (
             each.facts["symlinks"].iter_rows() if "symlinks" in each.facts else ()
         ):
             symlinks.add((name, alias := f"{namespace}/{table}"))
-            datasets.setdefault(alias, _Named(alias, "symlink", table, namespace))
+            datasets.setdefault(alias, _NamedTable(alias, "symlink", table, namespace))
     return sorted(models.values()), sorted(datasets.values()), sorted(symlinks)
 
 
-def _by_table(named: Iterable[_Named]) -> dict[str, list[_Named]]:
+def _by_table(named: Iterable[_NamedTable]) -> dict[str, list[_NamedTable]]:
     groups = defaultdict(list)
     for each in named:
         groups[each.table.casefold().replace('"', "").replace("`", "")].append(each)
     return groups
 
 
-def _scheme(dataset: _Named) -> str:
+def _scheme(dataset: _NamedTable) -> str:
     return dataset.store.partition(":")[0].lower()
 
 
-def _within_dbt(models: Sequence[_Named], doubts: list[str]) -> Iterator[tuple[str, str, str]]:
+def _within_dbt(models: Sequence[_NamedTable], doubts: list[str]) -> Iterator[tuple[str, str, str]]:
     for group in _by_table(models).values():
         if sum(each.kind != "source" for each in group) > 1:
             doubts.append(
@@ -135,7 +137,7 @@ def _within_dbt(models: Sequence[_Named], doubts: list[str]) -> Iterator[tuple[s
             )
 
 
-def _by_case(datasets: Sequence[_Named], doubts: list[str]) -> Iterator[tuple[str, str, str]]:
+def _by_case(datasets: Sequence[_NamedTable], doubts: list[str]) -> Iterator[tuple[str, str, str]]:
     groups = defaultdict(list)
     for each in datasets:
         groups[each.store.casefold(), each.table.casefold()].append(each)
@@ -148,15 +150,15 @@ def _by_case(datasets: Sequence[_Named], doubts: list[str]) -> Iterator[tuple[st
             )
 
 
-def _across(
-    models: Sequence[_Named], datasets: Sequence[_Named], doubts: list[str]
+def _dbt_to_datasets(
+    models: Sequence[_NamedTable], datasets: Sequence[_NamedTable], doubts: list[str]
 ) -> Iterator[tuple[str, str, str]]:
-    seen = _by_table(datasets)
-    endings: defaultdict[str, list[_Named]] = defaultdict(list)
-    for table, found in seen.items():
+    by_table = _by_table(datasets)
+    endings: defaultdict[str, list[_NamedTable]] = defaultdict(list)
+    for table, found in by_table.items():
         endings[".".join(table.split(".")[-2:])] += found
     for table, group in _by_table(models).items():
-        model, found = group[0], seen.get(table, [])
+        model, found = group[0], by_table.get(table, [])
         fitting = [each for each in found if _same_store(model.store, each)]
         if model.store in _KEEP_CASE:
             fitting = [each for each in fitting if each.table == model.table]
@@ -176,7 +178,7 @@ def _across(
             )
 
 
-def _same_store(adapter: str, dataset: _Named) -> bool:
+def _same_store(adapter: str, dataset: _NamedTable) -> bool:
     """A namespace that is only a word, such as `warehouse`, could be any store."""
     scheme = _scheme(dataset)
     if scheme in _NOT_TABLES:
@@ -188,7 +190,7 @@ def _same_store(adapter: str, dataset: _Named) -> bool:
     return len(stores) == 1 or (adapter in ("athena", "trino") and "spark" in stores)
 
 
-def _joined(
+def _alias_rows(
     links: Sequence[tuple[str, str, str]], preference: Mapping[str, int]
 ) -> Iterator[tuple[str, str, str]]:
     """Each group takes the id of a dbt model, else of a table, else of a path."""

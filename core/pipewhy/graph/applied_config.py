@@ -32,7 +32,7 @@ class AppliedConfig:
         for each in (*self._from_models(), config):
             for name, settings in each.tables.items():
                 if artifact := self._resolve(name, settings.where):
-                    self.tables[artifact] = _over(self.tables.get(artifact), settings)
+                    self.tables[artifact] = _merge_settings(self.tables.get(artifact), settings)
             for edge in each.edges:
                 source, target = (
                     self._resolve(end, edge.where) for end in (edge.source, edge.target)
@@ -100,7 +100,7 @@ class AppliedConfig:
         )
 
 
-def _over(model: TableSettings | None, file: TableSettings) -> TableSettings:
+def _merge_settings(model: TableSettings | None, file: TableSettings) -> TableSettings:
     """The file has the last word on the key, and the lists add up."""
     if model is None:
         return file

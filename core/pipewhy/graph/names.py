@@ -105,7 +105,7 @@ def fits(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name.casefold(), pattern.casefold())
 
 
-def spelled(names: Sequence[str], columns: Sequence[str]) -> list[str]:
+def match_case(names: Sequence[str], columns: Sequence[str]) -> list[str]:
     """Column names as the table spells them, where only the case differs."""
     by_folded = {column.casefold(): column for column in columns}
     return [name if name in columns else by_folded.get(name.casefold(), name) for name in names]

@@ -12,7 +12,7 @@ from pipewhy.graph import names
 from pipewhy.graph.aliases import NONE, Aliases, find_aliases
 from pipewhy.graph.declaration import FACT_COLUMNS, Declaration, overlay
 from pipewhy.lineage import LineageContext, LineageGraph, LineageIndex
-from pipewhy.lineage.frames import OwnsFrames, beside
+from pipewhy.lineage.frames import OwnsFrames, hconcat
 from pipewhy.lineage.graph import EDGE_COLUMNS, Coverage
 from pipewhy.lineage.ids import looked_up
 from pipewhy.lineage.index import Direction
@@ -27,7 +27,7 @@ class PipelineGraph(OwnsFrames):
         self.aliases = NONE if literal else find_aliases(self.declarations)
         parts = [each if literal else _with_preferred_edges(each) for each in self.declarations]
         alone = len(parts) == 1 and self.aliases.rows.is_empty()
-        whole = parts[0] if alone else _unite(parts, self.aliases)
+        whole = parts[0] if alone else _merge(parts, self.aliases)
         self.context = whole.context
         name = pl.col("name")
         names_it_alone = ~name.is_duplicated() & ~name.is_in(pl.col("id").implode())
@@ -74,7 +74,7 @@ class PipelineGraph(OwnsFrames):
     def described(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`rows`, in their order, with the `label`, `kind`, `owner` and `has_table` of each id."""
         found = looked_up(self.artifacts["id", "label", "kind", "owner", "has_table"], rows["id"])
-        return beside(rows.drop(found.columns, strict=False), found).with_columns(
+        return hconcat(rows.drop(found.columns, strict=False), found).with_columns(
             pl.col("label").fill_null(pl.col("id")), pl.col("has_table").fill_null(True)
         )
 
@@ -105,18 +105,18 @@ class PipelineGraph(OwnsFrames):
         """Each `source` and `target` joined only because one run read one and wrote the other."""
         ends = [self.aliases.applied(pl.col(end)) for end in ("source", "target")]
         rows = self.facts("preferred").drop_nulls("source").rename({"id": "target"})
-        guessed = (
+        inferred = (
             rows.select(*ends, "inferred")
             .group_by("source", "target")
             .agg(pl.col("inferred").all())
         )
-        guessed = guessed.filter("inferred").drop("inferred")
-        for each in self.declarations if guessed.height else ():
+        inferred = inferred.filter("inferred").drop("inferred")
+        for each in self.declarations if inferred.height else ():
             if "preferred" not in each.facts:
-                guessed = guessed.join(
+                inferred = inferred.join(
                     each.named_edges().select(ends), on=["source", "target"], how="anti"
                 )
-        return guessed
+        return inferred
 
     def resolve(self, name: str, undeclared: Iterable[str] = ()) -> str:
         """The id that a person means by an id, a table name or a short name."""
@@ -161,7 +161,7 @@ def _with_preferred_edges(declaration: Declaration) -> Declaration:
     return Declaration.of(declaration.origin, declaration.context, artifacts, edges)
 
 
-def _unite(declarations: Sequence[Declaration], aliases: Aliases) -> Declaration:
+def _merge(declarations: Sequence[Declaration], aliases: Aliases) -> Declaration:
     if not declarations:
         return Declaration.of("", LineageContext(), pl.DataFrame(), pl.DataFrame())
     artifacts = (
@@ -180,7 +180,7 @@ def _unite(declarations: Sequence[Declaration], aliases: Aliases) -> Declaration
     repeat = pl.int_range(pl.len()).over(list(EDGE_COLUMNS)).alias("repeat")
     edges = pl.concat(each.named_edges().with_columns(repeat) for each in declarations)
     edges = edges.with_columns(aliases.applied(pl.col(end)) for end in ("source", "target"))
-    context = _joint_context([each.context for each in declarations])
+    context = _merged_context([each.context for each in declarations])
     # An export of unknown coverage takes nothing from a complete one that lists all that it does.
     complete = [each.artifacts["id"] for each in declarations if each.context.is_complete]
     if complete and context.coverage == "unknown":
@@ -191,7 +191,7 @@ def _unite(declarations: Sequence[Declaration], aliases: Aliases) -> Declaration
     return Declaration.of("", context, artifacts, edges.unique(maintain_order=True))
 
 
-def _joint_context(contexts: Sequence[LineageContext]) -> LineageContext:
+def _merged_context(contexts: Sequence[LineageContext]) -> LineageContext:
     weakest_first: tuple[Coverage, ...] = ("partial", "unknown", "complete")
     namespaces = sorted({context.namespace for context in contexts} - {"default"})
     return LineageContext(

@@ -41,8 +41,8 @@ def _term(term: str, lineage: PipelineGraph, artifacts: pl.DataFrame) -> set[str
     if not found:
         ending = suggestion(pattern, {name for _, name in names if name})
         raise PipewhyError("invalid_selector", f"Nothing fits {term!r}{ending}")
-    above = _beyond(found, lineage, "target", "source", up)
-    return found | above | _beyond(found, lineage, "source", "target", down)
+    above = _expand(found, lineage, "target", "source", up)
+    return found | above | _expand(found, lineage, "source", "target", down)
 
 
 def _names(
@@ -69,7 +69,7 @@ def _names(
     return found
 
 
-def _beyond(
+def _expand(
     starts: set[str], lineage: PipelineGraph, near: str, far: str, steps: str | None
 ) -> set[str]:
     """No `steps` is none at all, and empty ones are any number."""

@@ -23,14 +23,14 @@ class TreeRows:
     def opening(self, lines: int) -> frozenset[str]:
         """What to open, level by level, to show about so many lines."""
         opened: set[str] = set()
-        waiting = deque([self.tree.root])
-        while waiting and lines > 0:
-            children = self._children(parent := waiting.popleft())
+        pending = deque([self.tree.root])
+        while pending and lines > 0:
+            children = self._children(parent := pending.popleft())
             if opened and children.height > lines:
                 continue
             opened.add(parent)
             lines -= children.height
-            waiting.extend(children.filter("has_children")["id"].head(max(lines, 0)))
+            pending.extend(children.filter("has_children")["id"].head(max(lines, 0)))
         return frozenset(opened)
 
     def lines(self, opened: Collection[str]) -> pl.DataFrame:
@@ -49,9 +49,9 @@ class TreeRows:
         )
         is_open = pl.col("has_children") & pl.col("id").is_in(list(opened))
         top = top.with_columns(parent=pl.lit(None, pl.String), trail=pl.lit(""), is_open=is_open)
-        pieces, waiting = [], [top]
-        while waiting:
-            rows = waiting.pop()
+        pieces, pending = [], [top]
+        while pending:
+            rows = pending.pop()
             if not rows["is_open"].any():
                 pieces.append(rows)
                 continue
@@ -62,7 +62,7 @@ class TreeRows:
                 parent=pl.lit(parent), trail=pl.lit(trail) + follows, is_open=is_open
             )
             pieces.append(rows.head(first + 1))
-            waiting += [rows.slice(first + 1), children]
+            pending += [rows.slice(first + 1), children]
         ends = ("parent", "id") if self.tree.direction == "forward" else ("id", "parent")
         inferred = self._lineage.inferred.select(
             pl.col("source").alias(ends[0]), pl.col("target").alias(ends[1]), inferred=True

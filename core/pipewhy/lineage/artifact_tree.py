@@ -24,7 +24,7 @@ class LineageTree:
     ) -> None:
         self._index = index
         self._adjacency = index.adjacency(direction, relations)
-        order, self._homes = self._adjacency.search(index.graph.artifacts.code(root))
+        order, self._tree_parents = self._adjacency.search(index.graph.artifacts.code(root))
         self.root = root
         self.direction = direction
         #: How many artifacts the root reaches, each counted once.
@@ -46,27 +46,30 @@ class LineageTree:
             relations = pl.col("relation").unique().sort().str.join("+")
             rows = rows.group_by("code", maintain_order=True).agg(relations)
         codes = rows["code"].to_numpy()
-        at_home = self._homes[codes] == parent
+        is_tree_edge = self._tree_parents[codes] == parent
         marks = np.zeros(len(codes), np.uint8)
-        if not at_home.all():
+        if not is_tree_edge.all():
             components = self._index.components
-            marks[~at_home] = 1 + (components[codes[~at_home]] == components[parent])
+            marks[~is_tree_edge] = 1 + (components[codes[~is_tree_edge]] == components[parent])
         return rows.select(
             id=graph.artifacts.decode(codes),
             relation="relation",
             mark=pl.Series([None, "shared", "cycle"]).gather(marks),
-            has_children=at_home & (adjacency.offsets[codes + 1] > adjacency.offsets[codes]),
+            has_children=is_tree_edge & (adjacency.offsets[codes + 1] > adjacency.offsets[codes]),
         )
 
     def members(self) -> IdArray:
         """All that the root reaches, without the root."""
-        return self._index.graph.artifacts.where(self._homes >= 0)
+        return self._index.graph.artifacts.where(self._tree_parents >= 0)
 
-    def way_to(self, artifact_id: str) -> list[str]:
+    def path_to(self, artifact_id: str) -> list[str]:
         """The ids from the root to the artifact's home, or none if it is out of reach."""
         artifacts = self._index.graph.artifacts
         codes = [artifacts.code(artifact_id)]
-        while self._homes[codes[-1]] >= 0:
-            codes.append(int(self._homes[codes[-1]]))
-        way = artifacts.decode(np.array(codes[::-1])).to_list()
-        return way if way[0] == self.root else []
+        while self._tree_parents[codes[-1]] >= 0:
+            codes.append(int(self._tree_parents[codes[-1]]))
+        path = artifacts.decode(np.array(codes[::-1])).to_list()
+        return path if path[0] == self.root else []
+
+    #: The older name of `path_to`.
+    way_to = path_to

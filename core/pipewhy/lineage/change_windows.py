@@ -6,7 +6,15 @@ import polars as pl
 
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage.divergence import CANDIDATE_STATUSES, Divergence, change_status
-from pipewhy.lineage.frames import INSTANT, TEXT, beside, conform, lean, smallest, sorted_by
+from pipewhy.lineage.frames import (
+    INSTANT,
+    TEXT,
+    compact_constants,
+    conform,
+    hconcat,
+    smallest,
+    sorted_by,
+)
 from pipewhy.lineage.ids import looked_up
 from pipewhy.lineage.observations import Observations
 
@@ -32,7 +40,7 @@ class ObservationWindows:
         rows = conform(
             rows, WINDOW_COLUMNS, required=("id", "clock", "after", "until"), what="windows"
         )
-        rows = sorted_by(lean(rows[list(WINDOW_COLUMNS)]), "id")
+        rows = sorted_by(compact_constants(rows[list(WINDOW_COLUMNS)]), "id")
         if rows["id"].has_nulls():
             raise PipewhyError("invalid_window", "A window names no artifact.")
         name = pl.col("id")
@@ -89,7 +97,7 @@ def observed_windows(divergence: Divergence, path: Sequence[Observations]) -> Ob
     is_first_new = pl.col("change").is_in(CANDIDATE_STATUSES) & pl.col("new_checkpoint").is_null()
     for step in path:
         seen = step.rows["artifact", "status", "fingerprint", "scheme", "observed_at", "clock"]
-        now = beside(ends, looked_up(seen, ends["id"])).with_columns(
+        now = hconcat(ends, looked_up(seen, ends["id"])).with_columns(
             change=change_status(after=""), checkpoint=pl.lit(step.checkpoint_id, TEXT)
         )
         ends = now.with_columns(

@@ -27,15 +27,15 @@ def forest(timeline: Timeline) -> pl.DataFrame:
     latest = _latest_below(children, len(ids))
     laid_out: list[tuple[int, int, bool, bool, str | None]] = []
     tops = sorted(children[None], key=lambda top: (ids[top] in faults, latest[top]), reverse=True)
-    waiting = [(top, 0, True, faults.get(ids[top])) for top in tops]
-    while waiting:
-        number, depth, starts, fault = waiting.pop()
+    pending = [(top, 0, True, faults.get(ids[top])) for top in tops]
+    while pending:
+        number, depth, starts, fault = pending.pop()
         below = children.get(number, [])
         laid_out.append((number, depth, starts, not below, fault))
         if len(below) > 1:
             below = sorted(below, key=latest.__getitem__, reverse=True)
         # The branch that leads to the latest checkpoint carries the line on.
-        waiting += [(child, depth + (n > 0), n > 0, fault) for n, child in enumerate(below)]
+        pending += [(child, depth + (n > 0), n > 0, fault) for n, child in enumerate(below)]
     schema = {
         "number": pl.UInt32,
         "depth": pl.Int64,

@@ -7,7 +7,7 @@ import polars as pl
 
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage.check_result import CheckResult
-from pipewhy.lineage.frames import TEXT, OwnsFrames, beside, flags
+from pipewhy.lineage.frames import TEXT, OwnsFrames, flags, hconcat
 from pipewhy.lineage.graph import LineageContext, LineageGraph
 from pipewhy.lineage.ids import looked_up, positions_in
 from pipewhy.lineage.index import LineageIndex
@@ -82,7 +82,7 @@ def divergence_candidates(
     undeclared = pl.concat(each.filter(graph.artifacts.encode(each).is_null()) for each in observed)
     if len(undeclared):
         ids = pl.concat([ids, undeclared.unique()]).sort()
-    rows = beside(ids.to_frame(), _side(before, "before", ids), _side(after, "after", ids))
+    rows = hconcat(ids.to_frame(), _side(before, "before", ids), _side(after, "after", ids))
     rows = rows.with_columns(code=graph.artifacts.encode(ids), status=change_status())
     is_candidate = pl.col("status").is_in(CANDIDATE_STATUSES)
     links = _link_checks(graph, checks, rows["id", "status"].filter(is_candidate)["id"])

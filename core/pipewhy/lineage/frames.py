@@ -77,7 +77,7 @@ def _subsets(names: tuple[str, ...]) -> pl.Series:
     return pl.Series(list(subsets), dtype=pl.List(TEXT))
 
 
-def lean(frame: pl.DataFrame) -> pl.DataFrame:
+def compact_constants(frame: pl.DataFrame) -> pl.DataFrame:
     """polars keeps a column of one value as that value, through every filter and sort."""
     if frame.height < 50_000:
         return frame
@@ -91,7 +91,7 @@ def lean(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def beside(*frames: pl.DataFrame) -> pl.DataFrame:
+def hconcat(*frames: pl.DataFrame) -> pl.DataFrame:
     """Unlike `hstack`, this leaves lean columns lean."""
     return pl.concat(frames, how="horizontal")
 

@@ -7,7 +7,7 @@ import polars as pl
 from pipewhy.errors import PipewhyError
 from pipewhy.lineage.change_windows import ObservationWindows
 from pipewhy.lineage.divergence import Divergence
-from pipewhy.lineage.frames import OwnsFrames, beside
+from pipewhy.lineage.frames import OwnsFrames, hconcat
 from pipewhy.lineage.ids import IdArray, looked_up
 
 
@@ -48,11 +48,14 @@ def rank_earliest(divergence: Divergence, windows: ObservationWindows) -> Rankin
     if not windows.belong_to(divergence):
         raise PipewhyError("invalid_window", "The windows were bound to another divergence.")
     rows = divergence.candidates["id", "status"]
-    rows = beside(rows, looked_up(windows.rows, rows["id"]))
+    rows = hconcat(rows, looked_up(windows.rows, rows["id"]))
     timed = pl.col("after").is_not_null() & pl.col("until").is_not_null()
     rankable = timed & pl.col("clock").is_not_null()
-    timely = rows.filter(rankable)
-    ranked = [_rank_domain(timely.filter(clock=each)) for each in timely["clock"].unique().sort()]
+    rankable_rows = rows.filter(rankable)
+    ranked = [
+        _rank_domain(rankable_rows.filter(clock=each))
+        for each in rankable_rows["clock"].unique().sort()
+    ]
     unranked = rows.filter(~rankable)
     unranked = unranked.with_columns(
         best_rank=pl.lit(None, pl.Int64),

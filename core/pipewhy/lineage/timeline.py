@@ -140,9 +140,9 @@ class Timeline(OwnsFrames):
 
     def child(self, checkpoint_id: str, towards: str | None = None) -> str | None:
         """The next step on the way to `towards`, or else the latest child."""
-        way = self.ancestry(towards, len(self)) if towards else []
-        if checkpoint_id in way[:-1]:
-            return way[way.index(checkpoint_id) + 1]
+        path = self.ancestry(towards, len(self)) if towards else []
+        if checkpoint_id in path[:-1]:
+            return path[path.index(checkpoint_id) + 1]
         children = self.rows.filter(parent=checkpoint_id).sort("capture_number", "time")
         return next(iter(children["checkpoint_id"].tail(1)), None)
 

@@ -83,7 +83,7 @@ def insert_checkpoint(
     ids = (
         declarations.imported(database) | new_ids
         if new_ids
-        else declarations.standing_after(database, parent)
+        else declarations.lineage_after(database, parent)
     )
     record = {
         "checkpoint_id": checkpoint_id,

@@ -9,7 +9,7 @@ from pipewhy.lineage import LineageContext
 from pipewhy.workspace.objects import Objects, StoredFrames
 
 #: A declaration's id in the catalogue, for each origin.
-Standing = dict[str, int]
+DeclarationIds = dict[str, int]
 
 
 def store(database: sqlite3.Connection, objects: Objects, declaration: Declaration) -> int:
@@ -38,21 +38,21 @@ def load(database: sqlite3.Connection, objects: Objects, declaration_id: int) ->
     )
 
 
-def imported(database: sqlite3.Connection, since: int = 0) -> Standing:
+def imported(database: sqlite3.Connection, since: int = 0) -> DeclarationIds:
     query = """SELECT origin, id FROM imports JOIN declarations ON id = declaration
                WHERE number > ? ORDER BY number"""
     return dict(database.execute(query, [since]).fetchall())
 
 
-def standing_at(database: sqlite3.Connection, checkpoint_id: str | None) -> Standing:
+def lineage_at(database: sqlite3.Connection, checkpoint_id: str | None) -> DeclarationIds:
     """The lineage as it stood then. Later imports only add origins that it did not have."""
     query = """SELECT origin, id FROM checkpoint_declarations JOIN declarations ON id = declaration
                WHERE checkpoint_id = ?"""
     return imported(database) | dict(database.execute(query, [checkpoint_id]).fetchall())
 
 
-def standing_after(database: sqlite3.Connection, checkpoint_id: str | None) -> Standing:
+def lineage_after(database: sqlite3.Connection, checkpoint_id: str | None) -> DeclarationIds:
     """What a child of the checkpoint inherits: its lineage, and whatever was imported since."""
     query = "SELECT max(imports_seen) FROM checkpoints WHERE checkpoint_id = ?"
     seen = database.execute(query, [checkpoint_id]).fetchone()[0]
-    return standing_at(database, checkpoint_id) | imported(database, seen or 0)
+    return lineage_at(database, checkpoint_id) | imported(database, seen or 0)

@@ -35,12 +35,12 @@ def add(database: sqlite3.Connection, objects: Objects, exports: Exports) -> Imp
     stored = queries.select(database, "checkpoints", CHECKPOINT_COLUMNS)
     checkpoints = _add_records(database, stored, exports.records)
     observations = _add_observations(database, objects, stored, exports.observations)
-    standing = declarations.standing_after(database, queries.last_capture(database))
+    current = declarations.lineage_after(database, queries.last_capture(database))
     artifacts = edges = 0
-    holding = overlay(exports.declarations)
+    latest = overlay(exports.declarations)
     for declaration in exports.declarations:
         declaration_id = declarations.store(database, objects, declaration)
-        if declaration not in holding:
+        if declaration not in latest:
             # An older build is kept as history, and only once.
             query = (
                 "INSERT INTO imports SELECT NULL, :id WHERE :id NOT IN (SELECT declaration FROM "
@@ -48,7 +48,7 @@ def add(database: sqlite3.Connection, objects: Objects, exports: Exports) -> Imp
             )
             database.execute(query, {"id": declaration_id})
             continue
-        known = standing.get(declaration.origin) == declaration_id
+        known = current.get(declaration.origin) == declaration_id
         if not known or declarations.imported(database).get(declaration.origin) != declaration_id:
             database.execute("INSERT INTO imports VALUES (NULL, ?)", [declaration_id])
         if not known:
@@ -57,9 +57,9 @@ def add(database: sqlite3.Connection, objects: Objects, exports: Exports) -> Imp
     return Imported(artifacts, edges, checkpoints, observations)
 
 
-def _add_records(database: sqlite3.Connection, stored: pl.DataFrame, given: pl.DataFrame) -> int:
+def _add_records(database: sqlite3.Connection, stored: pl.DataFrame, incoming: pl.DataFrame) -> int:
     link = ["checkpoint_id", "parent", "invalid_parent", "created_at"]
-    new = given.join(stored, on=link, how="anti", nulls_equal=True).sort("checkpoint_id")
+    new = incoming.join(stored, on=link, how="anti", nulls_equal=True).sort("checkpoint_id")
     taken = pl.col("checkpoint_id").is_in(stored["checkpoint_id"].implode())
     if (checkpoint_id := smallest(new, taken, "checkpoint_id")) is not None:
         raise _conflict(
@@ -70,9 +70,9 @@ def _add_records(database: sqlite3.Connection, stored: pl.DataFrame, given: pl.D
 
 
 def _add_observations(
-    database: sqlite3.Connection, objects: Objects, stored: pl.DataFrame, given: pl.DataFrame
+    database: sqlite3.Connection, objects: Objects, stored: pl.DataFrame, incoming: pl.DataFrame
 ) -> int:
-    named = given["checkpoint"].unique().implode()
+    named = incoming["checkpoint"].unique().implode()
     is_named = pl.col("checkpoint_id").is_in(named)
     captured = is_named & pl.col("capture_number").is_not_null()
     if (checkpoint_id := smallest(stored, captured, "checkpoint_id")) is not None:
@@ -82,8 +82,8 @@ def _add_observations(
         objects.get(name).filter(pl.col("checkpoint").is_in(held["checkpoint_id"].implode()))
         for (name,), held in holders.filter(is_named).group_by("object")
     ]
-    known = pl.concat([given.clear(), *parts])
-    new = given.join(known, on=given.columns, how="anti", nulls_equal=True)
+    known = pl.concat([incoming.clear(), *parts])
+    new = incoming.join(known, on=incoming.columns, how="anti", nulls_equal=True)
     clashes = new.join(known, on=["checkpoint", "artifact"], how="semi").sort(
         "checkpoint", "artifact"
     )

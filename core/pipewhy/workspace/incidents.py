@@ -54,8 +54,10 @@ class TrackedIncident(Incident):
 
     @property
     def state(self) -> Literal["open", "resolved"]:
-        turns = [event.action for event in self.events if event.action in ("resolved", "reopened")]
-        return "resolved" if turns[-1:] == ["resolved"] else "open"
+        state_changes = [
+            event.action for event in self.events if event.action in ("resolved", "reopened")
+        ]
+        return "resolved" if state_changes[-1:] == ["resolved"] else "open"
 
 
 class Incidents:

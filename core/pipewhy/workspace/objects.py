@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from pipewhy.errors import PipewhyError, first_line
-from pipewhy.lineage.frames import lean
+from pipewhy.lineage.frames import compact_constants
 
 
 def sync(path: Path) -> None:
@@ -55,7 +55,7 @@ class Objects:
             raise _damaged(path, f"cannot be read ({first_line(error)})") from None
         if _name(data) != name:
             raise _damaged(path, "is not what was stored")
-        return lean(pl.read_parquet(data))
+        return compact_constants(pl.read_parquet(data))
 
     def path(self, name: str) -> Path:
         return self.folder / f"{Path(name).name}.parquet"

@@ -48,8 +48,8 @@ def prune(workspace: Workspace, policy: Retention, *, dry_run: bool = False) -> 
     try:
         with catalogue.writing(workspace.folder) as database:
             named_before = _retained_files(database, workspace)
-            gone, without_rows, spared = _choose(database, policy)
-            _forget(database, gone)
+            gone, without_rows, protected = _choose(database, policy)
+            _delete_observations(database, gone)
             stripped = _drop_rows(database, workspace, without_rows, write=not dry_run)
             files = _unneeded(
                 database, workspace, named_before, last_write, without_rows if dry_run else ()
@@ -58,7 +58,7 @@ def prune(workspace: Workspace, policy: Retention, *, dry_run: bool = False) -> 
                 dry_run,
                 gone,
                 stripped,
-                spared,
+                protected,
                 len(files),
                 sum(each.stat().st_size for each in files),
             )
@@ -83,22 +83,24 @@ def _choose(
     captures = timeline.rows.drop_nulls(["capture_number", "read"]).sort(
         "capture_number", descending=True
     )
-    place, kept = pl.int_range(pl.len()), pl.lit(policy.checkpoints is None and policy.days is None)
-    kept |= place < (policy.checkpoints or 1)
+    rank, kept = pl.int_range(pl.len()), pl.lit(policy.checkpoints is None and policy.days is None)
+    kept |= rank < (policy.checkpoints or 1)
     if policy.days is not None:
         kept |= pl.col("time") >= pl.col("time").max() - timedelta(days=policy.days)
     evidence: set[str] = set()
     for incident in tracked_in(database):
-        for seen in (each.observation for each in incident.assignments if incident.state == "open"):
-            evidence.update(_between(timeline, seen.before, seen.after))
+        for observed in (
+            each.observation for each in incident.assignments if incident.state == "open"
+        ):
+            evidence.update(_between(timeline, observed.before, observed.after))
     old = captures.filter(~kept)["checkpoint_id"].to_list()
-    bare = (
-        captures.filter(place >= policy.rows)["checkpoint_id"].to_list()
+    rows_expired = (
+        captures.filter(rank >= policy.rows)["checkpoint_id"].to_list()
         if policy.rows is not None
         else []
     )
-    spared = tuple(sorted(evidence.intersection([*old, *bare])))
-    return tuple(sorted(set(old) - evidence)), set(bare) - set(old) - evidence, spared
+    protected = tuple(sorted(evidence.intersection([*old, *rows_expired])))
+    return tuple(sorted(set(old) - evidence)), set(rows_expired) - set(old) - evidence, protected
 
 
 def _between(timeline: Timeline, before: str, after: str) -> list[str]:
@@ -108,7 +110,7 @@ def _between(timeline: Timeline, before: str, after: str) -> list[str]:
         return [before, after]
 
 
-def _forget(database: sqlite3.Connection, checkpoints: Collection[str]) -> None:
+def _delete_observations(database: sqlite3.Connection, checkpoints: Collection[str]) -> None:
     ids = [(name,) for name in checkpoints]
     database.executemany("UPDATE checkpoints SET pruned = 1 WHERE checkpoint_id = ?", ids)
     for table in ("observations", "profiles", "checkpoint_declarations"):
@@ -131,13 +133,13 @@ def _drop_rows(
     database: sqlite3.Connection, workspace: Workspace, checkpoints: Collection[str], *, write: bool
 ) -> tuple[str, ...]:
     holding = {
-        name: seen
-        for name, seen in _captured(database, workspace).items()
-        if name in checkpoints and seen["retained"].is_not_null().any()
+        name: observed
+        for name, observed in _captured(database, workspace).items()
+        if name in checkpoints and observed["retained"].is_not_null().any()
     }
-    for seen in holding.values() if write else ():
+    for observed in holding.values() if write else ():
         queries.put_observations(
-            database, workspace.objects, seen.with_columns(retained=pl.lit(None, pl.String))
+            database, workspace.objects, observed.with_columns(retained=pl.lit(None, pl.String))
         )
     return tuple(sorted(holding))
 
@@ -148,9 +150,9 @@ def _retained_files(
     captured = _captured(database, workspace)
     names = (
         name
-        for at, seen in captured.items()
+        for at, observed in captured.items()
         if at not in without
-        for name in seen["retained"].drop_nulls()
+        for name in observed["retained"].drop_nulls()
     )
     return set(map(workspace.retained.path, names))
 

@@ -20,12 +20,12 @@ class Draft:
 
     def __init__(self, folder: Path, schema: pl.Schema) -> None:
         self._folder, self._schema = folder, schema
-        self._waiting: list[pl.DataFrame] = []
+        self._pending: list[pl.DataFrame] = []
         self._parts: list[Path] = []
 
     def update(self, batch: pl.DataFrame) -> None:
-        self._waiting.append(batch)
-        if sum(each.estimated_size() for each in self._waiting) > _PART_BYTES:
+        self._pending.append(batch)
+        if sum(each.estimated_size() for each in self._pending) > _PART_BYTES:
             self._spill()
 
     def keep(self, fingerprint: str) -> str:
@@ -48,8 +48,8 @@ class Draft:
     def _spill(self) -> None:
         self._parts.append(self._folder / str(len(self._parts)))
         with _writing(self._folder):
-            pl.concat(self._waiting or [self._schema.to_frame()]).write_parquet(self._parts[-1])
-        self._waiting = []
+            pl.concat(self._pending or [self._schema.to_frame()]).write_parquet(self._parts[-1])
+        self._pending = []
 
 
 class Retained:

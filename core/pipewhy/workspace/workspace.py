@@ -54,10 +54,10 @@ class Workspace:
         """The lineage as it stood at a checkpoint, or with None as it stands now."""
         with catalogue.reading(self.folder) as database:
             if checkpoint_id is None:
-                standing = declarations.standing_after(database, queries.last_capture(database))
+                current = declarations.lineage_after(database, queries.last_capture(database))
             else:
-                standing = declarations.standing_at(database, checkpoint_id)
-            return self._load(database, standing)
+                current = declarations.lineage_at(database, checkpoint_id)
+            return self._load(database, current)
 
     def imported(self) -> list[Declaration]:
         with catalogue.reading(self.folder) as database:
@@ -180,10 +180,10 @@ class Workspace:
         return [replace(each, origin=each.origin.replace(project, "")) for each in declared]
 
     def _load(
-        self, database: sqlite3.Connection, standing: declarations.Standing
+        self, database: sqlite3.Connection, current: declarations.DeclarationIds
     ) -> list[Declaration]:
         known = self._declarations
-        wanted = [standing[origin] for origin in sorted(standing)]
+        wanted = [current[origin] for origin in sorted(current)]
         loaded = {n: known.get(n) or declarations.load(database, self.objects, n) for n in wanted}
         # Keep the last few, since the same graph is asked for again and again.
         self._declarations = dict([*known.items()][-8:]) | loaded

@@ -52,11 +52,11 @@ def declarations(
         for first, second in pairwise(manifests)
         if first.project == second.project and first.generated_at in (None, second.generated_at)
     ]
-    warnings += unordered or _given_the_other_way(manifests, first_given)
+    warnings += unordered or _argument_order_warning(manifests, first_given)
     return [_declaration(manifest, companions[manifest]) for manifest in manifests]
 
 
-def _given_the_other_way(manifests: Sequence[Manifest], first_given: Path | None) -> list[str]:
+def _argument_order_warning(manifests: Sequence[Manifest], first_given: Path | None) -> list[str]:
     """A reviewer names the main branch first, though it may have been built last."""
     are_first = [first_given in (each.path, *each.path.parents) for each in manifests]
     if are_first != [False, True] or manifests[0].project != manifests[1].project:

@@ -91,16 +91,16 @@ class Manifest:
         """A dependency that passes through a metric or the like is bridged to what lies beyond."""
         pairs, failures = [], []
         for target in self.artifacts:
-            waiting, met = self._parents(target) or [], set()
-            while waiting:
-                parent = waiting.pop()
+            pending, met = self._parents(target) or [], set()
+            while pending:
+                parent = pending.pop()
                 if parent in met:
                     continue
                 met.add(parent)
                 if parent in self.artifacts:
                     pairs.append((parent, target))
                 elif (beyond := self._parents(parent)) is not None:
-                    waiting.extend(beyond)
+                    pending.extend(beyond)
                 else:
                     failures.append(f"{target} depends on {parent}, which its manifest lacks")
         schema = {"source": pl.String, "target": pl.String}

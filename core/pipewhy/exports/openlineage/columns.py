@@ -34,7 +34,7 @@ def schemas(runs: Iterable[Run]) -> Iterator[tuple[str, str, str | None]]:
 
 def _oldest_first(runs: Iterable[Run]) -> list[Run]:
     never = datetime.min.replace(tzinfo=UTC)
-    return sorted(runs, key=lambda run: max(run.said_at.values(), default=never))
+    return sorted(runs, key=lambda run: max(run.reported_at.values(), default=never))
 
 
 def _of_run(run: Run) -> dict[str, list[tuple[str | None, ...]]]:

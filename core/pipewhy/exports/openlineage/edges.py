@@ -6,7 +6,7 @@ from typing import Any
 from pipewhy.exports.openlineage.events import Dataset, Run, at, datasets_in
 
 
-def stated(run: Run) -> Iterator[tuple[Dataset | str, list[Dataset]]]:
+def explicit_inputs(run: Run) -> Iterator[tuple[Dataset | str, list[Dataset]]]:
     """Each target of a `lineage` facet, with all its inputs. They may be listed nowhere else."""
     entries = at(run.job_lineage, "entries")
     described: list[tuple[Dataset | str, Any]] = [
@@ -29,7 +29,7 @@ def renames(run: Run) -> Iterator[tuple[str, Dataset]]:
 def preferred(run: Run) -> Iterator[tuple[str, str | None, bool]]:
     """Each target with a source, and whether that edge is only inferred."""
     explicit: dict[str, set[str]] = {}
-    for target, inputs in stated(run):
+    for target, inputs in explicit_inputs(run):
         name = target if isinstance(target, str) else target.id
         explicit.setdefault(name, set()).update(each.id for each in inputs)
     yield from ((name, former.id, False) for name, former in renames(run))
@@ -56,9 +56,9 @@ def _inputs(entry: Any, entries: list[Any], run: Run) -> list[Dataset]:
 
     found: list[Dataset] = []
     met: set[str | None] = set()
-    waiting = [entry]
-    while waiting:
-        current = waiting.pop()
+    pending = [entry]
+    while pending:
+        current = pending.pop()
         fields = at(current, "fields")
         for part in (current, *(fields.values() if isinstance(fields, dict) else ())):
             items = inputs if isinstance(inputs := at(part, "inputs"), list) else []
@@ -68,7 +68,7 @@ def _inputs(entry: Any, entries: list[Any], run: Run) -> list[Dataset]:
                 own = [
                     each for each in entries if at(each, "type") == "JOB" and job_of(each) == job
                 ]
-                waiting += own
+                pending += own
                 found += run.read.values() if not own and job == run.job else ()
     return found
 

@@ -91,7 +91,7 @@ class Run:
     outputs: set[str] = field(default_factory=set)
     facets: defaultdict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
     #: When each facet of each dataset first had its final value.
-    said_at: dict[tuple[str, str], datetime] = field(default_factory=dict)
+    reported_at: dict[tuple[str, str], datetime] = field(default_factory=dict)
     job_lineage: Any = None
     status: str = "not ended"
     started_at: datetime | None = None
@@ -112,7 +112,7 @@ class Run:
         for dataset in event.datasets:
             known, given = self.facets[dataset.id], dataset.all_facets()
             if time:
-                self.said_at |= {
+                self.reported_at |= {
                     (dataset.id, name): time for name in given if given[name] != known.get(name)
                 }
             known |= given

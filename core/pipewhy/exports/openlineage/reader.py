@@ -37,7 +37,7 @@ def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> 
     named = [
         each
         for run in runs.values()
-        for target, inputs in edges.stated(run)
+        for target, inputs in edges.explicit_inputs(run)
         for each in (target, *inputs)
     ]
     named += [former for run in runs.values() for _, former in edges.renames(run)]
@@ -56,8 +56,8 @@ def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> 
         event_columns=_sorted(columns.column_edges(runs.values())),
         symlinks=_sorted(_symlinks(runs.values())),
         runs=_sorted(_writes(runs)),
-        sizes=_sorted(_readings(runs.values(), "dataQualityMetrics", "rowCount")),
-        versions=_sorted(_readings(runs.values(), "version", "datasetVersion")),
+        sizes=_sorted(_reported_values(runs.values(), "dataQualityMetrics", "rowCount")),
+        versions=_sorted(_reported_values(runs.values(), "version", "datasetVersion")),
         tests=_sorted(_assertions(runs.values())),
         unlisted=_sorted((name, each.namespace, each.name) for name, each in unlisted.items()),
     )
@@ -120,18 +120,18 @@ def _inputs_times_outputs(runs: Iterable[Run]) -> pl.DataFrame:
 def _symlinks(runs: Iterable[Run]) -> Iterator[tuple[str, str, str]]:
     """Every name that was ever given, unless the facet was deleted since."""
     never = datetime.min.replace(tzinfo=UTC)
-    said = [
-        (run.said_at.get((name, "symlinks"), never), name, facets["symlinks"])
+    facets_by_time = [
+        (run.reported_at.get((name, "symlinks"), never), name, facets["symlinks"])
         for run in runs
         for name, facets in run.facets.items()
         if isinstance(facets.get("symlinks"), dict)
     ]
     deleted = {
         name: time
-        for time, name, facet in sorted(said, key=lambda each: each[0])
+        for time, name, facet in sorted(facets_by_time, key=lambda each: each[0])
         if facet.get("_deleted")
     }
-    for time, name, facet in said:
+    for time, name, facet in facets_by_time:
         if name not in deleted or time > deleted[name]:
             yield from (
                 (name, link.namespace, link.name) for link in datasets_in(at(facet, "identifiers"))
@@ -161,12 +161,14 @@ def _writes(runs: Mapping[str | int, Run]) -> Iterator[tuple[Any, ...]]:
             )
 
 
-def _readings(runs: Iterable[Run], facet: str, key: str) -> Iterator[tuple[str, Any, datetime]]:
+def _reported_values(
+    runs: Iterable[Run], facet: str, key: str
+) -> Iterator[tuple[str, Any, datetime]]:
     """A run that did not succeed says nothing sure about what it wrote."""
     for run in runs:
         for name, facets in run.facets.items():
             value = at(facets, facet, key)
-            time = run.ended_at if name in run.outputs else run.said_at.get((name, facet))
+            time = run.ended_at if name in run.outputs else run.reported_at.get((name, facet))
             value = (
                 _count(value) if key == "rowCount" else value if isinstance(value, str) else None
             )
@@ -179,7 +181,7 @@ def _assertions(runs: Iterable[Run]) -> Iterator[tuple[Any, ...]]:
         for name, facets in run.facets.items():
             found, time = (
                 at(facets, "dataQualityAssertions", "assertions"),
-                run.said_at.get((name, "dataQualityAssertions")),
+                run.reported_at.get((name, "dataQualityAssertions")),
             )
             for each in found if isinstance(found, list) and time else ():
                 test = " ".join(

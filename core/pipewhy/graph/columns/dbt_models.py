@@ -54,7 +54,7 @@ class Model:
         return None
 
 
-def kept_rows(model: str, by: Mapping[str, Sequence[str]]) -> list[ColumnEdge]:
+def incremental_edges(model: str, by: Mapping[str, Sequence[str]]) -> list[ColumnEdge]:
     """What dbt wraps around the SQL of an incremental model or a snapshot.
 
     `by` has the columns for each of the settings `unique_key`, `updated_at` and `check_cols`.

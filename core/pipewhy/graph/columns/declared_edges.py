@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from pipewhy.graph.applied_config import AppliedConfig
-from pipewhy.graph.columns.dbt_models import Model, Readable, kept_rows
+from pipewhy.graph.columns.dbt_models import Model, Readable, incremental_edges
 from pipewhy.graph.columns.edge import ANY, ColumnEdge
 from pipewhy.graph.declaration import FACT_COLUMNS
 
@@ -34,16 +34,16 @@ class DeclaredColumnEdges:
 
     def edges(self, artifact_id: str) -> list[ColumnEdge]:
         """A model's parents come first, where only their SQL tells their columns."""
-        waiting, begun = [artifact_id], set()
-        while waiting:
-            if (name := waiting.pop()) in self._edges:
+        pending, begun = [artifact_id], set()
+        while pending:
+            if (name := pending.pop()) in self._edges:
                 continue
             if name in begun:
-                self._edges[name] = self._gathered(name)
+                self._edges[name] = self._gather_edges(name)
                 continue
             begun.add(name)
             parents = self._lineage.neighbours(name, "reverse") if self._sql(name) else ()
-            waiting += [name, *(p for p in parents if p not in begun and not self._observed(p))]
+            pending += [name, *(p for p in parents if p not in begun and not self._observed(p))]
         return self._edges[artifact_id]
 
     def schema(self, artifact_id: str) -> Sequence[str] | None:
@@ -87,17 +87,17 @@ class DeclaredColumnEdges:
         if observed := self._observed(artifact_id):
             return observed
         names = [each.column for each in self._edges.get(artifact_id, ()) if each.column]
-        is_whole = artifact_id in self._parsed and names and ANY not in names
-        return list(dict.fromkeys(names)) if is_whole else None
+        is_complete = artifact_id in self._parsed and names and ANY not in names
+        return list(dict.fromkeys(names)) if is_complete else None
 
-    def _gathered(self, artifact_id: str) -> list[ColumnEdge]:
+    def _gather_edges(self, artifact_id: str) -> list[ColumnEdge]:
         edges = self._from_sql(artifact_id)
         if outputs := {each.column.casefold() for each in edges if each.column}:
             by: defaultdict[str, list[str]] = defaultdict(list)
             for setting, name in self._rows("kept_by", artifact_id):
                 # A key may be an expression, whose other words are no columns.
                 by[setting] += [name] if outputs & {ANY, name.casefold()} or name == ANY else []
-            edges += kept_rows(artifact_id, by)
+            edges += incremental_edges(artifact_id, by)
         else:
             # Events that were made from the same SQL say less than it does.
             edges += (ColumnEdge(*row) for row in self._rows("event_columns", artifact_id))

@@ -8,16 +8,16 @@ from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.graph.applied_config import AppliedConfig
 from pipewhy.graph.columns.declared_edges import Captured, DeclaredColumnEdges
 from pipewhy.graph.columns.edge import ANY, ColumnEdge
-from pipewhy.graph.names import spelled
+from pipewhy.graph.names import match_case
 
-_UNTOLD = "Nothing says where this column comes from."
+_NO_SOURCE = "Nothing says where this column comes from."
 
 
 class ColumnGraph:
     """`captured` gives the columns that were read of an artifact. SQL is parsed when asked for."""
 
     def __init__(self, rules: AppliedConfig, captured: Captured) -> None:
-        self.lineage, self.said = rules.lineage, DeclaredColumnEdges(rules, captured)
+        self.lineage, self.declared = rules.lineage, DeclaredColumnEdges(rules, captured)
         #: Those that are known by name, which are all of them if the artifact has a schema.
         self.columns: Callable[[str], Sequence[str]] = cache(self._columns)
         self.edges: Callable[[str], Sequence[ColumnEdge]] = cache(self._edges)
@@ -25,59 +25,64 @@ class ColumnGraph:
             self._by_source
         )
 
+    @property
+    def said(self) -> DeclaredColumnEdges:
+        """The older name of `declared`."""
+        return self.declared
+
     def every_column(self, artifact_id: str) -> list[str]:
-        is_open = self.said.schema(artifact_id) is None
+        is_open = self.declared.schema(artifact_id) is None
         return [*self.columns(artifact_id), *[ANY] * is_open]
 
     def column_named(self, artifact_id: str, name: str, former: Sequence[str] = ()) -> str:
         """As the table spells it. Any name will do for a table whose columns are not known."""
         known = [*self.columns(artifact_id), *former]
-        (name,) = spelled([name], known)
-        listed = {each.column for each in self.said.edges(artifact_id)} - {None}
-        is_whole = self.said.schema(artifact_id) or (listed and ANY not in listed)
-        if is_whole and name not in known:
+        (name,) = match_case([name], known)
+        listed = {each.column for each in self.declared.edges(artifact_id)} - {None}
+        is_complete = self.declared.schema(artifact_id) or (listed and ANY not in listed)
+        if is_complete and name not in known:
             cause = f"{self.lineage.label(artifact_id)} has no known column {name!r}"
             raise PipewhyError("missing_column", cause + suggestion(name, known))
         return name
 
     def _columns(self, artifact_id: str) -> list[str]:
-        said = self.said
-        named: Sequence[str | None] = said.schema(artifact_id) or [
-            *(each.column for each in said.edges(artifact_id)),
-            *said.read_of(artifact_id),
+        declared = self.declared
+        named: Sequence[str | None] = declared.schema(artifact_id) or [
+            *(each.column for each in declared.edges(artifact_id)),
+            *declared.read_of(artifact_id),
         ]
         names = [name for name in dict.fromkeys(named) if name is not None and name != ANY]
-        if said.schema(artifact_id):
+        if declared.schema(artifact_id):
             return names
         # Without a schema, two spellings are more likely one column than two.
         return list({name.casefold(): name for name in reversed(names)}.values())[::-1]
 
-    def _spelled(self, artifact_id: str | None, column: str | None) -> str | None:
+    def _schema_name(self, artifact_id: str | None, column: str | None) -> str | None:
         """Events may name a field within a column, as in `address.city`."""
         if not (artifact_id and column):
             return None
         known = self.columns(artifact_id)
-        found = spelled([column, column.partition(".")[0]], known)
+        found = match_case([column, column.partition(".")[0]], known)
         return next((each for each in found if each in known), column)
 
     def _edges(self, artifact_id: str) -> list[ColumnEdge]:
         edges = [
             each._replace(
-                column=self._spelled(artifact_id, each.column),
-                source_column=self._spelled(each.source, each.source_column),
+                column=self._schema_name(artifact_id, each.column),
+                source_column=self._schema_name(each.source, each.source_column),
             )
-            for each in self.said.edges(artifact_id)
+            for each in self.declared.edges(artifact_id)
         ]
         described, sources = {each.column for each in edges} - {None}, {e.source for e in edges}
-        untold = [] if ANY in described else self.columns(artifact_id)
+        undescribed = [] if ANY in described else self.columns(artifact_id)
         why = self._why_unknown(artifact_id, edges, bool(described))
         for parent in self.lineage.neighbours(artifact_id, "reverse"):
             edges.append(ColumnEdge(None, parent, None, "indirect"))
             if parent not in sources:
                 edges.append(ColumnEdge(None, parent, ANY, "unknown", why))
             edges += [
-                ColumnEdge(name, parent, ANY, "unknown", _UNTOLD if described else why)
-                for name in untold
+                ColumnEdge(name, parent, ANY, "unknown", _NO_SOURCE if described else why)
+                for name in undescribed
                 if name not in described
             ]
         unique: dict[tuple[str | None, ...], ColumnEdge] = {}
@@ -94,5 +99,5 @@ class ColumnGraph:
     def _why_unknown(self, artifact_id: str, edges: Sequence[ColumnEdge], partly: bool) -> str:
         if partly:
             return "Nothing says which columns of this input it uses."
-        said = (each.note for each in edges if each.role == "unknown" and each.note)
-        return next(said, "No export says which columns it uses.")
+        notes = (each.note for each in edges if each.role == "unknown" and each.note)
+        return next(notes, "No export says which columns it uses.")

@@ -44,7 +44,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Rest:
+class UnknownColumns:
     """Columns whose names are not known: those of a `source`, or else all made from `inputs`."""
 
     source: str | None
@@ -61,7 +61,7 @@ class Rest:
 @dataclass(frozen=True)
 class Relation:
     values: Sequence[Value] = ()
-    rest: Sequence[Rest] = ()
+    rest: Sequence[UnknownColumns] = ()
     #: What decides which rows there are.
     rows: Inputs = field(default_factory=dict)
 
@@ -84,7 +84,7 @@ class Relation:
 
 
 def table(source: str, columns: Sequence[str] | None) -> Relation:
-    rest, rows = Rest(source), {Input(source, None, "indirect"): None}
+    rest, rows = UnknownColumns(source), {Input(source, None, "indirect"): None}
     values = [Value(name, rest.named(name)) for name in columns or ()]
     return Relation(values, [rest] * (columns is None), dict(rows))
 
@@ -93,4 +93,4 @@ def opaque(relations: Sequence[Relation], why: str, names: Sequence[str] = ()) -
     """Any column may come from any other."""
     inputs = weakened(merged(each.everything() for each in relations), "unknown", why)
     rows = merged([*(each.rows for each in relations), inputs])
-    return Relation([Value(name, inputs) for name in names], [Rest(None, inputs)], rows)
+    return Relation([Value(name, inputs) for name in names], [UnknownColumns(None, inputs)], rows)

@@ -18,7 +18,7 @@ from pipewhy.graph.columns.query_output import (
 )
 
 #: The arguments that choose among values or rows, and are no part of the result.
-_CHOOSERS: dict[type, tuple[str, ...]] = {
+_CONDITION_ARGUMENTS: dict[type, tuple[str, ...]] = {
     exp.Case: ("this",),
     exp.If: ("this",),
     exp.Filter: ("expression",),
@@ -27,7 +27,7 @@ _CHOOSERS: dict[type, tuple[str, ...]] = {
     exp.ArgMax: ("expression",),
     exp.ArgMin: ("expression",),
 }
-_TIMELY, _IDENTIFIER = re.compile("(?i)date|time"), re.compile("(?i)identifier$")
+_DATE_FUNCTION, _IDENTIFIER = re.compile("(?i)date|time"), re.compile("(?i)identifier$")
 _UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"}
 
 
@@ -50,24 +50,24 @@ class Scope:
     def inputs(self, *nodes: Any, aliases_too: bool = False) -> Inputs:
         """`aliases_too` is for the clauses in which a name may mean a column or an alias."""
         found: list[Inputs] = []
-        waiting = [(node, "direct") for node in nodes]
-        while waiting:
-            node, role = waiting.pop()
+        pending = [(node, "direct") for node in nodes]
+        while pending:
+            node, role = pending.pop()
             if isinstance(node, list):
-                waiting += [(each, role) for each in node]
+                pending += [(each, role) for each in node]
             elif (own := self._own_inputs(node, aliases_too)) is not None:
                 found.append(weakened(own, role))
             else:
                 # An ordered-set aggregate, such as a percentile, has its values in its ORDER BY.
                 is_values = isinstance(node.parent, exp.WithinGroup)
-                choosers = () if is_values else _CHOOSERS.get(type(node), ())
-                waiting += [
-                    (v, "indirect" if k in choosers else role) for k, v in node.args.items()
+                conditions = () if is_values else _CONDITION_ARGUMENTS.get(type(node), ())
+                pending += [
+                    (v, "indirect" if k in conditions else role) for k, v in node.args.items()
                 ]
                 named = (
                     self.windows.get(node.alias.casefold()) if type(node) is exp.Window else None
                 )
-                waiting += [(named, "indirect")] if named is not node else []
+                pending += [(named, "indirect")] if named is not node else []
         return merged(found)
 
     def value(self, column: Any, aliases_too: bool = False) -> Value:
@@ -75,7 +75,7 @@ class Scope:
         parts = column.parts
         for at in reversed(range(len(parts) - 1)):
             if source := self.source(parts[at].name):
-                return _within(source, parts[at + 1]) or self._not_found(parts[at + 1], [source])
+                return _find_in(source, parts[at + 1]) or self._not_found(parts[at + 1], [source])
         found, source = self._unqualified(parts[0], aliases_too), self.source(parts[0].name)
         is_argument = isinstance(column.parent, exp.JSONFormat | exp.Anonymous)
         # A table's name stands for its whole row, unless it has a column of that name.
@@ -87,17 +87,19 @@ class Scope:
         """None for an expression that only depends on its arguments."""
         if not isinstance(node, exp.Expression):
             return {}
-        if _hides_a_column(node):
+        if _selects_dynamically(node):
             raise Unresolvable("Its SQL chooses columns by a pattern, a position or a text.")
         if isinstance(node, exp.Identifier | exp.Var | exp.Literal):
-            return self._mistaken(node)
+            return self._misparsed_column(node)
         if isinstance(node, exp.Star):
             return {} if isinstance(node.parent, exp.Count) else self.whole.everything()
         if isinstance(node, exp.Column):
             if node.is_star:
                 return (self.source(node.table) or self.whole).everything()
-            is_timely = isinstance(node.parent, exp.Anonymous) and _TIMELY.search(node.parent.name)
-            if is_timely and node.name.lower() in _UNITS and not self.whole.find(node.name):
+            in_date_function = isinstance(node.parent, exp.Anonymous) and _DATE_FUNCTION.search(
+                node.parent.name
+            )
+            if in_date_function and node.name.lower() in _UNITS and not self.whole.find(node.name):
                 return {}
             return self.value(node, aliases_too).inputs
         if isinstance(node, exp.Query):
@@ -106,7 +108,7 @@ class Scope:
             return result.rows if is_test else result.rows | result.everything()
         return None
 
-    def _mistaken(self, node: Any) -> Inputs:
+    def _misparsed_column(self, node: Any) -> Inputs:
         """A column that sqlglot takes for something else."""
         parent, name = node.parent, exp.to_identifier(node.name)
         if isinstance(parent, exp.Lambda) and node.arg_key == "expressions":
@@ -132,10 +134,10 @@ class Scope:
     def _unqualified(self, name: Any, aliases_too: bool) -> Value | None:
         aliases = Relation(self.aliases).find(name.name)
         if columns := self.whole.find(name.name, name.quoted):
-            return _one([*columns, *aliases] if aliases_too else columns)
-        rest = _within(self.whole, name)
+            return _merge_values([*columns, *aliases] if aliases_too else columns)
+        rest = _find_in(self.whole, name)
         outer = self.outer._unqualified(name, False) if self.outer else None
-        other = _one(aliases) if aliases else outer
+        other = _merge_values(aliases) if aliases else outer
         if not (rest and other):
             return rest or other
         # Only the table's own columns could tell, and they are not known.
@@ -149,10 +151,12 @@ class Scope:
         return Value(name.name, weakened(merged(s.everything() for s in sources), "unknown", why))
 
 
-def _hides_a_column(node: Any) -> bool:
+def _selects_dynamically(node: Any) -> bool:
     is_numbered = isinstance(node, exp.Parameter | exp.Placeholder) and node.name.isdigit()
-    is_spelled = isinstance(node, exp.Func) and _IDENTIFIER.search(function_name(node))
-    return bool(is_numbered or is_spelled or isinstance(node, exp.Columns | exp.PositionalColumn))
+    is_identifier_call = isinstance(node, exp.Func) and _IDENTIFIER.search(function_name(node))
+    return bool(
+        is_numbered or is_identifier_call or isinstance(node, exp.Columns | exp.PositionalColumn)
+    )
 
 
 def function_name(call: Any) -> str:
@@ -165,9 +169,9 @@ def _chain(dot: Any) -> list[Any]:
     return list(dot.flatten(unnest=False))
 
 
-def _within(relation: Relation, name: Any) -> Value | None:
+def _find_in(relation: Relation, name: Any) -> Value | None:
     if found := relation.find(name.name, name.quoted):
-        return _one(found)
+        return _merge_values(found)
     inputs = merged(rest.named(name.name) for rest in relation.rest)
     if len(relation.rest) > 1:
         why = f"{name.name} could be of several tables, whose columns are not known."
@@ -175,5 +179,5 @@ def _within(relation: Relation, name: Any) -> Value | None:
     return Value(name.name, inputs) if relation.rest else None
 
 
-def _one(values: Sequence[Value]) -> Value:
+def _merge_values(values: Sequence[Value]) -> Value:
     return Value(values[0].name, merged(each.inputs for each in values), values[0].expression)

@@ -18,7 +18,7 @@ from pipewhy.graph.columns.query_output import (
     Input,
     Inputs,
     Relation,
-    Rest,
+    UnknownColumns,
     Unresolvable,
     Value,
     merged,
@@ -107,7 +107,7 @@ class _Resolver:
                 chain.append(arm)
             result = self.query(arm, outer, ctes)
             for each in reversed(chain):
-                result = self._combined(each, result, self.query(each.expression, outer, ctes))
+                result = self._set_operation(each, result, self.query(each.expression, outer, ctes))
         elif isinstance(node, exp.Subquery) and not node.args.get("joins"):
             result = self.query(node.this, outer, ctes)
         else:
@@ -119,7 +119,7 @@ class _Resolver:
         """An order only matters where rows are cut off, or are made into an array."""
         limits = list(filter(None, map(node.args.get, ("limit", "offset"))))
         for each in limits:
-            result = self._decided(result, each, scope.inputs(each))
+            result = self._with_row_inputs(result, each, scope.inputs(each))
         if not (
             (order := node.args.get("order")) and (limits or isinstance(node.parent, exp.Array))
         ):
@@ -128,7 +128,7 @@ class _Resolver:
         names = [] if isinstance(node, exp.Select) else order.find_all(exp.Column)
         if not all(result.find(each.name) for each in names):
             raise Unresolvable("Its SQL orders a subquery by what that does not select.")
-        return self._decided(result, order, self._keys(order, scope, result))
+        return self._with_row_inputs(result, order, self._keys(order, scope, result))
 
     def _cte(self, cte: Any, outer: Scope | None, ctes: _Ctes) -> Relation:
         name, names = cte.alias.casefold(), cte.alias_column_names
@@ -147,7 +147,7 @@ class _Resolver:
             )
         return result
 
-    def _combined(self, node: Any, left: Relation, right: Relation) -> Relation:
+    def _set_operation(self, node: Any, left: Relation, right: Relation) -> Relation:
         both = left.everything() | right.everything()
         if not isinstance(node, exp.Union):
             result = replace(left, rows=left.rows | right.rows)
@@ -165,7 +165,7 @@ class _Resolver:
             values = [replace(p[0], inputs=merged(each.inputs for each in p)) for p in pairs]
             result = Relation(values, (), left.rows | right.rows)
         keeps_all = isinstance(node, exp.Union) and not node.args.get("distinct")
-        return result if keeps_all else self._decided(result, node.key.upper(), both)
+        return result if keeps_all else self._with_row_inputs(result, node.key.upper(), both)
 
     def _select(self, node: Any, scope: Scope, ctes: _Ctes) -> Relation:
         clauses = node.args
@@ -175,7 +175,7 @@ class _Resolver:
             self._add_source(clauses["from_"].this, scope, ctes)
         self._add_joins(node, scope, ctes)
         scope.windows = {each.name.casefold(): each for each in clauses.get("windows") or ()}
-        rest: list[Rest] = []
+        rest: list[UnknownColumns] = []
         for each in node.expressions:
             if isinstance(each, exp.Star) or (isinstance(each, exp.Column) and each.is_star):
                 starred = self._star(each, scope)
@@ -185,30 +185,32 @@ class _Resolver:
                 scope.aliases.append(self._projected(each, scope))
         result = Relation(list(scope.aliases), rest, scope.whole.rows)
         for each in node.expressions:
-            for call in filter(_gives_rows, each.find_all(exp.Func)):
-                result = self._decided(result, call, scope.inputs(*call.args.values()))
+            for call in filter(_is_set_returning, each.find_all(exp.Func)):
+                result = self._with_row_inputs(result, call, scope.inputs(*call.args.values()))
         for clause in filter(None, map(clauses.get, _ROW_CLAUSES)):
             is_late = not isinstance(clause, exp.Where)
-            result = self._decided(result, clause, scope.inputs(clause, aliases_too=is_late))
+            result = self._with_row_inputs(
+                result, clause, scope.inputs(clause, aliases_too=is_late)
+            )
         if group := clauses.get("group"):
             plain = [
                 e for e in node.expressions if group.args.get("all") and not _aggregates(e, node)
             ]
-            result = self._decided(
+            result = self._with_row_inputs(
                 result, group, self._keys(group, scope, result) | scope.inputs(plain)
             )
         if distinct := clauses.get("distinct"):
             on = [distinct.args["on"], clauses.get("order")] if distinct.args.get("on") else []
             keys = merged(self._keys(each, scope, result) for each in on if each)
-            result = self._decided(result, distinct, keys if on else result.everything())
+            result = self._with_row_inputs(result, distinct, keys if on else result.everything())
         return result
 
     def _projected(self, node: Any, scope: Scope) -> Value:
         inner = node.unalias()
         if isinstance(inner, exp.Column) and not inner.is_star:
             value = scope.value(inner)
-            is_spelled_there = not node.alias and value.name.casefold() == inner.name.casefold()
-            return value if is_spelled_there else replace(value, name=node.alias_or_name)
+            keeps_source_name = not node.alias and value.name.casefold() == inner.name.casefold()
+            return value if keeps_source_name else replace(value, name=node.alias_or_name)
         if isinstance(inner, exp.Dot) and inner.is_star:
             raise Unresolvable("Its SQL unpacks a struct with *.")
         name = node.alias or (inner.this.name if isinstance(inner, exp.Cast) else "")
@@ -250,7 +252,7 @@ class _Resolver:
                 )
         return merged(found)
 
-    def _decided(self, relation: Relation, clause: Any, inputs: Inputs) -> Relation:
+    def _with_row_inputs(self, relation: Relation, clause: Any, inputs: Inputs) -> Relation:
         note = clause if isinstance(clause, str) else self.text(clause)
         return replace(relation, rows=weakened(inputs, "indirect", note) | relation.rows)
 
@@ -275,7 +277,9 @@ class _Resolver:
                 if join.kind in ("SEMI", "ANTI")
                 else scope.whole
             )
-            scope.whole = self._decided(_with_shared(whole, keys, join.side), note, inputs)
+            scope.whole = self._with_row_inputs(
+                _with_using_columns(whole, keys, join.side), note, inputs
+            )
         for lateral in node.args.get("laterals") or ():
             self._add_source(lateral, scope, ctes)
 
@@ -312,7 +316,9 @@ class _Resolver:
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
             parts = [part.name for part in node.parts]
             cte = ctes.get(parts[0].casefold()) if len(parts) == 1 else None
-            return (cte() if cte else self._tables(parts) or _outside(parts)).renamed(names)
+            return (cte() if cte else self._tables(parts) or _undeclared_table(parts)).renamed(
+                names
+            )
         # dbt-duckdb's external sources are calls, such as `read_csv('orders.csv')`.
         if (
             isinstance(node, exp.Table)
@@ -325,13 +331,17 @@ class _Resolver:
         # A function or a list of values, all of whose columns come from its arguments.
         inputs = scope.inputs(*inner.args.values())
         names = [*names, *filter(None, [node.text("offset")])]
-        rest = [] if names and isinstance(node, exp.Values | exp.Lateral) else [Rest(None, inputs)]
+        rest = (
+            []
+            if names and isinstance(node, exp.Values | exp.Lateral)
+            else [UnknownColumns(None, inputs)]
+        )
         values = [Value(name, inputs, inner) for name in names or filter(None, [node.alias])]
         is_closed = names and self.dialect != "bigquery"
-        return self._decided(Relation(values, () if is_closed else rest), inner, inputs)
+        return self._with_row_inputs(Relation(values, () if is_closed else rest), inner, inputs)
 
 
-def _gives_rows(call: Any) -> bool:
+def _is_set_returning(call: Any) -> bool:
     return bool(_SET_RETURNING.search(function_name(call)))
 
 
@@ -339,10 +349,10 @@ def _aggregates(node: Any, select: Any) -> bool:
     return any(each.parent_select is select for each in node.find_all(exp.AggFunc))
 
 
-def _outside(parts: Sequence[str]) -> Relation:
+def _undeclared_table(parts: Sequence[str]) -> Relation:
     why = f"It reads {'.'.join(parts)}, which is not among its declared inputs."
     inputs: Inputs = {Input(None, None, "unknown"): why}
-    return Relation((), [Rest(None, inputs)], inputs)
+    return Relation((), [UnknownColumns(None, inputs)], inputs)
 
 
 def _key(side: Relation, name: str) -> Value:
@@ -351,15 +361,17 @@ def _key(side: Relation, name: str) -> Value:
     return Value(found[0].name if found else name, merged(inputs))
 
 
-def _with_shared(whole: Relation, keys: Mapping[str, Sequence[Value]], side: str) -> Relation:
+def _with_using_columns(
+    whole: Relation, keys: Mapping[str, Sequence[Value]], side: str
+) -> Relation:
     """Each column of a USING once, with the values of the side that always has it."""
     kept = {"FULL": slice(2), "RIGHT": slice(1, 2)}.get(side, slice(1))
     shared = {
         name.casefold(): replace(pair[0], inputs=merged(each.inputs for each in pair[kept]))
         for name, pair in keys.items()
     }
-    waiting, values = dict(shared), []
+    pending, values = dict(shared), []
     for each in whole.values:
-        if (name := each.name.casefold()) not in shared or name in waiting:
-            values.append(waiting.pop(name, each))
-    return replace(whole, values=[*waiting.values(), *values])
+        if (name := each.name.casefold()) not in shared or name in pending:
+            values.append(pending.pop(name, each))
+    return replace(whole, values=[*pending.values(), *values])

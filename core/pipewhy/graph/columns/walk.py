@@ -50,38 +50,43 @@ class ColumnReach:
         found = found or (self.hops.get((artifact_id, ANY)) if column is not None else None)
         return found.role if found else None
 
-    def way_to(self, node: Node) -> list[Hop]:
+    def path_to(self, node: Node) -> list[Hop]:
         """From the node back to a start."""
-        way = [self.hops[node]]
-        while way[-1].via:
-            way.append(self.hops[way[-1].via])
-        return way
+        path = [self.hops[node]]
+        while path[-1].via:
+            path.append(self.hops[path[-1].via])
+        return path
+
+    #: The older name of `path_to`.
+    way_to = path_to
 
 
 def walk(graph: ColumnGraph, starts: Iterable[Node], direction: Direction) -> ColumnReach:
     order = count()
-    waiting = [(0, 0, next(order), Hop(*start, "direct")) for start in starts]
+    pending = [(0, 0, next(order), Hop(*start, "direct")) for start in starts]
     hops: dict[Node, Hop] = {}
     gaps = set()
-    while waiting:
-        _, depth, _, hop = heapq.heappop(waiting)
+    while pending:
+        _, depth, _, hop = heapq.heappop(pending)
         if (node := (hop.id, hop.column)) in hops:
             continue
         hops[node] = hop
         if len(hops) > MOST_COLUMNS:
             raise PipewhyError("too_large", f"That reaches over {MOST_COLUMNS:,} columns.")
-        for (name, column), edge in (_above if direction == "reverse" else _below)(graph, node):
+        for (name, column), edge in (_upstream if direction == "reverse" else _downstream)(
+            graph, node
+        ):
             reason = hop.reason or (edge.note if edge.role == "unknown" else None)
             if edge.source is None:
                 gaps.add((name, edge.note or ""))
             elif (name, column) not in hops:
                 role = weaker(hop.role, edge.role)
                 step = Hop(name, column, role, edge.note, node, reason)
-                heapq.heappush(waiting, (ROLES.index(role), depth + 1, next(order), step))
+                heapq.heappush(pending, (ROLES.index(role), depth + 1, next(order), step))
     return ColumnReach(direction, hops, tuple(sorted(gaps)))
 
 
-def _above(graph: ColumnGraph, node: Node) -> Iterator[tuple[Node, ColumnEdge]]:
+def _upstream(graph: ColumnGraph, node: Node) -> Iterator[tuple[Node, ColumnEdge]]:
     name, column = node
     edges = graph.edges(name)
     own = [each for each in edges if each.column == column]
@@ -96,7 +101,7 @@ def _above(graph: ColumnGraph, node: Node) -> Iterator[tuple[Node, ColumnEdge]]:
         yield (name, None), ColumnEdge(column, name, None, "indirect")
 
 
-def _below(graph: ColumnGraph, node: Node) -> Iterator[tuple[Node, ColumnEdge]]:
+def _downstream(graph: ColumnGraph, node: Node) -> Iterator[tuple[Node, ColumnEdge]]:
     name, column = node
     named = graph.columns(name) if column == ANY else ()
     for reader in (name, *graph.lineage.neighbours(name, "forward")):

@@ -19,11 +19,11 @@ def check_cents_to_dollars(cents: object, dollars: object) -> Checked:
     `content` compares the two numbers as they stand, so a right conversion is `different`.
     """
     sides = (("cents", cents, False), ("dollars", dollars, True))
-    refusals = [reason for side in sides if (reason := _refusal(*side))]
-    if refusals:
-        missing = all(reason.code == "missing_amount" for reason in refusals)
+    reasons = [reason for side in sides if (reason := _invalid_amount(*side))]
+    if reasons:
+        missing = all(reason.code == "missing_amount" for reason in reasons)
         outcome: Outcome = "unavailable" if missing else "unsupported"
-        return Checked("unknown", outcome, tuple(refusals))
+        return Checked("unknown", outcome, tuple(reasons))
     assert isinstance(cents, Integral) and isinstance(dollars, Integral | Decimal)
     whole = int(cents)
     amount = Fraction(dollars if isinstance(dollars, Decimal) else int(dollars))
@@ -33,7 +33,7 @@ def check_cents_to_dollars(cents: object, dollars: object) -> Checked:
     return Checked("same" if amount == whole else "different", "fail", (reason,))
 
 
-def _refusal(side: str, value: object, may_be_decimal: bool) -> Reason | None:
+def _invalid_amount(side: str, value: object, may_be_decimal: bool) -> Reason | None:
     if value is None:
         return Reason("missing_amount", f"The {side} are missing.")
     if isinstance(value, Integral) and not isinstance(value, bool):
@@ -46,8 +46,10 @@ def _refusal(side: str, value: object, may_be_decimal: bool) -> Reason | None:
     else:
         wanted = "a Decimal" if may_be_decimal else "an integer"
         return Reason("amount_type", f"The {side} are a {type(value).__name__}, not {wanted}.")
-    said = f"The {side} have over {MOST_DIGITS} digits, or an exponent beyond {LARGEST_EXPONENT}."
-    return None if within else Reason("limit_exceeded", said)
+    message = (
+        f"The {side} have over {MOST_DIGITS} digits, or an exponent beyond {LARGEST_EXPONENT}."
+    )
+    return None if within else Reason("limit_exceeded", message)
 
 
 def amounts_equal(cents: pl.Series, dollars: pl.Series) -> pl.Series:

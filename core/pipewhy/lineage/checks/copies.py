@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pipewhy.lineage.check_result import CheckResult, Reason
-from pipewhy.lineage.checks.edge_observations import Ends
+from pipewhy.lineage.checks.edge_observations import EdgeSnapshots
 from pipewhy.lineage.graph import LineageGraph
 from pipewhy.lineage.observations import Evidence, Observations
 
@@ -20,25 +20,25 @@ def check_copy(
     need evidence that binds this edge to these very snapshots.
     """
     selected = [evidence] if isinstance(evidence, Evidence) else list(evidence or ())
-    return judge_copy(Ends.of(graph, observations, edge_id), selected)
+    return evaluate_copy(EdgeSnapshots.of(graph, observations, edge_id), selected)
 
 
-def judge_copy(ends: Ends, evidence: Iterable[Evidence]) -> CheckResult:
+def evaluate_copy(ends: EdgeSnapshots, evidence: Iterable[Evidence]) -> CheckResult:
     edge = ends.edge
     if edge.relation != "copy":
         return ends.other_relation("a copy")
     if unread := ends.unread():
         return ends.result("unknown", *unread)
     if ends.content == "unknown":
-        said = "The two fingerprints are of different schemes, and cannot be compared."
-        return ends.result("unknown", Reason("schemes_differ", said))
+        message = "The two fingerprints are of different schemes, and cannot be compared."
+        return ends.result("unknown", Reason("schemes_differ", message))
     own = [e for e in evidence if e.edge_id == edge.id or e.evidence_id == edge.evidence_id]
     if not own:
-        said = "No evidence binds this edge to the two snapshots that were observed."
-        return ends.result("unknown", Reason("no_evidence", said))
+        message = "No evidence binds this edge to the two snapshots that were observed."
+        return ends.result("unknown", Reason("no_evidence", message))
     if not any((each.source, each.target) == (ends.source, ends.target) for each in own):
-        said = "The edge's evidence is of other snapshots than those that were observed."
-        return ends.result("unknown", Reason("evidence_mismatch", said))
+        message = "The edge's evidence is of other snapshots than those that were observed."
+        return ends.result("unknown", Reason("evidence_mismatch", message))
     if ends.content == "same":
         return ends.result("pass")
     return ends.result("fail", Reason("content_differs", "The copy differs from its source."))

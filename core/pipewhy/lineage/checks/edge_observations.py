@@ -9,7 +9,7 @@ from pipewhy.lineage.observations import Observations, Snapshot
 
 
 @dataclass(frozen=True)
-class Ends:
+class EdgeSnapshots:
     """A snapshot is None unless that end was read."""
 
     edge: Edge
@@ -35,8 +35,8 @@ class Ends:
         ]
 
     def other_relation(self, wanted: str) -> CheckResult:
-        said = f"The edge is declared as {self.edge.relation}, not as {wanted}."
-        return self.result("unsupported", Reason("other_relation", said))
+        message = f"The edge is declared as {self.edge.relation}, not as {wanted}."
+        return self.result("unsupported", Reason("other_relation", message))
 
     def result(self, outcome: Outcome, *reasons: Reason) -> CheckResult:
         edge = self.edge

@@ -34,18 +34,18 @@ def check_retained_records(
         )
     observed = observations.snapshot(artifact_id or records.snapshot.artifact_id)
     if observed is None:
-        said = "The table was not read at this checkpoint, so nothing can verify its rows."
-        return Checked("unknown", "unknown", (Reason("not_read", said),))
+        message = "The table was not read at this checkpoint, so nothing can verify its rows."
+        return Checked("unknown", "unknown", (Reason("not_read", message),))
     reasons = []
     if records.snapshot != observed:
-        said = "The rows are labelled as another snapshot than the one that was observed."
-        reasons.append(Reason("snapshot_mismatch", said))
+        message = "The rows are labelled as another snapshot than the one that was observed."
+        reasons.append(Reason("snapshot_mismatch", message))
     if observed.scheme not in (SCHEME, TEXT_SCHEME):
-        said = f"pipewhy cannot compute a fingerprint of the scheme {observed.scheme!r}."
+        message = f"pipewhy cannot compute a fingerprint of the scheme {observed.scheme!r}."
         outcome: Outcome = "fail" if reasons else "unsupported"
-        return Checked("unknown", outcome, (*reasons, Reason("unknown_scheme", said)))
+        return Checked("unknown", outcome, (*reasons, Reason("unknown_scheme", message)))
     same = fingerprint(records.rows) == observed.fingerprint
     if not same:
-        said = "The retained rows do not have the fingerprint that was captured."
-        reasons.append(Reason("fingerprint_mismatch", said))
+        message = "The retained rows do not have the fingerprint that was captured."
+        reasons.append(Reason("fingerprint_mismatch", message))
     return Checked("same" if same else "different", "fail" if reasons else "pass", tuple(reasons))

@@ -48,7 +48,7 @@ class IncidentRegistry:
         self._seen: dict[IncidentObservation, Assignment] = {}
         self._current: dict[IncidentGroup, Assignment] = {}
         self._opened = 0
-        self._take(observations)
+        self._add(observations)
 
     def __len__(self) -> int:
         return self._opened
@@ -74,7 +74,7 @@ class IncidentRegistry:
         grown = type(self)()
         grown._log, grown._seen = self._log.copy(), self._seen.copy()
         grown._current, grown._opened = self._current.copy(), self._opened
-        return grown, grown._take(observations)
+        return grown, grown._add(observations)
 
     def export_arrays(self) -> dict[str, pl.Series]:
         """Flat named arrays (contract C5), from which `from_arrays` restores the same ids."""
@@ -86,18 +86,18 @@ class IncidentRegistry:
     @classmethod
     def from_arrays(cls, stored: Mapping[str, Any]) -> Self:
         """Replay the registrations, and refuse whatever the replay does not reproduce."""
-        given = serialization.checked(stored)
+        arrays = serialization.checked(stored)
         registry = cls()
-        for _, batch in groupby(serialization.observations(given), key=lambda row: row[0]):
-            registry._take(observation for _, observation in batch)
-        serialization.require_equal(given, registry.export_arrays())
+        for _, batch in groupby(serialization.observations(arrays), key=lambda row: row[0]):
+            registry._add(observation for _, observation in batch)
+        serialization.require_equal(arrays, registry.export_arrays())
         return registry
 
-    def _take(self, observations: Iterable[IncidentObservation]) -> tuple[Assignment, ...]:
+    def _add(self, observations: Iterable[IncidentObservation]) -> tuple[Assignment, ...]:
         batch = self._log[-1][0] + 1 if self._log else 1
         assignments = []
         for observation in sorted(observations, key=IncidentObservation.canonical_order):
-            assignment = self._judge(observation)
+            assignment = self._assign(observation)
             assignments.append(assignment)
             if assignment.outcome != "repeat":
                 self._log.append((batch, assignment))
@@ -107,7 +107,7 @@ class IncidentRegistry:
                 self._current[observation.group] = assignment
         return tuple(assignments)
 
-    def _judge(self, observation: IncidentObservation) -> Assignment:
+    def _assign(self, observation: IncidentObservation) -> Assignment:
         if known := self._seen.get(observation):
             return Assignment(observation, known.incident, "repeat", known.anchor)
         fresh, start, end = f"INC-{self._opened + 1}", observation.start, observation.end

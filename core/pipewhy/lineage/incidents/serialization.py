@@ -56,19 +56,19 @@ def checked(stored: Mapping[str, Any]) -> dict[str, pl.Series]:
         raise RegistryError(f"its version is {version}, and this release reads [{VERSION}]")
     if unknown := sorted(set(stored) - {*HEADER, *ROWS}):
         raise RegistryError(f"it has the unknown array {unknown[0]!r}")
-    given = {name: _column(stored, name, dtype) for name, dtype in {**HEADER, **ROWS}.items()}
-    for name, values in given.items():
-        if len(values) != (1 if name in HEADER else len(given["batch"])):
+    arrays = {name: _column(stored, name, dtype) for name, dtype in {**HEADER, **ROWS}.items()}
+    for name, values in arrays.items():
+        if len(values) != (1 if name in HEADER else len(arrays["batch"])):
             raise RegistryError(f"the array {name!r} has the wrong length")
         if values.has_nulls() and name not in _NULLABLE:
             raise RegistryError(f"the array {name!r} has a null")
-    return given
+    return arrays
 
 
-def observations(given: Mapping[str, pl.Series]) -> Iterator[tuple[int, IncidentObservation]]:
+def observations(arrays: Mapping[str, pl.Series]) -> Iterator[tuple[int, IncidentObservation]]:
     """Each row's batch and observation."""
     try:
-        for batch, _, _, _, start, end, *row in pl.DataFrame([given[n] for n in ROWS]).iter_rows():
+        for batch, _, _, _, start, end, *row in pl.DataFrame([arrays[n] for n in ROWS]).iter_rows():
             namespace, scope, artifact, kind, clock, version, window, before, after, old, new = row
             policy = IncidentPolicy(version, window)
             group = IncidentGroup(namespace, scope, artifact, kind, clock, policy)
@@ -77,9 +77,9 @@ def observations(given: Mapping[str, pl.Series]) -> Iterator[tuple[int, Incident
         raise RegistryError("it holds a window or a policy that cannot be") from None
 
 
-def require_equal(given: Mapping[str, pl.Series], replayed: Mapping[str, pl.Series]) -> None:
+def require_equal(arrays: Mapping[str, pl.Series], replayed: Mapping[str, pl.Series]) -> None:
     for name in (*ROWS, *HEADER):
-        if not given[name].equals(replayed[name]):
+        if not arrays[name].equals(replayed[name]):
             raise RegistryError(f"replaying it does not give its array {name!r}")
 
 
