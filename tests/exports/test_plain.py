@@ -161,12 +161,22 @@ def test_bad_observations(folder, rows, code, says):
         "02.06.2025 15:04:00 +0000",
         "Mon, 02 Jun 2025 15:04:00 GMT",
         "June 2, 2025 at 3:04 PM UTC",
+        "Tues, June 2nd,2025 17:04 GMT+02",
+        "2-Jun-2025 15:04 PM Z",
         "1748876640",
         "1748876640000",
     ],
 )
 def test_spellings_of_one_instant(text):
     assert parse_times([text])[text] == datetime(2025, 6, 2, 15, 4, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    "text", ["June 2025", "15:04", "2 6 2025", "2/6/25", "31 Jun 2025", "2 Jun 2025 15:04 IST"]
+)
+def test_a_time_that_would_need_a_guess_is_refused(text):
+    with pytest.raises(PipewhyError, match="cannot be read"):
+        parse_times([text])
 
 
 def test_another_date_shows_which_part_is_the_day():

@@ -1,22 +1,19 @@
-"""Times as people and tools spell them. A date that could be two days is refused."""
+"""Reads times from text. A date that could be two days is refused."""
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
 
 from pipewhy.errors import PipewhyError
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_CLOCK = re.compile(
-    r"(?:[\s,T]+|\s+at\s+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]\.?m\.?)?"
-    r"\s*(?:(z|utc|gmt)?\s*(?:([+-]\d\d):?(\d\d)?)?)$",
-    re.IGNORECASE,
-)
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})")
-_MONTH_NAMED = re.compile(
-    r"(?:[a-z]{3,9},\s*)?(?:(\d\d?)(?:st|nd|rd|th)?[\s-]([a-z]{3,9})\.?"
-    r"|([a-z]{3,9})\.?\s(\d\d?)(?:st|nd|rd|th)?)[\s,-]+(\d{4})"
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d{4}")
+_OTHER_DATE_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y")
+#: A weekday, the `nd` of `2nd`, and all but three letters of a month.
+_NOT_IN_A_FORMAT = re.compile(r"^[A-Z]{3,9},|(?<=\d)(ST|ND|RD|TH)|(?<=[A-Z]{3})[A-Z]+")
+_TIME_OF_DAY = re.compile(
+    r"(?:[\s,T]+|\s+AT\s+)(?P<hour>\d\d?)(?P<rest>:\d\d(:\d\d([.,]\d+)?)?)"
+    r"\s*((?P<half>[AP])\.?M\.?)?\s*(?P<utc>Z|UTC|GMT)?\s*((?P<offset>[+-]\d\d(:?\d\d)?):?)?$"
 )
 #: Unix time since 2001 in seconds, or in thousandths, millionths or billionths of one.
 _UNIX_TIME = re.compile(r"(\d{10})(?:\.(\d+)|((?:\d{3}){0,3}))")
@@ -34,8 +31,9 @@ def parse_times(texts: Iterable[str]) -> dict[str, datetime]:
     `02/06/2025` is read only if another date among the texts shows which part is the day.
     """
     ordered = sorted(set(texts))
-    orders = {order for text in ordered if (order := _order_shown(text))}
-    day_first = orders == {"day"} if len(orders) == 1 else None
+    dates = filter(None, (_YEAR_LAST.match(text.strip()) for text in ordered))
+    shown = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[3])) > 12}
+    day_first = shown.pop() if len(shown) == 1 else None
     return {text: _parse(text, day_first) for text in ordered}
 
 
@@ -43,9 +41,9 @@ def parse_time(text: str) -> datetime:
     return parse_times([text])[text]
 
 
-def instant(time: datetime) -> datetime:
+def instant(moment: datetime) -> datetime:
     """In UTC. A time without a zone keeps its digits, and the caller marks its clock unknown."""
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def lenient_instant(value: object) -> datetime | None:
@@ -56,61 +54,52 @@ def lenient_instant(value: object) -> datetime | None:
         return None
 
 
-def _order_shown(text: str) -> str | None:
-    match = _YEAR_LAST.match(text.strip())
-    if match is None or max(int(match[1]), int(match[3])) <= 12:
-        return None
-    return "day" if int(match[1]) > 12 else "month"
-
-
 def _parse(text: str, day_first: bool | None) -> datetime:
     trimmed = text.strip()
+    if unix := _UNIX_TIME.fullmatch(trimmed):
+        fraction = timedelta(microseconds=int((unix[2] or unix[3]).ljust(6, "0")[:6]))
+        return datetime.fromtimestamp(int(unix[1]), UTC) + fraction
     try:
-        if unix := _UNIX_TIME.fullmatch(trimmed):
-            fraction = timedelta(microseconds=int((unix[2] or unix[3]).ljust(6, "0")[:6]))
-            return datetime.fromtimestamp(int(unix[1]), UTC) + fraction
         # Python would also take a long run of digits for a date, a separator and a time.
-        if not (trimmed.isdigit() and len(trimmed) > 8):
-            try:
-                time = datetime.fromisoformat(trimmed)
-            except ValueError:
-                time = datetime.fromisoformat(_in_iso(trimmed, day_first))
-            instant(time)
-            return time
-    except TimeError as error:
-        raise TimeError(error.code, text, "could have the day or the month first") from None
+        if trimmed.isdigit() and len(trimmed) > 8:
+            raise ValueError(text)
+        try:
+            moment = datetime.fromisoformat(trimmed)
+        except ValueError:
+            moment = _parse_other(text, day_first)
+        instant(moment)  # The calendar's first and last days can overflow in UTC.
+    except TimeError:
+        raise
     except (ValueError, OverflowError):
-        pass
-    raise TimeError("invalid_time", text, "cannot be read")
+        raise TimeError("invalid_time", text, "cannot be read") from None
+    return moment
 
 
-def _in_iso(text: str, day_first: bool | None) -> str:
-    clock = _CLOCK.search(text)
-    year, month, day = _date(text[: clock.start()] if clock else text, day_first)
-    date = f"{year:04}-{month:02}-{day:02}"
-    if clock is None:
-        return date
-    hours, minutes, seconds, fraction, half, utc, zone_hours, zone_minutes = clock.groups()
-    hour = int(hours) % 12 + 12 * half.lower().startswith("p") if half else int(hours)
-    zone = f"{zone_hours}:{zone_minutes or '00'}" if zone_hours else "Z" if utc else ""
-    return f"{date}T{hour:02}:{minutes}:{seconds or '00'}.{fraction or '0'}{zone}"
-
-
-def _date(text: str, day_first: bool | None) -> tuple[int, int, int]:
-    if match := _YEAR_FIRST.fullmatch(text):
-        return int(match[1]), int(match[2]), int(match[3])
-    if match := _MONTH_NAMED.fullmatch(text.lower()):
-        month = _MONTHS.index((match[2] or match[3])[:3]) + 1
-        return int(match[5]), month, int(match[1] or match[4])
-    if match := _YEAR_LAST.fullmatch(text):
-        first, second = int(match[1]), int(match[3])
+def _parse_other(text: str, day_first: bool | None) -> datetime:
+    """What is not ISO 8601, such as `June 2, 2025 at 3:04 PM UTC`."""
+    upper = text.strip().upper()
+    clock = _TIME_OF_DAY.search(upper)
+    date = upper[: clock.start()] if clock else upper
+    formats: Iterable[str] = _OTHER_DATE_FORMATS
+    if parts := _YEAR_LAST.fullmatch(date):
         # Where dates are written with dots, the day comes first.
-        if day_first is None and (match[2] == "." or first == second):
-            day_first = True
-        if day_first is None:
-            raise TimeError("ambiguous_time", text, "")
-        return (int(match[4]), second, first) if day_first else (int(match[4]), first, second)
+        if day_first is None and parts[2] != "." and int(parts[1]) != int(parts[3]):
+            raise TimeError("ambiguous_time", text, "could have the day or the month first")
+        formats = ["%m %d %Y" if day_first is False else "%d %m %Y"]
+    words = re.sub(r"[\s,./-]+", " ", _NOT_IN_A_FORMAT.sub("", date)).strip()
+    for date_format in formats:
+        with suppress(ValueError):
+            day = datetime.strptime(words, date_format)  # noqa: DTZ007
+            return datetime.combine(day, _time_of_day(clock)) if clock else day
     raise ValueError(text)
+
+
+def _time_of_day(clock: re.Match[str]) -> time:
+    hour = int(clock["hour"])
+    if clock["half"]:
+        hour = hour % 12 + 12 * (clock["half"] == "P")
+    zone = clock["offset"] or ("Z" if clock["utc"] else "")
+    return time.fromisoformat(f"{hour:02}{clock['rest']}{zone}")
 
 
 def from_milliseconds(since_1970: float) -> str | None:
