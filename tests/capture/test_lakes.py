@@ -67,6 +67,13 @@ def test_each_time_gives_the_rows_of_that_time(request, lake):
     assert latest["table", "fingerprint"].row(0) == ("raw.t", expected[-1])
 
 
+def test_a_callers_delta_table_stays_at_its_version(delta):
+    table, times = delta
+    table.load_as_version(1)
+    assert seen({"t": table}, times[1:2]) == [fingerprint(VERSIONS[0])]
+    assert table.version() == 1
+
+
 def test_vacuumed_and_cleaned_versions_are_not_read(delta, folder):
     table, times = delta
     table.vacuum(0, dry_run=False, enforce_retention_duration=False)

@@ -83,7 +83,8 @@ def _engine(backend: Any, limits: Limits, opened: ExitStack) -> "Engine":
     if kind == "pyspark":
         with needing("spark"):
             from pipewhy.capture.engines import spark
-        return spark.on(backend._session if _package(backend) == "ibis" else backend, limits)
+        session = spark.session_of(backend) if _package(backend) == "ibis" else backend
+        return spark.on(session, limits)
     if kind == "postgres":
         from pipewhy.capture.engines import postgres
 

@@ -41,6 +41,14 @@ def connected(url: str, limits: Limits) -> Iterator[Engine]:
         session.client.close()
 
 
+def session_of(ibis_connection: Any) -> Any:
+    """Ibis keeps its session private, but each result knows the session that made it."""
+    try:
+        return ibis_connection.raw_sql("SELECT 1").sparkSession
+    except Exception as error:
+        raise PipewhyError("cannot_connect", f"Spark cannot be reached: {_cause(error)}.") from None
+
+
 def on(session: Any, limits: Limits) -> Engine:
     # Its compiler needs the options that loading the backend sets.
     _ = ibis.pyspark

@@ -25,17 +25,20 @@ class DeltaHistory:
         return max(written)
 
     def read(self, version: int | None = None) -> Rows:
-        table = self._table
-        if version in (None, table.version()):
+        table, present = self._table, self._table.version()
+        if version in (None, present):
             return streamed(table.scan, is_past=False)
         try:
-            past = DeltaTable(table.table_uri, version, storage_options=table._storage_options)
+            # Only the caller's own object has its storage options, so it is moved and put back.
+            table.load_as_version(version)
+            return streamed(table.scan, is_past=True)
         except DeltaError:
             # A commit that is older than the first checkpoint of a cleaned log cannot be replayed.
             if 0 in self._commits:
                 raise
             raise NotRead(*EXPIRED) from None
-        return streamed(past.scan, is_past=True)
+        finally:
+            table.load_as_version(present)
 
     @cached_property
     def _commits(self) -> dict[int, int]:
