@@ -67,10 +67,10 @@ def test_each_time_gives_the_rows_of_that_time(request, lake):
     assert latest["table", "fingerprint"].row(0) == ("raw.t", expected[-1])
 
 
-def test_a_callers_delta_table_stays_at_its_version(delta):
+def test_a_delta_table_at_an_old_version_gives_each_time_and_stays_there(delta):
     table, times = delta
     table.load_as_version(1)
-    assert seen({"t": table}, times[1:2]) == [fingerprint(VERSIONS[0])]
+    assert seen({"t": table}, times[1:]) == list(map(fingerprint, VERSIONS))
     assert table.version() == 1
 
 

@@ -43,8 +43,14 @@ class DeltaHistory:
     @cached_property
     def _commits(self) -> dict[int, int]:
         """deltalake's own search by time gives the oldest version for any time before it."""
-        return {
-            commit["version"]: at
-            for commit in self._table.history()
-            if (at := commit.get("inCommitTimestamp") or commit.get("timestamp"))
-        }
+        present = self._table.version()
+        try:
+            # It numbers the log's newest commit with the table's version, so they must be the same.
+            self._table.update_incremental()
+            return {
+                commit["version"]: at
+                for commit in self._table.history()
+                if (at := commit.get("inCommitTimestamp") or commit.get("timestamp"))
+            }
+        finally:
+            self._table.load_as_version(present)
