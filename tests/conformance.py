@@ -1,4 +1,4 @@
-"""Contract C2 as tables: those that must have one fingerprint, and those that must not."""
+"""Tables that must have the same fingerprint, and tables that must not."""
 
 import struct
 from datetime import UTC, date, datetime, time, timedelta

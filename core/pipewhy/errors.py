@@ -1,4 +1,4 @@
-"""The one error that stands for bad input, and helpers for its sentences."""
+"""`PipewhyError`, which is raised for all bad input, and helpers that build its messages."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,12 @@ _SECRET = re.compile("(?i)=(" + "|".join(rf"(?<=\b{n}=)" for n in _SECRET_NAMES)
 
 
 class PipewhyError(ValueError):
-    """Bad input: `code` is for programs, and the message is one sentence for a person."""
+    """Raised for bad input. Commands print it and exit with status 2.
+
+    Args:
+        code: A stable identifier for programs, such as `unknown_artifact`.
+        message: One sentence for a person. Passwords and tokens in it are masked.
+    """
 
     def __init__(self, code: str, message: str) -> None:
         self.code = code
@@ -27,14 +32,14 @@ def without_credentials(text: str) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """What another library's error says, without its advice and without a final full stop."""
+    """The first line of another library's error, without its final full stop."""
     text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
     lines = text.strip().splitlines()
     return lines[0].rstrip(". ")[:300] if lines else type(error).__name__
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
-    """`'a', 'b' and 3 more`."""
+    """Join names for a message, as in `'a', 'b' and 3 more`."""
     shown = [repr(name) for name in names[:most]]
     if len(names) > most:
         shown.append(f"{len(names) - most:,} more")
@@ -42,11 +47,11 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 
 def did_you_mean(matches: Sequence[str]) -> str:
-    """The end of a sentence: a question if there is something to suggest, else a full stop."""
+    """The end of a message: "; did you mean …?" if there are matches, else a full stop."""
     return f"; did you mean {' or '.join(map(repr, matches))}?" if matches else "."
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """`did_you_mean` for a short list of known words."""
+    """`did_you_mean` with the closest match to `word` in a short list of known words."""
     by_folded = {name.casefold(): name for name in sorted(known)}
     return did_you_mean([by_folded[m] for m in get_close_matches(word.casefold(), by_folded, 1)])

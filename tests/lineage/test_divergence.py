@@ -89,7 +89,7 @@ def test_checks_link_to_the_ends_that_changed():
 
 
 def test_a_check_of_another_graph_is_refused():
-    with pytest.raises(PipewhyError, match="not of this graph"):
+    with pytest.raises(PipewhyError, match="does not match this graph"):
         compare(index_of(["ab"]), {}, {}, [CheckResult(0, "b", "a", "same", "pass")])
 
 

@@ -69,7 +69,7 @@ def test_no_candidates_resolve_nothing():
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        (frame({"other": ("utc", 0, 1)}), "not of a candidate"),
+        (frame({"other": ("utc", 0, 1)}), "does not belong to a candidate"),
         (frame({"a": ("sundial", 0, 1)}), "not declared"),
         (frame({"a": ("utc", 1, 1)}), "does not end after"),
         (pl.concat([frame({"a": ("utc", 0, 1)})] * 2), "given twice"),

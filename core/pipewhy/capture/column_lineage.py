@@ -1,4 +1,4 @@
-"""Stores with a checkpoint what its models' SQL says of columns, so that it is parsed once."""
+"""Parses column lineage from dbt SQL during a capture, and stores it so that it is parsed once."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +18,11 @@ def with_parsed_columns(
     captured: Mapping[str, Sequence[str]],
     literal: bool,
 ) -> Sequence[Declaration]:
-    """What the `earlier` lineage had parsed is used again, where SQL and schemas are the same."""
+    """Add the fact `parsed_columns` to each declaration that has compiled SQL.
+
+    Results in the `earlier` lineage are reused for models whose SQL and input schemas are
+    unchanged.
+    """
     if not any("compiled" in each.facts for each in declared):
         return declared
     cached = {each.origin: each.facts[_FACT] for each in earlier if _FACT in each.facts}

@@ -1,4 +1,4 @@
-"""Where a dbt project's tables are, from its `profiles.yml`. Nothing read here is stored."""
+"""Finds a dbt project's warehouse connection in its `profiles.yml`. Nothing from it is stored."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from pipewhy.exports.dbt import location
 from pipewhy.exports.dbt.nodes import field
 from pipewhy.exports.files import ExportError
 
-#: dbt's names for what libpq calls otherwise, and those that the two share.
+#: dbt's connection keys that libpq names differently, and then those that the two share.
 _RENAMED = {"pass": "password", "database": "dbname"}
 _LIBPQ = ("host", "port", "user", "password", "dbname", "connect_timeout")
 _LIBPQ_SSL = ("sslmode", "sslcert", "sslkey", "sslrootcert")
@@ -21,7 +21,16 @@ _LIBPQ_SSL = ("sslmode", "sslcert", "sslkey", "sslrootcert")
 
 @dataclass(frozen=True)
 class DbtProject:
-    """What is not given comes from dbt's variables, then from its last run, then from its files."""
+    """A dbt project whose tables to capture. Pass it to `capture` as the tables.
+
+    Args:
+        folder: The project's folder, or any folder inside it.
+        target: The target in `profiles.yml`.
+        profiles_dir: The folder that holds `profiles.yml`.
+
+    A setting that is left out comes from dbt's environment variables, then from its last run, then
+    from its files.
+    """
 
     folder: str | os.PathLike[str] = "."
     target: str | None = None
@@ -29,19 +38,21 @@ class DbtProject:
 
     @property
     def root(self) -> Path:
+        """The nearest folder, at or above `folder`, that holds `dbt_project.yml`."""
         if root := location.project_around(Path(self.folder)):
             return root
         raise PipewhyError(
             "no_dbt_project",
-            f"There is no dbt_project.yml in {Path(self.folder).resolve()} or above it, so say "
-            "which tables to capture: a folder, a database file or a URL.",
+            f"There is no dbt_project.yml in {Path(self.folder).resolve()} or above it, so name "
+            "the tables to capture: a folder, a database file or a URL.",
         )
 
     def manifest(self) -> Path:
+        """Return the path of the project's `manifest.json`, which must exist."""
         return location.manifest_of(self.root)
 
     def connection(self) -> Path | dict[str, Any]:
-        """A DuckDB file, or libpq's parameters."""
+        """Return the target's DuckDB file, or its PostgreSQL parameters under libpq's names."""
         path, output = self._output()
 
         def value(key: str) -> str | None:
@@ -95,7 +106,7 @@ class DbtProject:
         )
 
     def _last_run(self) -> Mapping[str, Any]:
-        """Its manifest names the tables of its target, so that is the one to read."""
+        """The arguments of dbt's last run. The manifest names the tables of that run's target."""
         with suppress(OSError, ValueError):
             results = json.loads(self.manifest().with_name("run_results.json").read_bytes())
             if isinstance(arguments := field(results, "args"), dict):

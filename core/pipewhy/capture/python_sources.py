@@ -1,4 +1,4 @@
-"""Tables and connections that a Python caller hands over."""
+"""Opens tables and connections that are passed as Python objects: polars, Arrow, Ibis, Spark."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def named_tables(tables: Mapping[str, Any], limits: Limits, opened: ExitStack) -> Opened:
-    """They say nothing of any other table, not even that it is absent."""
+    """Open a mapping of names to tables. A table that it lacks is unknown, not absent."""
     if not all(isinstance(name, str) and name.strip() for name in tables):
         raise PipewhyError("unsupported_source", "Each table needs a name, as text.")
     engines: dict[int, Engine] = {}
@@ -33,7 +33,7 @@ def named_tables(tables: Mapping[str, Any], limits: Limits, opened: ExitStack) -
         if id(backend) not in engines:
             engines[id(backend)] = _engine(backend, limits, opened)
         if backend.name == "duckdb":
-            # Ibis hands DuckDB the frames in memory only when an expression is run.
+            # Ibis registers in-memory frames with DuckDB only when an expression is run.
             table.limit(0).to_pyarrow()
         found.append(query_table(engines[id(backend)], name, backend.compile(table)))
     return Opened(found, lists_all=False)

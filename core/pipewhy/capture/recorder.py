@@ -1,4 +1,4 @@
-"""A capture: read the tables, bind each to an artifact, and commit a checkpoint."""
+"""Runs a capture: opens the source, measures its tables and adds a checkpoint to the workspace."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,7 +32,12 @@ Progress: TypeAlias = Callable[[int, int, str], None]
 
 @dataclass(frozen=True, eq=False)
 class Captured(OwnsFrames):
-    """`tables` has `READING_COLUMNS`, the `artifact`, whether it is `bound` and what it `fits`."""
+    """The result of a capture: the new `checkpoint`'s id, its `parent` and its time `at`.
+
+    `tables` has one row for each table, with its `status`, `fingerprint`, `rows`, `columns` and the
+    `reason` if it was not read. `artifact` is its id, `bound` says whether the lineage declares
+    that artifact, and `fits` lists every artifact that its name matches.
+    """
 
     checkpoint: str
     parent: str | None
@@ -44,19 +49,33 @@ class Captured(OwnsFrames):
 
     @property
     def read(self) -> int:
+        """The number of tables that were read."""
         return int((self.tables["status"] == "read").sum())
 
     @property
     def failed(self) -> int:
+        """The number of tables that could not be read."""
         return int((self.tables["status"] == "failed").sum())
 
 
 @dataclass(frozen=True)
 class Recorder:
-    """What to capture, and how. `docs/python.md` says what `tables` can be.
+    """The settings of a capture. Call `record`, `backfill` or `preview` to run it.
 
-    Without `lineage` a dbt project's own is taken, and else the parent's. The rows of tables that
-    fit a pattern in `retain` are kept. `config` defaults to the workspace's own.
+    Args:
+        workspace: Where checkpoints are stored.
+        tables: A path, a URL, a `DbtProject`, an Ibis or Spark connection, or a mapping of names to
+            tables. See `docs/python.md`.
+        lineage: Paths of exports. Defaults to a dbt project's manifest, else to the parent's
+            lineage.
+        parent: The id of the parent checkpoint. Defaults to the last capture.
+        select: dbt-style selectors for the tables to read.
+        retain: Glob patterns for the tables whose rows are kept.
+        config: Defaults to the workspace's `pipewhy.toml`.
+        literal: Keep ids and edges exactly as exported, without joining the names of one table.
+        timeout: The seconds that one query in an engine may take.
+        jobs: How many tables an engine reads at once.
+        progress: Called before each table with the number done, the total and the table's name.
     """
 
     workspace: Workspace
@@ -73,29 +92,36 @@ class Recorder:
     progress: Progress | None = None
 
     def record(self, checkpoint_id: str | None = None, at: datetime | None = None) -> Captured:
-        """The tables as they are now. Each gets the time `at`, in UTC if that has no zone."""
+        """Capture the tables as they are now, and return the `Captured` checkpoint.
+
+        `at` is the checkpoint's time, which defaults to now and is UTC if it has no zone.
+        `checkpoint_id` defaults to an id made from that time.
+        """
         if checkpoint_id is not None and checkpoint_id != (checkpoint_id.strip() or None):
             cause = "A checkpoint's id cannot be empty, or start or end with a space."
             raise PipewhyError("invalid_checkpoint", cause)
         if not isinstance(at, datetime | None):
-            raise PipewhyError("invalid_time", "A checkpoint's time is a datetime.")
+            raise PipewhyError("invalid_time", "A checkpoint's time must be a datetime.")
         with self._prepared(checkpoint_id) as run:
             readings = run.read()
         return run.commit(readings, checkpoint_id, self.parent, at and instant(at))
 
     def backfill(self, times: Iterable[datetime]) -> list[Captured]:
-        """A checkpoint for each past time, oldest first, of tables that keep their versions.
+        """Capture Delta and Iceberg tables as they were at each of `times`.
 
-        They go on from the last capture if that is older, and else start a path of their own.
+        Returns the checkpoints, oldest first. They follow the last capture if that is older than
+        all of them, and otherwise start from a new root.
         """
         ordered = sorted({instant(time) for time in times})
         if not ordered or ordered[-1] > datetime.now(UTC):
-            raise PipewhyError("invalid_time", "A backfill needs times that have passed.")
+            raise PipewhyError("invalid_time", "A backfill needs times in the past.")
         with self._prepared(None) as run:
             if not any(
                 isinstance(table, Table) and table.history for table in run.selection.wanted
             ):
-                cause = "Only Delta and Iceberg tables keep past versions, and none is among these."
+                cause = (
+                    "Only Delta and Iceberg tables keep past versions, and this source has none."
+                )
                 raise PipewhyError("no_history", cause)
             parent, captured = self.parent or _last_before(self.workspace, ordered[0]), []
             for time in ordered:
@@ -104,9 +130,10 @@ class Recorder:
         return captured
 
     def preview(self) -> pl.DataFrame:
-        """Each `table` with its `artifact`, and its `sql` or the `reason` why it is not read.
+        """Return what a capture would do, without reading rows or writing anything.
 
-        No row is read, and nothing is written.
+        The frame has each `table` with its `artifact`, and the `sql` that would run or the `reason`
+        why it would not be read.
         """
         with self._prepared(None) as run:
             rows = [*map(run.preview_row, run.selection.wanted), *run.selection.left_out]
@@ -143,7 +170,11 @@ def capture(
     at: datetime | None = None,
     **options: Any,
 ) -> Captured:
-    """Record the tables as they are now. The `options` are those of `Recorder`."""
+    """Record `tables` as a new checkpoint in `workspace`, and return it as `Captured`.
+
+    Short for `Recorder(workspace, tables, **options).record(checkpoint_id, at)`, which describe the
+    arguments.
+    """
     return Recorder(workspace, tables, **options).record(checkpoint_id, at)
 
 
@@ -180,7 +211,7 @@ class _CaptureRun:
                 if self._recorder.progress:
                     self._recorder.progress(done, len(wanted), table.name)
                 readings.append(next(observed))
-            # Closing it before its end would stop the engine.
+            # Exhaust the generator, because closing it early would cancel the engine's queries.
             next(observed, None)
         return pl.DataFrame(readings, schema={**READING_COLUMNS, "profile": pl.Binary()}).sort(
             "table"

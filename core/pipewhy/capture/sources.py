@@ -1,4 +1,4 @@
-"""Chooses the reader for what the user pointed at."""
+"""Chooses the reader for a capture's source: a path, a URL, a dbt project or a Python object."""
 
 import os
 import re
@@ -26,7 +26,7 @@ _SUPPORTED = (
 def open_tables(source: Any, limits: Limits, warnings: list[str]) -> Iterator[Opened]:
     is_path_or_url = isinstance(source, str | os.PathLike)
     url = re.match(r"([A-Za-z][\w+.:-]+)://", source) if isinstance(source, str) else None
-    # Only a URL's scheme is ever repeated, since the rest may hold a password.
+    # Messages show only a URL's scheme, because the rest may hold a password.
     subject = (
         f"The {url[1]}:// address" if url else os.fspath(source) if is_path_or_url else "The source"
     )
@@ -44,7 +44,8 @@ def open_tables(source: Any, limits: Limits, warnings: list[str]) -> Iterator[Op
                 found = python_sources.connection_tables(source, limits, opened)
         except PipewhyError:
             raise
-        # Each engine has errors of its own, and all of them mean the same here.
+        # Each driver has its own exception types, and all of them mean that the source is
+        # unreadable.
         except Exception as error:
             raise PipewhyError(
                 "unreadable_source", f"{subject} cannot be read: {first_line(error)}."
@@ -108,5 +109,5 @@ def _at_path(path: Path, opened: ExitStack, warnings: list[str]) -> Opened:
     if left_out:
         names = listed([entry.name for entry in left_out])
         warnings.append(f"Left out of {path}, as no table: {names}.")
-    # One table says nothing of any other, not even that it is absent.
+    # Capturing a single table does not show that any other table is absent.
     return replace(found, lists_all=path.is_dir() and not folder.is_lake_table(path))

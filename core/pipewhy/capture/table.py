@@ -1,4 +1,4 @@
-"""What a source gives for each of its tables."""
+"""The types that every source returns for its tables, whether files, lakes or engines."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ from pipewhy.workspace.retained_rows import Retained
 
 
 class UnreadableTable(Exception):
-    """Why one table cannot be read. The other tables are still captured."""
+    """One table cannot be read. The other tables are still captured."""
 
 
 class NotRead(Exception):
-    """There is nothing to read, and that is no failure."""
+    """A table has nothing to read, such as an expired version. It does not count as failed."""
 
     def __init__(self, reason: str, status: str = "not_read") -> None:
         self.reason, self.status = reason, status
@@ -36,13 +36,14 @@ class Limits:
     def __post_init__(self) -> None:
         if not (0 < self.timeout <= 2_000_000 and 1 <= self.jobs <= 64):
             raise PipewhyError(
-                "usage", "The timeout is over 0 and up to 2,000,000 seconds, and jobs from 1 to 64."
+                "usage",
+                "The timeout must be above 0 and at most 2,000,000 seconds, and jobs from 1 to 64.",
             )
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What to keep of one table, beyond its fingerprint."""
+    """What to record about one table besides its fingerprint: key checks, privacy and rows."""
 
     keys: Sequence[Sequence[str]] = ()
     #: Patterns for the columns whose values its profile must not hold.
@@ -59,11 +60,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Rows:
-    """Every batch has exactly `schema`. The batches can be taken once."""
+    """A table's rows as batches, which can be iterated once. Every batch has exactly `schema`."""
 
     schema: pl.Schema
     batches: Iterable[pl.DataFrame]
-    #: What the user should know about how it was read. Complete once the batches are taken.
+    #: Warnings about how it was read. Complete only after the batches have been consumed.
     notes: Sequence[str] = ()
 
 
@@ -83,7 +84,7 @@ class History(Protocol):
 
 @dataclass(frozen=True)
 class Table:
-    """A table whose rows come here to be measured."""
+    """A table whose rows are read into this process to be measured."""
 
     name: str
     read: Callable[[], Rows]
@@ -95,7 +96,7 @@ class Table:
 
 @dataclass(frozen=True)
 class EngineTable:
-    """A table that is measured where it is."""
+    """A table that is measured by SQL inside its engine."""
 
     name: str
     measure: Callable[[Plan], Measured]
@@ -106,23 +107,28 @@ class EngineTable:
 
 @dataclass(frozen=True)
 class Opened:
+    """An open source: its tables, and how they should be read."""
+
     tables: Sequence[Table | EngineTable]
-    #: Whether a table that is not among them is absent.
+    #: Whether `tables` is complete, so that any other table is known to be absent.
     lists_all: bool = True
-    #: A warehouse holds other people's tables too, so the lineage says which to read.
+    #: The source also holds unrelated tables, so only those in the lineage are read.
     is_shared: bool = False
     jobs: int = 1
-    #: Ends the work that other threads are doing.
+    #: Cancels the queries that other threads are running.
     stop: Callable[[], object] = lambda: None
 
 
 def under_schema(
     batch: pl.DataFrame, schema: pl.Schema, constants: Mapping[str, Any] = MappingProxyType({})
 ) -> pl.DataFrame:
-    """The batch with exactly these columns. One that it lacks holds a constant, or null."""
+    """Cast a batch to exactly `schema`.
+
+    A missing column is filled from `constants`, or with null.
+    """
     if batch.schema == schema:
         return batch
-    # Not by expressions, in which polars would take a name such as `^a$` for a pattern.
+    # Expressions are avoided, because polars would treat a name such as `^a$` as a pattern.
     own = {column.name: column for column in batch}
     return pl.DataFrame(
         [
@@ -144,5 +150,5 @@ def _widened(column: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 
 def quoted(*parts: str) -> str:
-    """A dotted SQL identifier in which every character is only a character."""
+    """Quote each part as a SQL identifier, and join them with dots."""
     return ".".join('"' + part.replace('"', '""') + '"' for part in parts)

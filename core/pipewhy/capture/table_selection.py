@@ -1,4 +1,4 @@
-"""Which tables to read, and what to keep of each. Rows may be personal, so none unasked."""
+"""Decides which tables a capture reads (`--select`), and whose rows it keeps (`--retain`)."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from pipewhy.workspace.retained_rows import Retained
 
 
 class TableSelection:
-    """`wanted` has the tables to read, and `left_out` a reading for each of the others."""
+    """`wanted` lists the tables to read. `left_out` has a `not_read` row for each other table."""
 
     def __init__(
         self, opened: Opened, lineage: PipelineGraph, config: Config, select: Sequence[str]
@@ -50,7 +50,11 @@ class TableSelection:
     def plans(
         self, retain: Sequence[str], retained: Retained, warnings: list[str]
     ) -> dict[str, Plan]:
-        """A pattern fits a table's name, the end of it, or its artifact's id or name."""
+        """The plan for each wanted table. Rows may be personal data, so none are kept by default.
+
+        A `retain` pattern matches a table's name, its last dotted parts, or its artifact's id or
+        name.
+        """
         rules, keys = self.rules, defaultdict(list)
         for artifact, columns in rules.exported.facts("keys")["id", "columns"].iter_rows():
             keys[artifact].append(columns)

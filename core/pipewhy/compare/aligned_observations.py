@@ -1,7 +1,7 @@
-"""Observations at other checkpoints, under the ids that one checkpoint gives its tables.
+"""Maps the observations of other checkpoints to the artifact ids of a reference checkpoint.
 
-A model can be renamed, or lineage can arrive late, while its table stays. That is no change of
-content, so a table is followed by its name.
+A table's artifact id changes when its model is renamed or lineage is added later. Its content has
+not changed, so tables are matched across checkpoints by table name.
 """
 
 from functools import lru_cache
@@ -24,7 +24,10 @@ class AlignedObservations:
         self._names = rows.select("table", known_as="artifact").drop_nulls()
 
     def at(self, checkpoint_id: str, expected: pl.Series | None = None) -> Observations:
-        """A capture lists every table there is, so an `expected` one that it lacks is absent."""
+        """A checkpoint's observations.
+
+        An `expected` table missing from a full capture is absent.
+        """
         rows = self._in_pipeline(checkpoint_id, expected)
         if expected is not None and "lists_all" in rows.columns and rows["lists_all"].any():
             missing = expected.filter(~expected.is_in(rows["artifact"].implode()))
@@ -44,7 +47,7 @@ class AlignedObservations:
         return pl.concat(listed).unique()
 
     def _in_pipeline(self, checkpoint_id: str, expected: pl.Series | None = None) -> pl.DataFrame:
-        """A table outside the lineage only counts once it has been read at another checkpoint."""
+        """Drop the warehouse's tables that are outside the lineage, unless they are `expected`."""
         rows = self._rows(checkpoint_id)
         if not rows["outside"].any():
             return rows
@@ -67,7 +70,8 @@ class AlignedObservations:
         rows = rows.join(late, on="table", how="left").with_columns(
             artifact=pl.coalesce("known_as", "late", "artifact")
         )
-        # Where two tables now claim one id, the one that the reference binds keeps it.
+        # If two tables now map to one id, the table that has it at the reference checkpoint keeps
+        # it.
         rows = rows.sort(pl.col("known_as").is_null(), ~pl.col("bound"), "table")
         keeps_id = pl.col("artifact").is_first_distinct()
         return rows.with_columns(

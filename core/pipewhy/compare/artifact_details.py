@@ -1,4 +1,4 @@
-"""All that is known about one artifact."""
+"""Collects everything about one artifact: its change, history, columns, neighbours and checks."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -94,7 +94,10 @@ def history(artifact_id: str, steps: Sequence[Observations]) -> pl.DataFrame:
 def _columns(
     artifact_id: str, sides: Sequence[Observations], lineage: PipelineGraph
 ) -> pl.DataFrame:
-    """What the captures saw, or else what the catalog says. An unread side is taken as equal."""
+    """Column types before and after, from the captures or else from dbt's catalog.
+
+    If only one checkpoint read the table, its columns are used for both.
+    """
     seen = [
         {column["name"]: column["type"] for column in columns}
         for side in sides

@@ -1,4 +1,4 @@
-"""Runs every declared check at one checkpoint, on what was stored and on nothing live."""
+"""Runs the declared checks at one checkpoint, using stored data only."""
 
 import shlex
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ class Checks:
 
     @cached_property
     def results(self) -> tuple[CheckResult, ...]:
-        """One for each copy edge and for each rule on a transform edge, sorted by their ends."""
+        """One result for each copy edge and each transform rule, sorted by source and target."""
         edges = self.lineage.checkable_edges()
         for side in ("source", "target"):
             seen = looked_up(self._observations.rows["artifact", *_OBSERVED_FIELDS], edges[side])
@@ -54,7 +54,7 @@ class Checks:
         return next((each for each in outcomes if each != "pass"), next(iter(outcomes), None))
 
     def misspellings(self) -> Iterator[PipewhyError]:
-        """Declarations that name a rule or a column that is not there."""
+        """An error for each rule or column that the config names and that does not exist."""
         for edge in self._rules.edges:
             if edge.rule is None:
                 continue
@@ -136,7 +136,11 @@ def how_to_retain(seen: Observations, *artifact_ids: str) -> str:
 def _evidence(
     ends: EdgeSnapshots, source: dict[str, Any], target: dict[str, Any]
 ) -> list[Evidence]:
-    """A capture vouches for two tables that it read at rest. An export must cite the edge's own."""
+    """The evidence for a copy check.
+
+    A capture that read both tables counts. In exports, both observations must cite the edge's
+    `evidence_id`.
+    """
     if not (ends.source and ends.target) or (cited := source["evidence_id"]) is None:
         return []
     if cited != target["evidence_id"]:

@@ -1,4 +1,4 @@
-"""Columns as people are shown them: what changed in each, and the tree above or below one."""
+"""Which columns changed between two checkpoints, and column lineage as rows for display."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -16,9 +16,10 @@ _HOP_COLUMNS = dict.fromkeys(("id", "column", "role", "note", "reason", "observe
 
 
 def observed_columns(comparison: Comparison | None) -> Callable[[str, str | None], str]:
-    """Gives `changed`, `unchanged` or `unknown` for a column, or with None for a set of rows.
+    """Return a function from (artifact, column) to `changed`, `unchanged` or `unknown`.
 
-    A column's hash is blind to float noise, and to values that only moved between rows.
+    A column of None asks about the table's set of rows. A column's hash ignores float noise, and
+    values that only moved between rows.
     """
 
     @cache
@@ -46,11 +47,11 @@ def observed_columns(comparison: Comparison | None) -> Callable[[str, str | None
 def column_tree(
     reach: ColumnReach, lineage: PipelineGraph, comparison: Comparison | None
 ) -> pl.DataFrame:
-    """Each hop once, on its surest way, described and with the `trail` of an `TreeRows`."""
+    """One row for each column reached, under its most certain path. See `TreeRows` for `trail`."""
     children: defaultdict[Node | None, list[Hop]] = defaultdict(list)
     shown = {hop.id for hop in reach.hops.values() if hop.column is not None}
     for hop in reversed(list(reach.hops.values())):
-        # That a table's columns depend on its rows goes without saying.
+        # Every column depends on its table's rows, so that step alone is not worth a line.
         if hop.column is not None or hop.id not in shown or children[hop.id, None]:
             children[hop.via].insert(0, hop)
     observed, rows = observed_columns(comparison), []
@@ -67,7 +68,7 @@ def column_tree(
 
 
 def with_column_use(exposed: pl.DataFrame, reach: ColumnReach) -> pl.DataFrame:
-    """With each artifact's `columns` in reach and their surest `role`, which is null for none."""
+    """Add each artifact's reached `columns` and their most certain `role`, or null for none."""
     hops = defaultdict(list)
     for hop in reach.columns:
         hops[hop.id].append(hop)

@@ -1,4 +1,4 @@
-"""Two checkpoints on one path, compared."""
+"""Compares two checkpoints on one path: what changed, in what order, and what the checks found."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
@@ -28,14 +28,19 @@ from pipewhy.lineage.frames import OwnsFrames, compact_constants, hconcat, row_o
 from pipewhy.lineage.ids import looked_up
 from pipewhy.source import Source
 
-#: What was not observed is grouped by the first of these signs that it has. The last is any.
+#: An artifact that was not observed is grouped by the first of these metadata changes that it has.
+#: `signs`, a name that the JSON output fixes, stands for any other kind.
 METADATA_GROUPS = ("added", "removed", "rewired", "code", "signs")
-#: Candidates below no other candidate come first. That is a place in the graph, and no cause.
+#: `upstream_most` candidates have no candidate upstream. That does not make them the cause.
 GROUPS = ("upstream_most", "below", *METADATA_GROUPS, "unknown", "without_table", "unchanged")
 
 
 class Comparison(OwnsFrames):
-    """The graph is the one that stood at `after`. `exported` is what the exports said each time."""
+    """The comparison of the first and last checkpoints of `path`, under the lineage at `after`.
+
+    `exported` is the exported lineage at each of the two, and `signs` lists the metadata changes
+    between them: see `metadata_changes`.
+    """
 
     def __init__(
         self,
@@ -63,7 +68,7 @@ class Comparison(OwnsFrames):
         return bool(self.old.rows.height or self.new.rows.height)
 
     def observations(self, checkpoint_id: str) -> Observations:
-        """What any checkpoint saw, under this comparison's ids."""
+        """The observations of any checkpoint, under this comparison's artifact ids."""
         return self._aligned.at(checkpoint_id, self._captured)
 
     def lineage_with(self, artifact_id: str) -> PipelineGraph:
@@ -75,17 +80,17 @@ class Comparison(OwnsFrames):
         return self.lineage_with(artifact_id).label(artifact_id)
 
     def below(self, artifact_id: str) -> pl.DataFrame:
-        """What is declared downstream of it, described."""
+        """The artifacts downstream of this one, with their labels, kinds and owners."""
         lineage = self.lineage_with(artifact_id)
         starts = [artifact_id] if artifact_id in lineage.graph.artifacts else []
         return lineage.described(impact(lineage.index, starts).exposed)
 
     def row(self, artifact_id: str) -> dict[str, Any] | None:
-        """Its row of `rows`."""
+        """The artifact's row in `rows`, or None."""
         return row_of(self.rows, artifact_id)
 
     def profiles(self, artifact_id: str) -> list[Profile]:
-        """Before and after, as far as there are any."""
+        """The artifact's profiles before and after, leaving out any that is missing."""
         stored = (
             self._profiles(side.checkpoint_id).get((side.of(artifact_id) or {}).get("table") or "")
             for side in (self.old, self.new)
@@ -98,7 +103,7 @@ class Comparison(OwnsFrames):
 
     @cached_property
     def reverted(self) -> pl.Series:
-        """What changed within the range and then changed back, which no window shows."""
+        """The artifacts that changed within the range and then changed back."""
         if len(self.path) < 3:
             return pl.Series("artifact", dtype=pl.String)
         sides = ("status", "fingerprint", "scheme")
@@ -117,7 +122,7 @@ class Comparison(OwnsFrames):
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        """The divergence's rows, described, and sorted by their `group` in `GROUPS`."""
+        """The divergence's rows with display columns, sorted by their `group` in `GROUPS`."""
         rows = self.lineage.described(self.divergence.rows)
         if (gone := self.signs.filter(kind="removed").select("id")).height:
             gone = self.exported[0].described(gone.join(rows, on="id", how="anti"))
@@ -164,7 +169,7 @@ class Comparison(OwnsFrames):
             schema_changed=pl.col("id").is_in(_schema_changed(rows).implode()),
             reason=pl.coalesce("after_reason", "before_reason"),
         ).drop("before_columns", "after_columns", "before_reason", "after_reason")
-        # What the sort would copy for every row, and the divergence still has.
+        # Drop these before the sort copies them. The divergence still has them.
         rows = rows.drop(f"{s}_{n}" for s in ("before", "after") for n in ("fingerprint", "scheme"))
         return compact_constants(rows).sort("group", pl.col("reason").is_null(), "label")
 
@@ -176,7 +181,7 @@ class Comparison(OwnsFrames):
 
     @cached_property
     def counts(self) -> Mapping[str, int]:
-        """How many artifacts each group has, how many `changed` and how many are `with_signs`."""
+        """The size of each group, plus `changed` and `with_signs` (only metadata changed)."""
         counts = dict.fromkeys(GROUPS, 0) | dict(self.rows["group"].value_counts().iter_rows())
         metadata_only = sum(counts[group] for group in METADATA_GROUPS)
         changed = counts["upstream_most"] + counts["below"]
@@ -184,7 +189,7 @@ class Comparison(OwnsFrames):
 
 
 def _schema_changed(rows: pl.DataFrame) -> pl.Series:
-    """The ids whose columns differ. A column of nothing but nulls may have no type to differ in."""
+    """The ids whose column names or types differ. An all-null column matches any type."""
     both = (
         rows["id", "status", "before_columns", "after_columns"]
         .drop_nulls()

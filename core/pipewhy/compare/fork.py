@@ -1,4 +1,4 @@
-"""Two branches, each against their common ancestor. They are never taken for before and after."""
+"""Compares two branches of checkpoints, each with their common ancestor and not with each other."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -34,7 +34,7 @@ class Fork(OwnsFrames):
     def rows(self) -> pl.DataFrame:
         """Each artifact with its status on the `left` and `right`, sorted by its `group`.
 
-        A status is `signs` where only the exports show a change.
+        The status `signs` means that only its metadata is known to have changed.
         """
         left, right = pl.col("left"), pl.col("right")
         moved_left, moved_right = (
@@ -63,7 +63,7 @@ class Fork(OwnsFrames):
         return rows.with_columns(pl.col("group").cast(pl.Enum(FORK_GROUPS))).sort("group", "label")
 
     def marked(self, left: _Verdict | None, right: _Verdict | None) -> pl.DataFrame:
-        """`rows`, with `unusual` as the status where it is so. Each group's origins come first."""
+        """`rows`, with the status `unusual` where a verdict says so. Suspects lead each group."""
         rows, origins = self.rows, []
         for side, found in (("left", left), ("right", right)):
             suspects = found.suspects if found else ()

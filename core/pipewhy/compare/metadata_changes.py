@@ -1,6 +1,7 @@
-"""What two sets of exports say happened between them.
+"""Changes that exports report: edited SQL, new edges, failed runs, row counts and so on.
 
-A sign is weaker than a fingerprint. It makes no candidate, and its absence clears nothing.
+The data itself was not compared. So a metadata change does not make an artifact a candidate, and
+having none does not show that it is unchanged. The JSON output lists these under `signs`.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ _FAILED = ("error", "fail", "aborted", "runtime error", "partial success")
 
 
 def metadata_changes(before: PipelineGraph, after: PipelineGraph) -> pl.DataFrame:
-    """Each artifact's `id`, the `kind` of sign, and what it `says`."""
+    """One row for each change: the artifact's `id`, the `kind`, and a sentence in `says`."""
     found = [] if before.declarations == after.declarations else list(_changes(before, after))
     return pl.concat([pl.DataFrame(schema=_COLUMNS), *found]).sort(pl.all())
 

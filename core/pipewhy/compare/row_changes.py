@@ -1,4 +1,4 @@
-"""The row diff of one artifact between two checkpoints, from retained rows that verify."""
+"""The row diff of one artifact between two checkpoints, from verified retained rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a table holds, reduced to something small that can be compared (contract C2)."""
+"""Compares the contents of tables: fingerprints, profiles and row diffs. It does no I/O."""
 
 from pipewhy.content.fingerprint import SCHEME, TEXT_SCHEME, Fingerprinter, fingerprint
 from pipewhy.content.row_diff import RowDiff, RowExample, diff_rows

@@ -21,7 +21,7 @@ _NANOSECONDS = {"ms": 1_000_000, "us": 1_000, "ns": 1}
 
 
 def row_hashes(rows: pl.DataFrame) -> Lanes:
-    """128 bits for each row, equal exactly when the rows are canonically equal."""
+    """Hash each row to 128 bits. Rows with canonically equal values get equal hashes."""
     lanes = Lanes(rows.height)
     for column in rows.iter_columns():
         _add(lanes, (column.name,), column)
@@ -29,14 +29,14 @@ def row_hashes(rows: pl.DataFrame) -> Lanes:
 
 
 def column_terms(lanes: Lanes, column: pl.Series) -> Words:
-    """Add a column to its rows' lanes, and give 64 bits for each cell: 0 for a null."""
+    """Add a column to the row hashes, and return a 64-bit hash of each cell (0 for null)."""
     before = lanes.low.copy()
     _add(lanes, (column.name,), column)
     return lanes.low - before
 
 
 def _add(lanes: Lanes, place: Place, values: pl.Series) -> None:
-    # polars would take a name such as `^a$` or `*` for a pattern.
+    # polars would treat a column name such as `^a$` or `*` as a pattern.
     values, dtype = values.alias("value"), values.dtype
     if values.null_count() == len(values):
         return
@@ -152,7 +152,7 @@ def _add_numbers_as_text(lanes: Lanes, place: Place, digit_texts: pl.Series) -> 
 
 
 def _add_ticks(lanes: Lanes, place: Place, family: str, values: pl.Series, unit: str) -> None:
-    """Whole milliseconds, then the nanoseconds left over: no unit overflows that pair."""
+    """Hash whole milliseconds and the remaining nanoseconds separately, to avoid overflow."""
     ticks = _int64(values)
     ticks_in_millisecond = 1_000_000 // _NANOSECONDS[unit]
     milliseconds = ticks // ticks_in_millisecond
@@ -182,7 +182,7 @@ def _add_structs(lanes: Lanes, place: Place, values: pl.Series) -> None:
 
 
 def _add_items(lanes: Lanes, place: Place, family: str, values: pl.Series) -> None:
-    """A list's items count with their positions, and a map's entries without."""
+    """Hash the items of a list or a map. Order matters in a list, but not in a map."""
     lengths = _int64(values.list.len())
     lanes.add_words(place, family, lengths.view(np.uint64), _present(values))
     ends = np.cumsum(lengths)

@@ -1,4 +1,4 @@
-"""Cells as text, for showing examples. Nothing is compared in this form."""
+"""Formats cell values as text for example rows. Values are never compared in this form."""
 
 import json
 

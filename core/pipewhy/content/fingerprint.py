@@ -1,4 +1,4 @@
-"""A table's fingerprint: a function of its column names and its multiset of rows."""
+"""A table's fingerprint: a hash of its column names and its rows, ignoring their order."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,8 +9,8 @@ from pipewhy.content.hashing import Lanes, digest
 from pipewhy.errors import PipewhyError
 
 SCHEME = "pipewhy-rows-v1"
-#: The same function over a format that has no types, such as CSV, where every cell is text.
-#: It has its own name so that a typed copy of the table is incomparable, not changed.
+#: The same hash over a format without types, such as CSV, where every cell is text. It has its own
+#: scheme so that a typed copy of the table is reported as incomparable, not as changed.
 TEXT_SCHEME = "pipewhy-text-v1"
 
 BATCH_ROWS = 65_536
@@ -19,7 +19,11 @@ _HASHED_AT_ONCE = 32_768
 
 
 class Fingerprinter:
-    """Takes a table's rows in any number of batches, in any order."""
+    """Computes a table's fingerprint from batches of rows, which may come in any order.
+
+    Takes the table's column names. Call `update` with each batch, and then `hexdigest`. `rows`
+    counts the rows added so far.
+    """
 
     def __init__(self, columns: Iterable[str]) -> None:
         self._columns = sorted(columns)
@@ -28,25 +32,29 @@ class Fingerprinter:
         self.rows = 0
 
     def update(self, rows: pl.DataFrame) -> None:
+        """Add a batch of rows. Raises `PipewhyError` if its columns are not the table's."""
         if sorted(rows.columns) != self._columns:
-            raise PipewhyError("mismatched_batch", "A batch has other columns than its table.")
+            raise PipewhyError("mismatched_batch", "A batch's columns differ from its table's.")
         for batch in rows.iter_slices(_HASHED_AT_ONCE):
             self.add(row_hashes(batch))
 
     def add(self, hashes: Lanes) -> None:
-        """For a caller that has hashed the rows already."""
+        """Add rows that `canonical.row_hashes` has already hashed."""
         self._low = (self._low + int(hashes.low.sum())) % 2**64
         self._high = (self._high + int(hashes.high.sum())) % 2**64
         self.rows += len(hashes.low)
 
     def hexdigest(self) -> str:
-        """128 bits, as 32 hexadecimal digits."""
+        """Return the fingerprint of the rows added so far, as 32 hexadecimal digits."""
         totals = map(str, (self.rows, self._low, self._high))
         return digest([*totals, *self._columns])[:16].hex()
 
 
 def in_batches(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    """As the file has them, since cutting them to one size would copy them. Small ones join up."""
+    """Stream a table in the batches that polars reads, merging small ones.
+
+    Cutting them to a fixed size would copy the data.
+    """
     pending: list[pl.DataFrame] = []
     rows = 0
     for batch in table.collect_batches(maintain_order=False):
@@ -59,7 +67,11 @@ def in_batches(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
 
 
 def fingerprint(table: pl.DataFrame | pl.LazyFrame) -> str:
-    """The fingerprint under `SCHEME`. A lazy table is streamed, and need not fit in memory."""
+    """Return the fingerprint of a polars table under `SCHEME`, as 32 hexadecimal digits.
+
+    The order of rows and columns does not affect it. A lazy table is streamed, so it need not fit
+    in memory.
+    """
     state = Fingerprinter(table.collect_schema().names())
     for batch in in_batches(table) if isinstance(table, pl.LazyFrame) else [table]:
         state.update(batch)

@@ -15,19 +15,19 @@ from numpy.typing import NDArray
 
 Words: TypeAlias = NDArray[np.uint64]
 Mask: TypeAlias = NDArray[np.bool_]
-#: Where a value sits: its column's name, then the steps down into nested values.
+#: The path to a value: its column's name, then the steps into nested values.
 Place: TypeAlias = tuple[str, ...]
 
 _HALF = pl.Series([2**64], dtype=pl.UInt128)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
-# glibc hands freed arrays back to the system, and refetching them costs three times the hashing.
-# Once it has seen a larger one freed, it keeps them. These pages are never touched.
+# glibc returns freed arrays to the system, and allocating them again costs three times as much as
+# the hashing. Freeing one large array raises its threshold for that. The pages are never touched.
 np.empty(30_000_000, np.uint8)
 
 
 def digest(texts: Iterable[str]) -> bytes:
-    """SHA-256 of the texts, each after its length so that no two lists run together."""
+    """SHA-256 of the texts. Each is prefixed by its length, so that different lists differ."""
     state = hashlib.sha256()
     for text in texts:
         encoded = text.encode()
@@ -58,7 +58,7 @@ def mix(words: Words) -> Words:
 
 
 class Lanes:
-    """Two 64-bit sums for each row. A null adds nothing, whatever its column's type."""
+    """A 128-bit hash for each row, kept as two 64-bit sums. A null of any type adds nothing."""
 
     def __init__(self, height: int) -> None:
         self.low: Words = np.zeros(height, np.uint64)
@@ -83,7 +83,7 @@ class Lanes:
         self.high += high.cast(pl.UInt64, wrap_numerical=True).to_numpy()
 
     def seal(self) -> "Lanes":
-        """Scramble each row's sums, so that adding rows up cannot trade values between them."""
+        """Mix each row's sums, so that swapping values between rows changes the table's total."""
         self.low += _GOLDEN
         self.high += mix(self.low)
         self.low += mix(self.high)

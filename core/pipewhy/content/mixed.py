@@ -8,7 +8,7 @@ import polars as pl
 
 BINARY = "pipewhy:binary"
 BOOLEAN = "pipewhy:boolean"
-#: A number that a float would round, spelled out with no trailing zeros.
+#: A number that a float would round, as decimal text without trailing zeros.
 EXACT = "pipewhy:exact"
 #: A JSON array or object, as text with sorted keys.
 JSON = "pipewhy:json"
@@ -43,7 +43,7 @@ def type_name(dtype: pl.DataType) -> str:
         return f"Datetime({', '.join(filter(None, [dtype.time_unit, dtype.time_zone]))})"
     if isinstance(dtype, pl.Duration):
         return f"Duration({dtype.time_unit})"
-    # An enum's own text lists its values, which are data.
+    # `str` of an enum type lists its values, which are the user's data.
     if isinstance(dtype, pl.Enum | pl.Categorical):
         return dtype.base_type().__name__
     return str(dtype)

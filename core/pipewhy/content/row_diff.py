@@ -1,4 +1,4 @@
-"""Which rows differ between two tables. Cells are equal exactly when a fingerprint finds so."""
+"""Finds the rows that differ between two tables, using the fingerprint's rules for equality."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,11 @@ _HASH = ["low", "high"]
 
 @dataclass(frozen=True)
 class RowExample:
-    """One row as text. `differing` names the columns in which a changed row's sides differ."""
+    """One example row of a `RowDiff`, with its cells as text.
+
+    `before` is None for an added row, and `after` is None for a removed one. For a changed row,
+    `differing` names the columns whose values differ.
+    """
 
     change: Literal["added", "removed", "changed"]
     before: Mapping[str, str | None] | None
@@ -29,18 +33,22 @@ class RowExample:
 
 @dataclass(frozen=True)
 class RowDiff:
-    """Rows are compared on the columns that both tables have."""
+    """The result of `diff_rows`: counts of added, removed, changed and unchanged rows.
+
+    Rows are compared on the columns that both tables have. The other columns are listed in
+    `columns_added` and `columns_removed`.
+    """
 
     key: tuple[str, ...]
     added: int
     removed: int
     changed: int
     unchanged: int
-    #: For each column that differs in a changed row, in how many.
+    #: For each column, the number of changed rows in which it differs. Zeros are left out.
     columns: Mapping[str, int]
     columns_added: tuple[str, ...]
     columns_removed: tuple[str, ...]
-    #: How many rows, before and after, have a null in their key, or share their key.
+    #: The number of rows (before, after) with a null in their key, and with a duplicated key.
     null_keys: tuple[int, int]
     duplicate_keys: tuple[int, int]
     examples: tuple[RowExample, ...]
@@ -54,10 +62,19 @@ def diff_rows(
     ignore: Collection[str] = (),
     examples: int = MOST_EXAMPLES,
 ) -> RowDiff:
-    """Equal rows cancel out, one for one. Of the rest, two that alone share a key are `changed`.
+    """Compare two versions of a table row by row, and return a `RowDiff`.
 
-    A null in a key matches a null. Where more than two rows are left under one key, pairing them
-    would be a guess, so they are removed and added. Without a key nothing is `changed`.
+    Equal rows are matched one to one first. A remaining row counts as changed if its key occurs
+    exactly once among the remaining rows of each table. All other rows count as removed or added,
+    because pairing them would be a guess.
+
+    Args:
+        before: The older table.
+        after: The newer table.
+        key: The columns that identify a row. A null matches a null. Without a key, an edited row
+            counts as one removed and one added.
+        ignore: Columns to leave out of the comparison, unless they are in the key.
+        examples: The most example rows to return for each kind of change.
     """
     key = tuple(dict.fromkeys([key] if isinstance(key, str) else key))
     shared = [name for name in after.columns if name in before.columns]
@@ -124,7 +141,7 @@ def _hashes(table: pl.DataFrame) -> pl.DataFrame:
 def _unmatched(
     before: pl.DataFrame, after: pl.DataFrame, columns: Sequence[str]
 ) -> tuple[pl.Series, pl.Series]:
-    """The positions, on each side, of the rows that the other side has fewer of."""
+    """The positions, in each table, of the rows that have no equal row left in the other."""
     sides = [
         _hashes(_select(table, columns)).with_columns(sign=pl.lit(sign, pl.Int32))
         for table, sign in ((before, -1), (after, 1))
@@ -145,8 +162,10 @@ def _unmatched(
 
 
 def _in_unequal_buckets(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Rows go into buckets by their hash. As with a fingerprint, equal sums mean equal rows, and
-    so most rows never reach the far dearer grouping."""
+    """Bucket rows by hash, and drop the buckets whose hash sums are equal in both tables.
+
+    As with a fingerprint, equal sums mean equal rows. So most rows skip the much slower `group_by`.
+    """
     count = 1 << (max(side.height for side in sides) // 4).bit_length()
     buckets = [(side["low"].to_numpy() & np.uint64(count - 1)).view(np.int64) for side in sides]
     differs = np.zeros(count, np.bool_)
@@ -180,7 +199,7 @@ def _duplicate_keys(hashes: pl.DataFrame, key: Sequence[str]) -> int:
 
 
 def _smallest_rows(rows: pl.DataFrame, key: Sequence[str], count: int) -> list[int]:
-    """The positions of the least rows, so that examples do not depend on the order of rows."""
+    """The positions of the rows that sort first, so that examples do not depend on row order."""
     leading = [rows.get_column(name) for name in key or rows.columns[:3]]
     order = {f"by{n}": each for n, each in enumerate(leading) if not each.dtype.is_nested()}
     by = [*order, *_HASH]

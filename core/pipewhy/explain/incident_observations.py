@@ -1,4 +1,4 @@
-"""From a comparison to what the incident registry takes."""
+"""Turns the changes in a comparison into observations that can be registered as incidents."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from pipewhy.lineage import (
 def observations_to_register(
     diagnosis: Diagnosis, policy: IncidentPolicy, wanted: Sequence[str]
 ) -> list[IncidentObservation]:
-    """Those of the wanted artifacts, or without any those of every candidate."""
+    """An observation for each `wanted` artifact, or for every candidate if none is named."""
     found = {
         each.group.artifact: each
         for each in incident_observations(diagnosis.comparison.ranking, policy)
@@ -28,7 +28,7 @@ def observations_to_register(
 def _unchanged_suspect(
     diagnosis: Diagnosis, policy: IncidentPolicy, artifact_id: str
 ) -> IncidentObservation:
-    """A stale table or an ephemeral model can be an origin, and is no divergence candidate."""
+    """A stale table or an ephemeral model can be a suspect without having changed."""
     comparison, context = diagnosis.comparison, diagnosis.lineage.context
     if artifact_id not in [each.id for each in diagnosis.verdict().suspects]:
         raise PipewhyError(

@@ -58,7 +58,7 @@ def _record(path: Path, is_first: bool, is_last: bool) -> Document:
         "files added": sum("add" in action for action in actions),
         "files removed": sum("remove" in action for action in actions),
         CURRENT: is_last,
-        # A log is cleaned from its start. A gap further on is damage.
+        # Log cleanup removes the oldest commits, so a gap anywhere else means damage.
         MAY_EXPIRE: is_first,
     }
     return Document(path, "line", 1, record)

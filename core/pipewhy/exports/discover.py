@@ -29,7 +29,11 @@ _PLAIN_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".parquet")
 
 
 def read_exports(paths: Iterable[str | os.PathLike[str]]) -> Exports:
-    """Read files and folders of any supported formats. Their order changes nothing."""
+    """Read the files and folders at `paths`, and return their contents as `Exports`.
+
+    Formats are recognised by content, and the order of the paths does not affect the result. A file
+    that cannot be read raises `PipewhyError`, naming the file and the cause.
+    """
     reading = _Reading()
     given = [Path(paths)] if isinstance(paths, str) else [Path(path) for path in paths]
     try:

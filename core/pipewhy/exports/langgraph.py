@@ -26,7 +26,7 @@ def is_database(path: Path) -> bool:
 def records(path: Path) -> list[Document]:
     query = """SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, metadata
                FROM checkpoints ORDER BY 1, 2, 3"""
-    # Without a log beside it nobody is writing, and SQLite then need not leave files there.
+    # Without a WAL or journal nobody is writing, and `immutable` keeps SQLite from creating files.
     at_rest = not any(
         path.with_name(path.name + ending).exists() for ending in ("-wal", "-journal")
     )

@@ -1,4 +1,7 @@
-"""What the exports declare, in one form whatever their format. It does no I/O."""
+"""Merges what exports and the config declare into one graph, with names, aliases and columns.
+
+It does no I/O.
+"""
 
 from pipewhy.graph.config import Config
 from pipewhy.graph.declaration import Declaration, overlay

@@ -1,4 +1,7 @@
-"""Which ids the exports show to be one table. What is only likely is reported, and not joined."""
+"""Joins ids that refer to one table, such as a dbt model and its OpenLineage dataset.
+
+A match that is only likely is reported, and not joined.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -32,7 +35,7 @@ _ADAPTERS = {
     "postgresql": "postgres",
     "mysql": "mysql",
 }
-#: Here case counts or not by how a name was quoted, or by the server's settings.
+#: In these stores, case sensitivity depends on quoting or on the server's settings.
 _MAY_IGNORE_CASE = ("postgres", "postgresql", "mysql")
 _KEEP_CASE = ("bigquery", "clickhouse", "mysql", "postgres")
 _NOT_TABLES = ("abfss", "dbfs", "file", "gs", "hdfs", "kafka", "pubsub", "s3", "s3a", "wasbs")
@@ -55,7 +58,10 @@ class _NamedTable(NamedTuple):
 
 @dataclass(frozen=True)
 class Aliases:
-    """`rows` has each `alias`, the `id` that stands for it, and `why` they are one."""
+    """`rows` has each `alias`, the `id` that replaces it, and `why` they are one table.
+
+    `doubts` describes the likely matches that were not joined.
+    """
 
     rows: pl.DataFrame
     doubts: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The config and the models' own settings, tied to the artifacts of one graph."""
+"""Resolves the table names in `pipewhy.toml` and in dbt's `meta.pipewhy` to a graph's artifacts."""
 
 import json
 from collections.abc import Iterable
@@ -16,9 +16,9 @@ from pipewhy.lineage.graph import EDGE_COLUMNS
 
 
 class AppliedConfig:
-    """`lineage` is the `exported` one with the declared edges added.
+    """The config applied to a graph. `lineage` is `exported` plus the config's edges.
 
-    A name that fits no artifact is one of the `problems`, and costs only its own declaration.
+    A name that matches no artifact is added to `problems`, and only its own entry is skipped.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class AppliedConfig:
 
     @property
     def named(self) -> set[str]:
-        """The artifacts that a setting or a declared edge speaks of."""
+        """The artifacts that a setting or a declared edge mentions."""
         return {*self.tables, *(end for edge in self.edges for end in (edge.source, edge.target))}
 
     def settings(self, artifact_id: str) -> TableSettings:
@@ -92,7 +92,7 @@ class AppliedConfig:
             self.exported.checkable_edges(), on=kind, how="anti", maintain_order="left"
         )
         ends = pl.concat([edges["source"], edges["target"]]).unique().to_frame("id")
-        # Declaring an edge says nothing of how much else the exports cover.
+        # Edges from the config do not change the coverage of the exports.
         context = LineageContext(coverage=self.exported.context.coverage)
         return PipelineGraph(
             [*self.exported.declarations, Declaration.of("~config", context, ends, edges)],
@@ -101,7 +101,7 @@ class AppliedConfig:
 
 
 def _merge_settings(model: TableSettings | None, file: TableSettings) -> TableSettings:
-    """The file has the last word on the key, and the lists add up."""
+    """The file's key overrides the model's, and their lists are combined."""
     if model is None:
         return file
     return replace(

@@ -1,4 +1,4 @@
-"""What `pipewhy.toml` and a dbt model's `meta.pipewhy` declare. A misspelt key is never ignored."""
+"""Parses `pipewhy.toml` and a dbt model's `meta.pipewhy`. An unknown key is an error."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -64,7 +64,7 @@ class _File(_Edges):
 
 @dataclass(frozen=True)
 class DeclaredEdge:
-    """A copy, or with a `rule` a transform. Its ends are names as they were written."""
+    """A copy edge, or a transform edge if it has a `rule`. Its names are not yet resolved."""
 
     where: str
     source: str
@@ -88,7 +88,7 @@ class TableSettings:
 
 @dataclass(frozen=True)
 class Retention:
-    """What `prune` keeps: the last `checkpoints`, the last `days`, and `rows` for the last few."""
+    """What `prune` keeps: the last N `checkpoints` or `days`, and N captures' `rows`."""
 
     checkpoints: int | None = None
     days: float | None = None

@@ -1,4 +1,4 @@
-"""One export's artifacts and edges: what every reader gives, and what a workspace stores."""
+"""`Declaration`: one export's artifacts and edges, as readers return and workspaces store them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -28,14 +28,15 @@ ARTIFACT_COLUMNS: Columns = {
 #: The kinds of artifact that people look at, and that have no table of their own.
 DASHBOARD_KINDS = ("exposure", "dashboard", "report")
 
-#: Ends the `job` of results that were not written together with their manifest.
+#: Appended to the `job` of results that come from a different dbt invocation than their manifest.
 OTHER_INVOCATION = ", in another invocation"
 
-#: The roles of a column edge, the surest first.
+#: The roles of a column edge, from most to least certain.
 COLUMN_ROLES = ("direct", "indirect", "unknown")
 _COLUMN_EDGE = dict.fromkeys(("id", "column", "source", "source_column", "role", "note"), TEXT)
 
-#: What else an export may say about its artifacts. None of it is an observation of content.
+#: Facts: the metadata that an export may have about its artifacts. No fact is based on table
+#: content.
 FACT_COLUMNS: Mapping[str, Columns] = {
     "build": {"id": TEXT, "adapter": TEXT, "invocation": TEXT, "at": INSTANT},
     "code": {"id": TEXT, "digest": TEXT, "text": TEXT},
@@ -43,7 +44,7 @@ FACT_COLUMNS: Mapping[str, Columns] = {
     "column_edges": _COLUMN_EDGE,
     "event_columns": _COLUMN_EDGE,
     "parsed_columns": {**_COLUMN_EDGE, "key": TEXT},
-    # The columns by which dbt keeps the rows of an incremental model or a snapshot.
+    # The columns that dbt uses to merge rows into an incremental model or a snapshot.
     "kept_by": {"id": TEXT, "setting": TEXT, "column": TEXT},
     "columns": {"id": TEXT, "column": TEXT, "type": TEXT},
     "compiled": {"id": TEXT, "digest": TEXT, "text": TEXT},
@@ -66,7 +67,8 @@ FACT_COLUMNS: Mapping[str, Columns] = {
     # Datasets that only a lineage facet names.
     "unlisted": {"id": TEXT, "container": TEXT, "name": TEXT},
     "versions": {"id": TEXT, "version": TEXT, "at": INSTANT},
-    # The edges into `id` to use unless ids and edges are wanted literally. A null source is none.
+    # The edges into `id` to use unless `--literal` is given. A row with a null source is not an
+    # edge.
     "preferred": {"id": TEXT, "source": TEXT, "evidence_id": TEXT, "inferred": pl.Boolean()},
     "tests": {"id": TEXT, "test": TEXT, "status": TEXT, "failures": pl.Int64(), "at": INSTANT},
 }
@@ -108,7 +110,7 @@ class Declaration(OwnsFrames):
         edges: pl.DataFrame,
         facts: Mapping[str, pl.DataFrame] | None = None,
     ) -> Self:
-        """Check edges between ids against contract C1, and code them."""
+        """Validate edges between artifact ids, and store their ends as positions."""
         artifacts = conform(artifacts, ARTIFACT_COLUMNS, required=["id"], what="artifacts")
         artifacts = sorted_by(artifacts[list(ARTIFACT_COLUMNS)], "id")
         edges = conform(edges, EDGE_COLUMNS, required=["source", "target"], what="edges")

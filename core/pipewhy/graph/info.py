@@ -1,4 +1,4 @@
-"""What is loaded, in counts."""
+"""Counts of the loaded artifacts, edges and checkpoints, for `pipewhy info`."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Info:
     #: How many names were joined to another, and the matches that were too doubtful to join.
     aliases: int
     doubts: tuple[str, ...]
-    #: How many pairs are joined only because one run read the one and wrote the other.
+    #: How many source-target pairs are inferred: the same run read the source and wrote the target.
     inferred: int
 
 

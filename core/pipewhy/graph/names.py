@@ -1,4 +1,4 @@
-"""From the names that people and files use to artifact ids. A doubtful name is never guessed."""
+"""Resolves the names that people and files use to artifact ids. Ambiguous names are not guessed."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -10,7 +10,7 @@ from pipewhy.lineage.ids import UnknownArtifactError, near_matches
 
 
 def folded(name: pl.Expr) -> pl.Expr:
-    """Without case and without the quotes of any SQL dialect."""
+    """A name in lower case, without the quotes of any SQL dialect."""
     return (
         name.str.normalize("NFC")
         .str.to_lowercase()
@@ -45,9 +45,9 @@ def resolve(name: str, artifacts: pl.DataFrame) -> str:
 
 
 def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
-    """The closest fit counts: the id itself, the id without case, then the end of a table name.
+    """Match tables to artifacts: by exact id, else by id in any case, else by the end of the name.
 
-    Where two tables fit one artifact, it goes to the closer and then to the longer name.
+    If two tables match one artifact, the closer match wins, and then the longer name.
     """
     named = tables.alias("table").to_frame().with_columns(key=folded(pl.col("table")))
     known = artifacts.select("id", written=pl.coalesce("table", "id"))
@@ -91,7 +91,7 @@ def bind(tables: pl.Series, artifacts: pl.DataFrame) -> pl.DataFrame:
 
 
 def fuzzy(text: str, artifacts: pl.DataFrame, most: int) -> pl.DataFrame:
-    """Those whose `label` has the text's letters in their order, the closest together first."""
+    """The artifacts whose `label` contains the text's letters in order, tightest match first."""
     letters = (pl.escape_regex(each) for each in text[:100] if not each.isspace())
     label = pl.col("label")
     spread = label.str.extract(f"(?i)({'.*?'.join(letters)})").str.len_chars()
@@ -101,11 +101,11 @@ def fuzzy(text: str, artifacts: pl.DataFrame, most: int) -> pl.DataFrame:
 
 
 def fits(name: str, pattern: str) -> bool:
-    """Whether a name is the pattern, or matches it as a glob in any case."""
+    """Whether a name equals the pattern, or matches it as a case-insensitive glob."""
     return name == pattern or fnmatchcase(name.casefold(), pattern.casefold())
 
 
 def match_case(names: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """Column names as the table spells them, where only the case differs."""
+    """Replace each name by the column that equals it apart from case, if there is one."""
     by_folded = {column.casefold(): column for column in columns}
     return [name if name in columns else by_folded.get(name.casefold(), name) for name in names]

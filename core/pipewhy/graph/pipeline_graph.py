@@ -1,4 +1,4 @@
-"""Several declarations as one graph whose artifacts have names."""
+"""Merges the declarations of all exports into one graph, and looks up artifacts by name."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -63,7 +63,7 @@ class PipelineGraph(OwnsFrames):
         return str((self.artifact(artifact_id) or {}).get("label", artifact_id))
 
     def neighbours(self, artifact_id: str, direction: Direction) -> list[str]:
-        """Those one edge away, sorted, and without the artifact itself."""
+        """The ids one edge away in this direction, sorted, without the artifact itself."""
         artifacts = self.graph.artifacts
         if artifact_id not in artifacts:
             return []
@@ -91,7 +91,7 @@ class PipelineGraph(OwnsFrames):
         )
 
     def facts(self, kind: str) -> pl.DataFrame:
-        """All that the exports say of one kind in `FACT_COLUMNS`."""
+        """The facts of one kind in `FACT_COLUMNS`, from all declarations."""
         if kind not in self._facts:
             found = [each.facts[kind] for each in self.declarations if kind in each.facts]
             frames = pl.concat([pl.DataFrame(schema=FACT_COLUMNS[kind]), *found], how="diagonal")
@@ -102,7 +102,7 @@ class PipelineGraph(OwnsFrames):
 
     @cached_property
     def inferred(self) -> pl.DataFrame:
-        """Each `source` and `target` joined only because one run read one and wrote the other."""
+        """The `source` and `target` pairs that are only inferred from being in the same run."""
         ends = [self.aliases.applied(pl.col(end)) for end in ("source", "target")]
         rows = self.facts("preferred").drop_nulls("source").rename({"id": "target"})
         inferred = (
@@ -141,7 +141,7 @@ class PipelineGraph(OwnsFrames):
         return pl.concat([self.artifacts, others], how="diagonal")
 
     def bind(self, tables: pl.Series) -> pl.DataFrame:
-        """For each `table`: the `artifact` that it is, if just one, and all that it `fits`."""
+        """For each `table`, every artifact that it `fits`, and the `artifact` if unambiguous."""
         if tables.is_empty():
             return pl.DataFrame(
                 schema={"table": pl.String, "artifact": pl.String, "fits": pl.List(pl.String)}
@@ -181,7 +181,7 @@ def _merge(declarations: Sequence[Declaration], aliases: Aliases) -> Declaration
     edges = pl.concat(each.named_edges().with_columns(repeat) for each in declarations)
     edges = edges.with_columns(aliases.applied(pl.col(end)) for end in ("source", "target"))
     context = _merged_context([each.context for each in declarations])
-    # An export of unknown coverage takes nothing from a complete one that lists all that it does.
+    # The merged graph is still complete if the complete exports list every artifact in it.
     complete = [each.artifacts["id"] for each in declarations if each.context.is_complete]
     if complete and context.coverage == "unknown":
         listed = pl.concat(complete).to_frame().select(aliases.applied(pl.col("id")).n_unique())

@@ -18,7 +18,10 @@ _OTHER_METHODS = ("tag", "source", "path", "fqn")
 def selected(
     selectors: Sequence[str], lineage: PipelineGraph, undeclared: Iterable[str]
 ) -> set[str]:
-    """Spaces unite, and commas intersect. A term that fits nothing is an error."""
+    """The ids that the selectors match. A term that matches nothing is an error.
+
+    As in dbt, `a b` selects either and `a,b` selects both.
+    """
     others = pl.DataFrame({"id": pl.Series(list(undeclared), dtype=pl.String)})
     artifacts = pl.concat([lineage.artifacts, others], how="diagonal")
     return {
@@ -40,7 +43,7 @@ def _term(term: str, lineage: PipelineGraph, artifacts: pl.DataFrame) -> set[str
     found = {artifact for artifact, name in names if name and fits(name, pattern.rstrip("/"))}
     if not found:
         ending = suggestion(pattern, {name for _, name in names if name})
-        raise PipewhyError("invalid_selector", f"Nothing fits {term!r}{ending}")
+        raise PipewhyError("invalid_selector", f"Nothing matches {term!r}{ending}")
     above = _expand(found, lineage, "target", "source", up)
     return found | above | _expand(found, lineage, "source", "target", down)
 
@@ -72,7 +75,7 @@ def _names(
 def _expand(
     starts: set[str], lineage: PipelineGraph, near: str, far: str, steps: str | None
 ) -> set[str]:
-    """No `steps` is none at all, and empty ones are any number."""
+    """The artifacts within `steps` edges. None means no `+`, and "" means a `+` without a limit."""
     if steps is None:
         return set()
     edges, reached, front = lineage.graph.edges, set(starts), starts

@@ -1,4 +1,4 @@
-"""A lineage tree as the lines that are open, without unfolding the rest."""
+"""The visible rows of a lineage tree, for display. Collapsed branches are not computed."""
 
 from collections import deque
 from collections.abc import Collection
@@ -21,7 +21,7 @@ class TreeRows:
         self._children = cache(tree.children)
 
     def opening(self, lines: int) -> frozenset[str]:
-        """What to open, level by level, to show about so many lines."""
+        """The ids to expand, level by level, to fill about this many lines."""
         opened: set[str] = set()
         pending = deque([self.tree.root])
         while pending and lines > 0:
@@ -34,10 +34,10 @@ class TreeRows:
         return frozenset(opened)
 
     def lines(self, opened: Collection[str]) -> pl.DataFrame:
-        """The tree's rows in reading order, described, with `observed`, `parent` and `is_open`.
+        """The visible rows in display order, with labels, `observed`, `parent` and `is_open`.
 
-        `trail` has a character for each level down to the row: `1` where a sibling follows at
-        that level, and `0` where none does.
+        `trail` has a character for each level down to the row: `1` where a sibling follows at that
+        level, and `0` where none does.
         """
         root = self.tree.root
         top = (
@@ -71,7 +71,7 @@ class TreeRows:
         return self.described(rows)
 
     def members(self) -> pl.DataFrame:
-        """Everything that the root reaches, once each, described."""
+        """Every artifact that the root reaches, once each, with labels and `observed`."""
         return self.described(self.tree.members().to_series().to_frame())
 
     def described(self, rows: pl.DataFrame) -> pl.DataFrame:

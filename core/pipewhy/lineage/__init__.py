@@ -1,6 +1,7 @@
-"""The analysis: what changed, what changed first and what is exposed. It does no I/O.
+"""The published analysis: what changed, what changed first and what is downstream of it.
 
-Declared is not observed, unknown is an answer, and the order of the input changes nothing.
+It does no I/O. A declared edge is never taken as evidence of a change, missing evidence is reported
+as `unknown`, and results do not depend on the order of the input.
 """
 
 from pipewhy.content import SCHEME, Fingerprinter, fingerprint

@@ -1,4 +1,4 @@
-"""The graph below or above one artifact, unfolded into a tree a level at a time."""
+"""The artifacts downstream or upstream of one artifact, as a tree that expands on demand."""
 
 from collections.abc import Collection
 
@@ -10,9 +10,16 @@ from pipewhy.lineage.index import Direction, LineageIndex
 
 
 class LineageTree:
-    """Each artifact has one home, on a shortest way from the root.
+    """A tree view of the graph from one artifact, built one level at a time.
 
-    Any other edge to it is a leaf with the `mark` `shared`, or `cycle` if that edge lies on one.
+    Each artifact is expanded once, on a shortest path from the root. Any other edge to it becomes a
+    leaf whose `mark` is `shared`, or `cycle` if that edge is part of a cycle.
+
+    Args:
+        index: The graph's index.
+        root: The id of the artifact to start from.
+        direction: `forward` for downstream, `reverse` for upstream.
+        relations: The relations to follow. Defaults to all.
     """
 
     def __init__(
@@ -31,7 +38,10 @@ class LineageTree:
         self.size = len(order) - 1
 
     def children(self, artifact_id: str) -> pl.DataFrame:
-        """`id`, `relation`, `mark` and `has_children`, sorted by id. Parallel edges share a row."""
+        """Return an artifact's children, sorted by id. Parallel edges share one row.
+
+        The columns are `id`, `relation`, `mark` and `has_children`.
+        """
         graph, adjacency = self._index.graph, self._adjacency
         parent = graph.artifacts.code(artifact_id)
         span = adjacency.span(parent)
@@ -59,11 +69,11 @@ class LineageTree:
         )
 
     def members(self) -> IdArray:
-        """All that the root reaches, without the root."""
+        """Return the ids of all artifacts in the tree, except the root."""
         return self._index.graph.artifacts.where(self._tree_parents >= 0)
 
     def path_to(self, artifact_id: str) -> list[str]:
-        """The ids from the root to the artifact's home, or none if it is out of reach."""
+        """Return the ids from the root to the artifact, or `[]` if it is not in the tree."""
         artifacts = self._index.graph.artifacts
         codes = [artifacts.code(artifact_id)]
         while self._tree_parents[codes[-1]] >= 0:

@@ -1,4 +1,4 @@
-"""When each candidate changed, as far as observations can say."""
+"""The time window in which each candidate changed, from the observations on either side of it."""
 
 from collections.abc import Iterable, Sequence
 
@@ -29,10 +29,15 @@ WINDOW_COLUMNS: dict[str, pl.DataType] = {
 
 
 class ObservationWindows:
-    """Windows `(after, until]`, each bound to a candidate of one divergence.
+    """The time window `(after, until]` in which each candidate of a divergence changed.
 
-    The old content was last seen at `after`, and the new first at `until`. `clocks` declares the
-    clock domains. A null `clock` is an unknown one, and a row without both times has no window.
+    The old content was last seen at `after`, and the new content was first seen at `until`.
+
+    Args:
+        divergence: The comparison whose candidates these are.
+        rows: `id`, `clock`, `after` and `until`, and optionally `after_checkpoint` and
+            `until_checkpoint`. A null `clock` is unknown. A row that lacks a time has no window.
+        clocks: The names of the clocks that `rows` may use.
     """
 
     def __init__(self, divergence: Divergence, rows: pl.DataFrame, clocks: Iterable[str]) -> None:
@@ -46,7 +51,9 @@ class ObservationWindows:
         name = pl.col("id")
         statuses = looked_up(divergence.rows["id", "status"], rows["id"])["status"]
         faults = {
-            "is not of a candidate": ~pl.lit(statuses.is_in(CANDIDATE_STATUSES).fill_null(False)),
+            "does not belong to a candidate": ~pl.lit(
+                statuses.is_in(CANDIDATE_STATUSES).fill_null(False)
+            ),
             "is given twice": name == name.shift(),
             "is on a clock that was not declared": ~pl.col("clock").is_in(self._clocks),
             "does not end after it starts": pl.col("until") <= pl.col("after"),
@@ -59,13 +66,16 @@ class ObservationWindows:
 
     @property
     def rows(self) -> pl.DataFrame:
+        """The windows, sorted by `id`."""
         return self._rows.clone()
 
     @property
     def clocks(self) -> tuple[str, ...]:
+        """The names of the declared clocks, sorted."""
         return self._clocks
 
     def belong_to(self, divergence: Divergence) -> bool:
+        """Return whether these windows were made for this divergence, or for an equal one."""
         own = self._divergence
         return own is divergence or (
             (own.before, own.after) == (divergence.before, divergence.after)
@@ -74,11 +84,12 @@ class ObservationWindows:
 
 
 def observed_windows(divergence: Divergence, path: Sequence[Observations]) -> ObservationWindows:
-    """Each candidate's window, from the observations along the path from before to after.
+    """Work out when each candidate of `divergence` changed, and return the windows.
 
-    It runs from the last checkpoint that showed the old content to the next that showed other
-    content, so a failed read in between widens it. Ends on two clocks give an unknown clock, and
-    an end that is not later than the start gives no window.
+    `path` has the observations of each checkpoint from `divergence.before` to `divergence.after`. A
+    window runs from the last checkpoint that showed the old content to the next one that showed
+    other content, so a failed read in between widens it. If its ends are on different clocks, its
+    clock is unknown. If its end is not after its start, there is no window.
     """
     if not path or (path[0].checkpoint_id, path[-1].checkpoint_id) != (
         divergence.before,

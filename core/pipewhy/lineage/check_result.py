@@ -1,4 +1,4 @@
-"""What a check on an edge found."""
+"""The results of copy and transform checks."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -9,9 +9,10 @@ Outcome: TypeAlias = Literal["pass", "fail", "unknown", "unavailable", "unsuppor
 
 @dataclass(frozen=True)
 class Reason:
-    """Why a check came out as it did. `count` is of rows.
+    """Why a check did not pass: a `code` for programs and a `message` for people.
 
-    `examples` holds only the first few, each as pairs of a column and its value in text.
+    `count` is the number of rows affected. `examples` has the first few of them, each as pairs of a
+    column name and its value as text.
     """
 
     code: str
@@ -22,7 +23,7 @@ class Reason:
 
 @dataclass(frozen=True)
 class Checked:
-    """What a check of some values or rows found, where no edge is involved."""
+    """The result of checking values or retained rows. Like `CheckResult`, but without an edge."""
 
     content: Content
     outcome: Outcome
@@ -31,7 +32,11 @@ class Checked:
 
 @dataclass(frozen=True)
 class CheckResult:
-    """`content` is the raw comparison of two fingerprints; `outcome` is what the evidence bears."""
+    """The result of checking one edge, with the `reasons` for any outcome other than `pass`.
+
+    `content` only says whether the two fingerprints are equal, and `outcome` is the check's
+    conclusion. A correct transform has `different` content and the outcome `pass`.
+    """
 
     edge_id: int
     source: str

@@ -1,4 +1,4 @@
-"""The checkpoints in reading order: each line runs down, and a fork's side branch is indented."""
+"""Lays out the checkpoints for display, oldest first, with side branches indented."""
 
 from collections import defaultdict
 
@@ -8,9 +8,10 @@ from pipewhy.lineage.timeline import Timeline
 
 
 def forest(timeline: Timeline) -> pl.DataFrame:
-    """The timeline's rows with `depth`, `starts` (a tree or branch), `is_leaf` and `fault`.
+    """The timeline's rows in display order, plus `depth`, `starts`, `is_leaf` and `fault`.
 
-    `fault` says why the checkpoint has no path from a root.
+    `starts` marks the first checkpoint of a tree or a branch. `fault` says why a checkpoint has no
+    path from a root.
     """
     rows = timeline.rows.unique("checkpoint_id", keep="first").sort(
         "capture_number", "time", "checkpoint_id"
@@ -34,7 +35,7 @@ def forest(timeline: Timeline) -> pl.DataFrame:
         laid_out.append((number, depth, starts, not below, fault))
         if len(below) > 1:
             below = sorted(below, key=latest.__getitem__, reverse=True)
-        # The branch that leads to the latest checkpoint carries the line on.
+        # The branch that leads to the latest checkpoint is not indented.
         pending += [(child, depth + (n > 0), n > 0, fault) for n, child in enumerate(below)]
     schema = {
         "number": pl.UInt32,

@@ -13,7 +13,7 @@ PARENT_KEY = "parent_checkpoint_id"
 
 
 class CheckpointLineageError(PipewhyError):
-    """A fault in the parent links. `ids` are the checkpoints involved."""
+    """Base class of the errors in parent links. `ids` are the checkpoints involved."""
 
     def __init__(self, code: str, message: str, ids: Sequence[str]) -> None:
         super().__init__(code, message)
@@ -21,30 +21,40 @@ class CheckpointLineageError(PipewhyError):
 
 
 class DuplicateCheckpointError(CheckpointLineageError):
+    """Two records have the same checkpoint id, which is the only entry in `ids`."""
+
     def __init__(self, checkpoint_id: str) -> None:
         message = f"Checkpoint {checkpoint_id!r} occurs more than once."
         super().__init__("duplicate_id", message, [checkpoint_id])
 
 
 class UnknownLeafError(CheckpointLineageError):
+    """The requested checkpoint does not exist. The message offers any `suggestions`."""
+
     def __init__(self, checkpoint_id: str, suggestions: Sequence[str] = ()) -> None:
         message = f"There is no checkpoint {checkpoint_id!r}{did_you_mean(suggestions)}"
         super().__init__("unknown_leaf", message, [checkpoint_id])
 
 
 class MissingParentError(CheckpointLineageError):
+    """A checkpoint names a parent that has no record. `ids` is (checkpoint, parent)."""
+
     def __init__(self, checkpoint_id: str, parent_id: str) -> None:
         message = f"Checkpoint {checkpoint_id!r} names the parent {parent_id!r}, which is missing."
         super().__init__("missing_parent", message, [checkpoint_id, parent_id])
 
 
 class InvalidParentError(CheckpointLineageError):
+    """A checkpoint's parent is neither text nor null. `ids` holds that checkpoint."""
+
     def __init__(self, checkpoint_id: str) -> None:
         message = f"The parent of checkpoint {checkpoint_id!r} is neither text nor null."
         super().__init__("invalid_parent", message, [checkpoint_id])
 
 
 class CheckpointCycleError(CheckpointLineageError):
+    """Parent links form a cycle. `ids` lists it, starting from the smallest id."""
+
     def __init__(self, cycle: list[str]) -> None:
         start = cycle.index(min(cycle))
         ids = cycle[start:] + cycle[:start]
@@ -62,7 +72,13 @@ def _owned(values: Mapping[str, Any]) -> Mapping[str, Any]:
 
 @dataclass(frozen=True, init=False, slots=True)
 class CheckpointRecord:
-    """One checkpoint. Whatever else its producer wrote is kept in `fields`."""
+    """One checkpoint, as the tool that produced it describes it.
+
+    Args:
+        checkpoint_id: Its id, which must be text.
+        metadata: May hold its parent's id under `parent_checkpoint_id`.
+        **fields: Anything else that the producer wrote, which is kept in `fields`.
+    """
 
     checkpoint_id: str
     metadata: Mapping[str, Any]
@@ -81,7 +97,7 @@ class CheckpointRecord:
 
 
 class ParentLinks:
-    """Each checkpoint's parent as its producer wrote it, for asking more than one question."""
+    """The parent of each checkpoint, indexed once so that many paths can be resolved."""
 
     def __init__(self, ids: Sequence[str], parents: Iterable[object]) -> None:
         self._parents = {
@@ -103,11 +119,11 @@ class ParentLinks:
         return self._step(checkpoint_id)
 
     def path(self, leaf_id: str, *, stop_at: str | None = None) -> list[str]:
-        """The ids from the root to the leaf, or from `stop_at` if the way up meets it."""
+        """The ids from the root to the leaf. Starts at `stop_at` instead if that is an ancestor."""
         self.parent(leaf_id)
         walked = [leaf_id]
         for current in walked:
-            # A longer walk than there are checkpoints has gone round.
+            # A walk with more steps than there are checkpoints is in a cycle.
             if len(walked) > len(self._parents):
                 raise _cycle(dict.fromkeys(walked[walked.index(current) :]), current)
             if current != stop_at and (parent := self._step(current)) is not None:
@@ -117,7 +133,7 @@ class ParentLinks:
     def faults(self) -> list[CheckpointLineageError]:
         """Every fault once, sorted by code and ids."""
         faults: list[CheckpointLineageError] = [*map(DuplicateCheckpointError, self._duplicates)]
-        # A duplicated id has no one parent, so no walk goes through it.
+        # A duplicated id has no single parent, so walks stop at it.
         settled = set(self._duplicates)
         for start in self._parents:
             walked: dict[str, None] = {}
@@ -158,12 +174,19 @@ def _links(records: Iterable[CheckpointRecord | Mapping[str, Any]]) -> ParentLin
 def resolve_checkpoint_lineage_path(
     records: Iterable[CheckpointRecord | Mapping[str, Any]], leaf_id: str
 ) -> list[str]:
-    """The ids from root to leaf, whole, or a `CheckpointLineageError`."""
+    """Follow parent links from `leaf_id`, and return the checkpoint ids from root to leaf.
+
+    `records` are `CheckpointRecord`s, or mappings with the same keys. A duplicate id or a broken
+    link raises a `CheckpointLineageError`: a partial path is never returned.
+    """
     return _links(records).path(leaf_id)
 
 
 def validate_checkpoint_lineage(
     records: Iterable[CheckpointRecord | Mapping[str, Any]],
 ) -> list[CheckpointLineageError]:
-    """Every fault in the set, also on branches that no path asked for."""
+    """Check the parent links of all `records`, and return the errors instead of raising them.
+
+    The list is sorted by code and ids, and is empty if every checkpoint has a path from a root.
+    """
     return _links(records).faults()

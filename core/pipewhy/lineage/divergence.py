@@ -1,4 +1,4 @@
-"""Which artifacts differ from their own earlier observation, and how sure that is."""
+"""Finds the artifacts that changed between two checkpoints, and what is uncertain about each."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,11 +24,13 @@ _CHECK_COLUMNS: dict[str, pl.DataType] = {
 
 @dataclass(frozen=True)
 class Divergence(OwnsFrames):
-    """Every artifact that is declared or was observed, compared across two checkpoints.
+    """Every declared or observed artifact, compared between checkpoints `before` and `after`.
 
-    `rows` is sorted by `id` and has its `status`, its `uncertainty` (a list), and the read status,
-    fingerprint and scheme of each side, as `before_status`, `after_status` and so on. `checks`
-    links each check to the candidates at its ends (`id`), with the `role` that changed.
+    Attributes:
+        rows: Sorted by `id`, with `status`, `uncertainty` (a list), and each checkpoint's read
+            status, fingerprint and scheme, as `before_status`, `after_status` and so on.
+        checks: One row for each check and each candidate (`id`) at an end of its edge. `role` says
+            which end changed: `source`, `target` or `both`.
     """
 
     before: str
@@ -39,19 +41,25 @@ class Divergence(OwnsFrames):
 
     @property
     def candidates(self) -> pl.DataFrame:
+        """The rows of the artifacts that changed, appeared or disappeared."""
         return self.rows.filter(pl.col("status").is_in(CANDIDATE_STATUSES))
 
     @property
     def uncertain(self) -> pl.DataFrame:
+        """The rows of the artifacts whose status is `unknown` or `incomparable`."""
         return self.rows.filter(pl.col("status").is_in(UNCERTAIN_STATUSES))
 
     @property
     def unchanged(self) -> int:
+        """The number of artifacts that are known not to have changed."""
         return int((self.rows["status"] == "unchanged").sum())
 
 
 def change_status(before: str = "before_", after: str = "after_") -> pl.Expr:
-    """The change between two sets of `status`, `fingerprint` and `scheme` columns, by prefix."""
+    """An expression for how an artifact changed between two observations.
+
+    `before` and `after` are the prefixes of their `status`, `fingerprint` and `scheme` columns.
+    """
     was, now = pl.col(f"{before}status"), pl.col(f"{after}status")
     read_twice = (was == "read") & (now == "read")
     return (
@@ -75,7 +83,16 @@ def divergence_candidates(
     after: Observations,
     checks: Iterable[CheckResult] = (),
 ) -> Divergence:
-    """Compare each artifact with itself. Being downstream of a change makes no candidate."""
+    """Compare each artifact's observations at two checkpoints, and return a `Divergence`.
+
+    An artifact is a candidate only if it changed, appeared or disappeared itself. Being downstream
+    of a change is not enough.
+
+    Args:
+        index: The graph's index.
+        before, after: What was read at the earlier and at the later checkpoint.
+        checks: Check results for this graph's edges, to link to the candidates.
+    """
     graph = index.graph
     ids = graph.artifacts.to_series()
     observed = (each.rows["artifact"].alias("id") for each in (before, after))
@@ -121,7 +138,7 @@ def _link_checks(
         edge_id, source, target = foreign[edge].row(0)
         raise PipewhyError(
             "foreign_check",
-            f"The check of {source!r} to {target!r} is not of this graph's edge {edge_id}.",
+            f"The check of {source!r} to {target!r} does not match this graph's edge {edge_id}.",
         )
     named = pl.concat([frame["source"], frame["target"]])
     changed = named.filter(positions_in(candidates, named).is_not_null()).implode()

@@ -1,4 +1,4 @@
-"""What is declared downstream of some artifacts, beside what was observed there."""
+"""Lists the artifacts downstream of a change, and whether each was observed to change."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,11 @@ from pipewhy.lineage.index import LineageIndex, Mask
 
 @dataclass(frozen=True)
 class Impact(OwnsFrames):
-    """`exposed` is sorted by `id`. Its `observed` is `changed`, `unchanged` or `unknown`."""
+    """The result of `impact`: the artifacts downstream of `starts`.
+
+    `exposed` is sorted by `id`, and its `observed` is `changed`, `unchanged` or `unknown`.
+    `coverage` and `failures` are the graph's: unless it is complete, more may be exposed.
+    """
 
     starts: IdArray
     exposed: pl.DataFrame
@@ -26,13 +30,18 @@ class Impact(OwnsFrames):
 
     @property
     def unobserved(self) -> int:
+        """The number of exposed artifacts for which it is not known whether they changed."""
         return int((self.exposed["observed"] == "unknown").sum())
 
 
 def impact(
     index: LineageIndex, start_ids: Iterable[str] | pl.Series, divergence: Divergence | None = None
 ) -> Impact:
-    """Each artifact downstream of the starts, once. A start counts only if another reaches it."""
+    """Return an `Impact` with every artifact downstream of `start_ids` in the indexed graph.
+
+    A start is included only if it is downstream of another start. `divergence` says which of the
+    artifacts changed; without it, all are `unknown`.
+    """
     artifacts, context = index.graph.artifacts, index.graph.context
     starts = IdArray(text_series(start_ids).unique().sort())
     found = artifacts.encode(starts.to_series())
@@ -45,7 +54,7 @@ def impact(
 
 
 def below_another(index: LineageIndex, starts: NDArray[np.integer[Any]]) -> Mask:
-    """Which artifacts lie below one of the starts other than themselves."""
+    """A mask of the artifacts that are downstream of a start other than themselves."""
     reached = index.below(starts)
     if reached[starts].any():
         reached[starts] = _reached_by_another(index, starts, reached)
@@ -65,8 +74,11 @@ def with_observed(rows: pl.DataFrame, divergence: Divergence | None) -> pl.DataF
 def _reached_by_another(
     index: LineageIndex, starts: NDArray[np.integer[Any]], reached: Mask
 ) -> Mask:
-    """A start may reach only itself, round a cycle. Another reaches it only by sharing its
-    strong component or by entering that component from outside."""
+    """For each start, whether a different start reaches it.
+
+    A start on a cycle reaches itself, which does not count. Another start reaches it only by being
+    in its strongly connected component, or by entering that component from outside.
+    """
     components = index.components
     live = reached.copy()
     live[starts] = True

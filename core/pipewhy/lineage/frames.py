@@ -1,4 +1,4 @@
-"""Checks on the frames that come in, and protection for those that go out."""
+"""Helpers for polars frames: validating inputs, protecting results and saving memory."""
 
 from collections.abc import Collection, Mapping
 from functools import cache
@@ -15,7 +15,7 @@ INSTANT = pl.Datetime("us", "UTC")
 
 
 class OwnsFrames:
-    """Hands out each frame attribute as a clone, so that editing one in place changes nothing.
+    """Returns each frame attribute as a clone, so that callers cannot edit the original.
 
     A polars clone shares its buffers and copies them on write.
     """
@@ -30,7 +30,7 @@ class OwnsFrames:
 def conform(
     frame: pl.DataFrame, columns: Columns, *, required: Collection[str], what: str
 ) -> pl.DataFrame:
-    """`frame` with these columns first, of these types; optional ones that it lacks are null."""
+    """Check and cast `frame` to `columns`, which come first. Missing optional columns are null."""
     if frame.width == 0:
         return pl.DataFrame(schema=columns)
     conformed = []
@@ -59,7 +59,10 @@ def _means_the_same(found: pl.DataType, wanted: pl.DataType) -> bool:
 
 
 def smallest(frame: pl.DataFrame, where: pl.Expr, column: str) -> Any:
-    """The least offending value, so that an error does not depend on the order of the rows."""
+    """The smallest value of `column` where the condition holds, or None.
+
+    Errors name this value, so that they do not depend on the order of the rows.
+    """
     return frame.select(pl.col(column).filter(where).min()).item()
 
 
@@ -78,7 +81,10 @@ def _subsets(names: tuple[str, ...]) -> pl.Series:
 
 
 def compact_constants(frame: pl.DataFrame) -> pl.DataFrame:
-    """polars keeps a column of one value as that value, through every filter and sort."""
+    """Replace constant text columns by literals, which polars stores as a single value.
+
+    They stay compact through filters and sorts.
+    """
     if frame.height < 50_000:
         return frame
     first, last = frame.row(0, named=True), frame.row(-1, named=True)
@@ -92,12 +98,12 @@ def compact_constants(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def hconcat(*frames: pl.DataFrame) -> pl.DataFrame:
-    """Unlike `hstack`, this leaves lean columns lean."""
+    """Put frames side by side. Unlike `hstack`, this keeps constant columns compact."""
     return pl.concat(frames, how="horizontal")
 
 
 def sorted_by(frame: pl.DataFrame, column: str) -> pl.DataFrame:
-    """A frame that is in order already is not copied."""
+    """Sort by one column, without copying a frame that is already sorted."""
     return frame if frame[column].is_sorted() else frame.sort(column)
 
 

@@ -1,4 +1,4 @@
-"""The declared graph (contract C1): what someone said feeds what."""
+"""The declared lineage graph: artifacts and the validated edges between them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,7 +23,15 @@ _CONTAINMENT_COLUMNS = {"container": TEXT, "member": TEXT}
 
 @dataclass(frozen=True)
 class LineageContext:
-    """Where a graph came from, and how much of the pipeline its inventory covers."""
+    """Where a graph came from, and how much of the pipeline it covers.
+
+    Args:
+        namespace: The project's name.
+        version: The version of the tool or export that produced the graph.
+        scope: The part of the project that the graph describes.
+        coverage: `complete`, `partial` or `unknown`.
+        failures: One message for each part of the lineage that could not be read.
+    """
 
     namespace: str = "default"
     version: str = ""
@@ -35,16 +43,22 @@ class LineageContext:
         object.__setattr__(self, "failures", tuple(self.failures))
         if self.coverage not in get_args(Coverage):
             raise PipewhyError(
-                "invalid_coverage", f"Coverage is complete, partial or unknown: {self.coverage!r}."
+                "invalid_coverage",
+                f"Coverage must be complete, partial or unknown, not {self.coverage!r}.",
             )
 
     @property
     def is_complete(self) -> bool:
+        """Whether the coverage is `complete` and there are no failures."""
         return self.coverage == "complete" and not self.failures
 
 
 class LineageGraphError(PipewhyError):
-    """An edge or an id set that breaks contract C1. `position` is None for an id set."""
+    """An invalid edge or id list was given to `LineageGraph`.
+
+    `cause` says what is wrong and `value` is the offending value. `position` is the edge's row
+    number, or None if the error is in an id list.
+    """
 
     def __init__(self, code: str, cause: str, value: str | None, position: int | None) -> None:
         subject = "The graph" if position is None else f"Edge {position}"
@@ -56,6 +70,11 @@ class LineageGraphError(PipewhyError):
 
 @dataclass(frozen=True)
 class Edge:
+    """One edge of a `LineageGraph`. Its `id` is its position in the graph's edges.
+
+    `relation` is `copy`, `transform` or `derived`.
+    """
+
     id: int
     source: str
     target: str
@@ -65,7 +84,7 @@ class Edge:
 
 
 def compact(edges: pl.DataFrame) -> pl.DataFrame:
-    """Text takes 16 bytes a cell even where it is null, which tells at millions of edges."""
+    """Shrink an edge frame. A text cell takes 16 bytes even when null, which adds up."""
     unused = [n for n in ("evidence_id", "transform_id") if edges[n].null_count() == edges.height]
     return edges.with_columns(
         pl.col("relation").cast(pl.Enum(RELATIONS)), *(pl.lit(None).alias(name) for name in unused)
@@ -78,11 +97,24 @@ def frozen(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
 
 
 class LineageGraph:
-    """Validated edges over explicit id sets. An edge's id is its position in `edges`.
+    """A validated, immutable lineage graph. An edge's id is its position in `edges`.
 
-    The graph borrows the edge frame's buffers and neither copies nor reorders them. Edits made
-    through polars cannot reach it, but a caller who built the frame over memory of their own, such
-    as an Arrow buffer, must keep that memory unchanged.
+    The graph shares the edge frame's buffers, and neither copies nor reorders them. Edits made
+    through polars do not affect it. If the frame wraps your own memory, such as an Arrow buffer,
+    keep that memory unchanged.
+
+    Args:
+        edges: `source`, `target` and `relation`, and optionally `evidence_id` and `transform_id`. A
+            `transform` edge needs a `transform_id`.
+        context: Where the graph came from, and its coverage.
+        artifacts: All artifact ids, including both ends of every edge.
+        evidence: All evidence ids that edges may use.
+        transforms: All transform ids that edges may use.
+        containment: `container` and `member` pairs, such as a schema and its tables.
+
+    Raises:
+        LineageGraphError: If an edge uses an unlisted id or an unknown relation, or an id is null
+            or duplicated.
     """
 
     def __init__(
@@ -113,10 +145,10 @@ class LineageGraph:
         *,
         containment: pl.DataFrame | None = None,
     ) -> Self:
-        """A graph from edges whose ends are already positions in the sorted `artifacts`.
+        """Return a graph from edges whose ends are positions in the sorted `artifacts`.
 
-        This skips the costly part of opening a large graph. The evidence and transform sets are
-        the ids that the edges use.
+        This skips the slow part of opening a large graph. The other arguments are as for the
+        constructor. The evidence and transform ids are taken from the edges.
         """
         graph = cls.__new__(cls)
         used = (
@@ -135,50 +167,58 @@ class LineageGraph:
 
     @property
     def context(self) -> LineageContext:
+        """Where the graph came from, and its coverage."""
         return self._context
 
     @property
     def artifacts(self) -> IdArray:
+        """All artifact ids, sorted."""
         return self._artifacts
 
     @property
     def evidence_ids(self) -> IdArray:
+        """All evidence ids, sorted."""
         return self._evidence
 
     @property
     def transform_ids(self) -> IdArray:
+        """All transform ids, sorted."""
         return self._transforms
 
     @property
     def containment(self) -> pl.DataFrame:
-        """`container` and `member`: a relation of its own, never walked as lineage."""
+        """The `container` and `member` pairs. They are never followed as lineage."""
         return self._containment.clone()
 
     @property
     def source_codes(self) -> Codes:
+        """For each edge, the position of its source in `artifacts`. Read-only."""
         return self._sources.view()
 
     @property
     def target_codes(self) -> Codes:
+        """For each edge, the position of its target in `artifacts`. Read-only."""
         return self._targets.view()
 
     @property
     def relations(self) -> pl.Series:
-        """Text or an enum."""
+        """The relation of each edge, as a text or enum column."""
         return self._edges["relation"]
 
     @property
     def edge_count(self) -> int:
+        """The number of edges, counting parallel edges separately."""
         return len(self._sources)
 
     @property
     def edges(self) -> pl.DataFrame:
+        """All edges in their original order, with `source` and `target` as ids."""
         if "source" in self._edges.columns:
             return self._edges.clone()
         return self.edges_at(np.arange(self.edge_count)).drop("edge_id")
 
     def edges_at(self, positions: NDArray[np.integer[Any]]) -> pl.DataFrame:
-        """The edges with these ids, and their `edge_id`."""
+        """Return the edges at these positions as a frame, with an `edge_id` column."""
         return self._edges[positions].with_columns(
             pl.col("relation", "evidence_id", "transform_id").cast(TEXT),
             edge_id=pl.Series(positions, dtype=pl.Int64),
@@ -187,12 +227,13 @@ class LineageGraph:
         )[["edge_id", *EDGE_COLUMNS]]
 
     def edge(self, edge_id: int) -> Edge:
+        """Return the edge with this id. Raises `PipewhyError` if there is none."""
         if not 0 <= edge_id < self.edge_count:
             raise PipewhyError("unknown_edge", f"The graph has no edge {edge_id}.")
         return Edge(*self.edges_at(np.array([edge_id])).row(0))
 
     def pair_count(self) -> int:
-        """The number of distinct source and target pairs."""
+        """Return the number of distinct (source, target) pairs."""
         pairs = self._sources.astype(np.int64) * len(self._artifacts) + self._targets
         return pl.Series(pairs).n_unique()
 
@@ -254,7 +295,7 @@ def _check_relations(edges: pl.DataFrame) -> None:
 
 
 def _refuse(values: pl.Series, offending: pl.Series, code: str, cause: str) -> None:
-    """Raise for the least offending value, which is the same however the edges are ordered."""
+    """Raise for the smallest offending value, so that the error does not depend on edge order."""
     if offending.any():
         positions = offending.arg_true()
         found = pl.DataFrame({"value": values.gather(positions), "position": positions})

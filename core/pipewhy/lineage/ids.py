@@ -13,6 +13,8 @@ from pipewhy.errors import PipewhyError, did_you_mean
 
 
 class UnknownArtifactError(PipewhyError):
+    """No artifact has the name `artifact_id`. `suggestions` lists similar names."""
+
     def __init__(self, artifact_id: str, suggestions: Sequence[str]) -> None:
         super().__init__(
             "unknown_artifact", f"No artifact is called {artifact_id!r}{did_you_mean(suggestions)}"
@@ -22,9 +24,10 @@ class UnknownArtifactError(PipewhyError):
 
 
 class IdArray(Sequence[str]):
-    """Unique ids sorted by code point. Nothing can write to it; it equals a list of the same ids.
+    """An immutable sequence of unique ids, sorted by code point and stored as one column.
 
-    An id's position is its *code*, which is what the graph's arrays hold.
+    It takes a series that is already sorted and unique, and compares equal to a list of the same
+    ids. An id's position is called its *code*, and the graph's arrays hold codes.
     """
 
     def __init__(self, sorted_unique_ids: pl.Series) -> None:
@@ -60,30 +63,34 @@ class IdArray(Sequence[str]):
         return f"IdArray({self[:10]}{', ...' if len(self) > 10 else ''})"
 
     def to_list(self) -> list[str]:
+        """Return the ids as a Python list."""
         return self._ids.to_list()
 
     def to_series(self) -> pl.Series:
+        """Return the ids as a polars series named `id`."""
         return self._ids.clone()
 
     def code(self, value: str) -> int:
-        """The position of an id. An unknown one is an error that suggests near matches."""
+        """Return the position of an id. Raises `UnknownArtifactError` if it is not present."""
         position = self._find(value)
         if position is None:
             raise UnknownArtifactError(value, near_matches(value, self._ids))
         return position
 
     def encode(self, values: pl.Series) -> pl.Series:
-        """The code of each value, or null where it is not in the set."""
+        """Return the position of each value, or null where it is not present."""
         return positions_in(self._ids, values)
 
     def codes_of(self, values: pl.Series) -> NDArray[np.uint32]:
-        """The codes of those values that are in the set."""
+        """Return the positions of the values that are present, skipping the others."""
         return self.encode(values).drop_nulls().to_numpy()
 
     def where(self, mask: NDArray[np.bool_]) -> "IdArray":
+        """Return the ids for which the boolean `mask` is true, as a new `IdArray`."""
         return IdArray(self._ids.filter(pl.Series(mask)))
 
     def decode(self, codes: NDArray[np.integer[Any]] | pl.Series) -> pl.Series:
+        """Return the ids at these positions, as a series."""
         return self._ids.gather(codes)
 
     def _find(self, value: str) -> int | None:
@@ -97,13 +104,13 @@ def position_in(ordered: pl.Series, value: str) -> int | None:
 
 
 def positions_in(ordered: pl.Series, values: pl.Series) -> pl.Series:
-    """Where each value is in a sorted column without repeats, or null."""
+    """The position of each value in a sorted column of unique values, or null."""
     values = values.cast(pl.String)
     if len(values) == len(ordered) and values.equals(ordered):
         return pl.int_range(len(ordered), dtype=pl.UInt32, eager=True)
     if values.null_count() == len(values) or ordered.is_empty():
         return pl.Series(dtype=pl.UInt32).clear(len(values))
-    # Bisection is quicker than a table of hashes, unless it jumps about in memory.
+    # Binary search beats a hash join when the values are few or sorted.
     if len(values) < len(ordered) // 8 + 1000 or values.is_sorted():
         found = ordered.search_sorted(values).clip(0, len(ordered) - 1)
         return pl.select(pl.when(ordered.gather(found) == values).then(found)).to_series()
@@ -112,8 +119,10 @@ def positions_in(ordered: pl.Series, values: pl.Series) -> pl.Series:
 
 
 def looked_up(rows: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
-    """For each id its row, or nulls. `rows` is sorted by the ids in its first column, which is
-    left out. This is a left join at a fraction of the time and memory."""
+    """For each id, its row of `rows` or nulls: a left join in much less time and memory.
+
+    `rows` must be sorted by the ids in its first column, which is dropped from the result.
+    """
     own, rest = rows.to_series(), rows.drop(rows.columns[0])
     if len(own) == len(ids) and own.equals(ids):
         return rest
@@ -134,7 +143,10 @@ def text_series(ids: Iterable[str] | pl.Series) -> pl.Series:
 
 
 def near_matches(word: str, known: pl.Series, most: int = 3) -> list[str]:
-    """The known names most like `word`, or whose end is. Fast enough for a million names."""
+    """The known names most similar to `word`, in full or in their last dotted parts.
+
+    Fast enough for a million names.
+    """
     folded = word.lower()[:200]
     pieces = list({folded[start : start + 2] for start in range(max(1, len(folded) - 1))})
     name = pl.col("name")

@@ -1,4 +1,4 @@
-"""Flat adjacency arrays over a graph, and the walks that use them."""
+"""Adjacency arrays over a lineage graph, and the traversals that use them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -35,19 +35,19 @@ class Adjacency:
         return slice(self.offsets[code], self.offsets[code + 1])
 
     def search(self, start: int) -> tuple[Codes, Codes]:
-        """Breadth first: the codes in the order met, and the code that each was met from."""
+        """Breadth-first search: the codes in visiting order, and each code's predecessor."""
         from scipy.sparse.csgraph import breadth_first_order
 
         return breadth_first_order(self._matrix, start)
 
     def met_from(self, start: int) -> Codes:
-        """The start and all that it reaches, in no particular order."""
+        """The codes of the start and of everything reachable from it, in any order."""
         from scipy.sparse.csgraph import breadth_first_order
 
         return breadth_first_order(self._sorted_matrix, start, return_predecessors=False)
 
     def reached_from(self, starts: NDArray[np.integer[Any]]) -> Mask:
-        """Which artifacts lie one edge or more from any of the starts."""
+        """A mask of the artifacts that are at least one edge away from any of the starts."""
         count = len(self.offsets) - 1
         reached = np.zeros(count + 1, np.bool_)
         if len(starts):
@@ -65,7 +65,7 @@ class Adjacency:
     def strong_components(self) -> Codes:
         from scipy.sparse.csgraph import connected_components
 
-        # scipy's search for components does not end on a row that repeats a neighbour.
+        # scipy's `connected_components` never returns if a row lists a neighbour twice.
         matrix = self._matrix.copy()
         matrix.sum_duplicates()
         return connected_components(matrix, connection="strong")[1]
@@ -76,7 +76,7 @@ class Adjacency:
 
     @cached_property
     def _sorted_matrix(self) -> "csr_array[np.float64]":
-        """Neighbours in order are read in order, which halves a walk below a hub."""
+        """Sorted neighbours are read sequentially, which halves the time of a walk below a hub."""
         matrix = self._matrix.copy()
         matrix.sort_indices()
         return _matrix(self.offsets, matrix.indices)
@@ -92,7 +92,10 @@ def _matrix(offsets: Codes, neighbours: Codes) -> "csr_array[np.float64]":
 
 
 class LineageIndex:
-    """Forward and reverse adjacency, each built when it is first asked for."""
+    """Takes a `LineageGraph`, and indexes it for traversal. Build it once and reuse it.
+
+    The forward and reverse adjacency arrays are each built on first use.
+    """
 
     def __init__(self, graph: LineageGraph) -> None:
         self._graph = graph
@@ -100,18 +103,21 @@ class LineageIndex:
 
     @property
     def graph(self) -> LineageGraph:
+        """The graph that is indexed."""
         return self._graph
 
     @property
     def forward(self) -> Adjacency:
+        """The adjacency from each artifact to those directly downstream."""
         return self.adjacency("forward")
 
     @property
     def reverse(self) -> Adjacency:
+        """The adjacency from each artifact to those directly upstream."""
         return self.adjacency("reverse")
 
     def below(self, starts: NDArray[np.integer[Any]]) -> Mask:
-        """`forward.reached_from`, which for no starts builds nothing."""
+        """Return a mask of the artifacts downstream of `starts`, which are artifact codes."""
         if not len(starts):
             return np.zeros(len(self._graph.artifacts), np.bool_)
         return self.forward.reached_from(starts)
@@ -119,16 +125,17 @@ class LineageIndex:
     def adjacency(
         self, direction: Direction, relations: Collection[str] | None = None
     ) -> Adjacency:
+        """Return the `forward` or `reverse` adjacency over `relations`, by default over all."""
         if direction not in ("forward", "reverse"):
             raise PipewhyError(
-                "invalid_direction", f"A direction is forward or reverse, not {direction!r}."
+                "invalid_direction", f"A direction must be forward or reverse, not {direction!r}."
             )
         chosen = [relations] if isinstance(relations, str) else relations
         walked = frozenset(RELATIONS if chosen is None else chosen)
         if unknown := walked.difference(RELATIONS):
             raise PipewhyError(
                 "unknown_relation",
-                f"A relation is copy, transform or derived, not {min(unknown)!r}.",
+                f"A relation must be copy, transform or derived, not {min(unknown)!r}.",
             )
         if (direction, walked) not in self._built:
             self._built[direction, walked] = self._build(direction, walked)
@@ -136,7 +143,7 @@ class LineageIndex:
 
     @property
     def components(self) -> Codes:
-        """A label for each artifact, shared exactly by those that lie on one cycle."""
+        """For each artifact, the number of its strongly connected component."""
         return self._components.view()
 
     @cached_property

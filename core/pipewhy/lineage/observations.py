@@ -1,4 +1,4 @@
-"""What was read at a checkpoint, and the evidence behind it (contract C2)."""
+"""What was read of each artifact at a checkpoint, and the evidence that links two reads."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +23,7 @@ OBSERVATION_COLUMNS: dict[str, pl.DataType] = {
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One artifact's content at one checkpoint."""
+    """Identifies one artifact's content at one checkpoint, by its fingerprint and `scheme`."""
 
     checkpoint_id: str
     artifact_id: str
@@ -33,10 +33,10 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Who says that `target` was made from `source`, and how they know.
+    """A statement by `producer` that the snapshot `target` was made from the snapshot `source`.
 
-    It speaks for the edges that name its `evidence_id`, and for the edge `edge_id`. Evidence for
-    an observation alone has only a `target`.
+    `method` says how the producer knows. It applies to the edges that name its `evidence_id`, and
+    to the edge `edge_id`. Evidence for a single observation has only a `target`.
     """
 
     evidence_id: str
@@ -49,11 +49,11 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Observations(OwnsFrames):
-    """At most one row for each artifact at one checkpoint, sorted by artifact.
+    """What was read at one checkpoint: at most one row for each artifact, sorted by artifact.
 
-    `rows` needs `artifact` and `status`, and a `fingerprint` wherever the status is `read`. The
-    rest of `OBSERVATION_COLUMNS` is optional, a null `clock` is an unknown one, and further
-    columns are kept.
+    `rows` needs `artifact` and `status` (`read`, `absent`, `failed` or `not_read`), and a
+    `fingerprint` wherever the status is `read`. `scheme`, `observed_at`, `clock` and `evidence_id`
+    are optional, and a null `clock` is unknown. Other columns are kept.
     """
 
     checkpoint_id: str
@@ -82,17 +82,17 @@ class Observations(OwnsFrames):
         object.__setattr__(self, "rows", rows)
 
     def of(self, artifact_id: str) -> dict[str, Any] | None:
-        """The artifact's row, or None if it was not observed."""
+        """Return the artifact's row, or None if it was not observed."""
         rows = self.rows
         position = position_in(rows["artifact"], artifact_id)
         return None if position is None else rows.row(position, named=True)
 
     def columns_of(self, artifact_id: str) -> list[str]:
-        """The names of the columns that a capture read."""
+        """Return the artifact's column names, or `[]` unless a capture read them."""
         return [each["name"] for each in (self.of(artifact_id) or {}).get("columns") or ()]
 
     def snapshot(self, artifact_id: str) -> Snapshot | None:
-        """The artifact's content, or None unless it was read."""
+        """Return the artifact's `Snapshot`, or None if it was not read."""
         row = self.of(artifact_id)
         if row is None or row["status"] != "read":
             return None

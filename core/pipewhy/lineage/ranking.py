@@ -1,4 +1,4 @@
-"""Which candidates changed first, where their windows can tell. A tie stays a tie."""
+"""Ranks candidates by when they changed. Overlapping or equal windows are never put in order."""
 
 from dataclasses import dataclass
 
@@ -13,23 +13,28 @@ from pipewhy.lineage.ids import IdArray, looked_up
 
 @dataclass(frozen=True)
 class ClockDomain:
-    """`earliest` holds the candidates on this clock that nothing precedes."""
+    """The ranking on one `clock`. `earliest` has the candidates that no other precedes."""
 
     clock: str
     earliest: IdArray
 
     @property
     def resolved(self) -> bool:
+        """Whether exactly one candidate on this clock can be the earliest."""
         return len(self.earliest) == 1
 
 
 @dataclass(frozen=True)
 class Ranking(OwnsFrames):
-    """Every candidate, by clock and then by window, with the unranked last.
+    """The result of `rank_earliest`.
 
-    `rows` has the window's columns, `earliest`, the range from `best_rank` to `worst_rank`, and
-    `timing`: `distinct`, `tied`, `overlapping`, or for the unranked `unknown_clock` or
-    `no_window`. Rows with equal windows are listed by id, which says nothing about their order.
+    Attributes:
+        rows: Every candidate, by clock and then by window, with the unranked last. It has the
+            window's columns, `earliest`, `best_rank`, `worst_rank` and `timing`: `distinct`,
+            `tied`, `overlapping`, `unknown_clock` or `no_window`. Rows with equal windows are
+            sorted by id, which says nothing about which changed first.
+        domains: The earliest candidates on each clock.
+        unranked: The candidates without a window or without a known clock.
     """
 
     divergence: Divergence
@@ -44,7 +49,10 @@ class Ranking(OwnsFrames):
 
 
 def rank_earliest(divergence: Divergence, windows: ObservationWindows) -> Ranking:
-    """A precedes B only if both are on one clock and `A.until <= B.after`."""
+    """Order the candidates of `divergence` by their `windows`, and return a `Ranking`.
+
+    A precedes B only if both are on the same clock and `A.until <= B.after`.
+    """
     if not windows.belong_to(divergence):
         raise PipewhyError("invalid_window", "The windows were bound to another divergence.")
     rows = divergence.candidates["id", "status"]
@@ -80,7 +88,7 @@ def _rank_domain(rows: pl.DataFrame) -> pl.DataFrame:
         (rows if order.is_sorted() else rows[order])
         .with_columns(
             best_rank=until.sort().search_sorted(after, side="right").cast(pl.Int64) + 1,
-            # All that start before this window ends could be ahead of it, and it is one of them.
+            # Every window that starts before this one ends, itself included, could come first.
             worst_rank=after.search_sorted(until, side="left").cast(pl.Int64),
         )
         .with_columns(

@@ -1,4 +1,4 @@
-"""What is declared downstream or upstream of one artifact."""
+"""Finds all artifacts downstream or upstream of one artifact."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,7 +12,10 @@ from pipewhy.lineage.index import Direction, LineageIndex
 
 @dataclass(frozen=True)
 class Reachability:
-    """Unless `coverage` is complete, the true set may be larger than `ids`."""
+    """The result of `reachable`: the sorted `ids` that `start` reaches in `direction`.
+
+    `coverage` and `failures` are the graph's. Unless it is complete, `ids` may be missing some.
+    """
 
     start: str
     direction: Direction
@@ -29,9 +32,14 @@ def reachable(
     relations: Collection[str] | None = None,
     include_self: bool = False,
 ) -> Reachability:
-    """The unique, sorted ids downstream, or with `direction="reverse"` the ancestors.
+    """Return a `Reachability` with the artifacts downstream or upstream of one artifact.
 
-    The start is among them only with `include_self`, also when it lies on a cycle.
+    Args:
+        index: The graph's index.
+        artifact_id: Where to start. An unknown id raises `UnknownArtifactError`.
+        direction: `forward` for downstream, `reverse` for upstream.
+        relations: The relations to follow. Defaults to all.
+        include_self: Include the start. Otherwise it is left out, even if it is on a cycle.
     """
     artifacts, context = index.graph.artifacts, index.graph.context
     start = artifacts.code(artifact_id)

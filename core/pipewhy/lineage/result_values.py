@@ -1,4 +1,7 @@
-"""The closed sets of words that results use. `tests/fixtures/lineage_schema_v1.json` pins them."""
+"""The status and uncertainty values that results can hold.
+
+`tests/fixtures/lineage_schema_v1.json` pins them.
+"""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -10,7 +13,7 @@ from pipewhy.lineage.graph import Coverage
 from pipewhy.lineage.incidents.registry import AssignmentOutcome
 from pipewhy.lineage.observations import READ_STATUSES
 
-#: Each family answers a question of its own, and no word of one implies a word of another.
+#: The families are independent: a status in one never implies a status in another.
 STATUS_FAMILIES: Mapping[str, tuple[str, ...]] = MappingProxyType(
     {
         "read": READ_STATUSES,

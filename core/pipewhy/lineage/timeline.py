@@ -30,17 +30,19 @@ OBSERVED_COLUMNS: Columns = {
     "failed": pl.Int64(),
     "observed_at": INSTANT,
 }
-#: Fields of a record: its store forgets old checkpoints, and it is the store's current one.
+#: Flags in a record: its parent may have been expired by the table format or store that it came
+#: from, and it is that store's current checkpoint.
 MAY_EXPIRE, CURRENT = "pipewhy:parent_may_expire", "pipewhy:current"
 
 _INVALID = object()
 
 
 class Timeline(OwnsFrames):
-    """`rows` has `CHECKPOINT_COLUMNS` and `OBSERVED_COLUMNS`, and a `time` to show.
+    """All checkpoints. `rows` has `CHECKPOINT_COLUMNS`, `OBSERVED_COLUMNS` and a display `time`.
 
-    A checkpoint that only observations name has no `record`. No parent is inferred for it.
-    Where a store has forgotten a parent, that is the `expired_parent`, and the path starts there.
+    A checkpoint that appears only in observations has no `record` and no parent. If a parent has
+    expired, as old Iceberg snapshots do, it moves to `expired_parent` and the checkpoint becomes a
+    root.
     """
 
     def __init__(self, records: pl.DataFrame, observed: pl.DataFrame | None = None) -> None:
@@ -97,7 +99,7 @@ class Timeline(OwnsFrames):
         names = listed(leaves["checkpoint_id"].to_list())
         raise PipewhyError(
             "ambiguous_checkpoint",
-            f"No time tells which of {names} is the newest checkpoint: choose with {option}.",
+            f"No timestamp shows which of {names} is the newest checkpoint: choose with {option}.",
         )
 
     def path(self, leaf: str | None = None) -> list[str]:
@@ -114,7 +116,7 @@ class Timeline(OwnsFrames):
         return None
 
     def between(self, before: str | None = None, after: str | None = None) -> list[str]:
-        """The path from `before`, by default its parent, to `after`, by default the newest."""
+        """The path from `before` to `after`. These default to `after`'s parent and the newest."""
         after = self.newest() if after is None else after
         if before is None:
             return [self._default_before(after), after]
@@ -134,12 +136,12 @@ class Timeline(OwnsFrames):
         )
 
     def common_ancestor(self, first: str, second: str) -> str | None:
-        """The latest one, which may be either of the two."""
+        """The latest common ancestor, which may be one of the two checkpoints itself."""
         ancestors = set(self.path(first))
         return next((step for step in reversed(self.path(second)) if step in ancestors), None)
 
     def child(self, checkpoint_id: str, towards: str | None = None) -> str | None:
-        """The next step on the way to `towards`, or else the latest child."""
+        """The child that leads to `towards`, or else the latest child."""
         path = self.ancestry(towards, len(self)) if towards else []
         if checkpoint_id in path[:-1]:
             return path[path.index(checkpoint_id) + 1]
@@ -147,7 +149,7 @@ class Timeline(OwnsFrames):
         return next(iter(children["checkpoint_id"].tail(1)), None)
 
     def ancestry(self, checkpoint_id: str, most: int) -> list[str]:
-        """The last steps up to a checkpoint, as far back as the links are sound."""
+        """Up to `most` checkpoints that end at this one, oldest first. Stops at a broken link."""
         steps = {checkpoint_id: None}
         with suppress(PipewhyError):
             parent = self.links.parent(checkpoint_id)

@@ -1,4 +1,4 @@
-"""The SQLite file that says what a workspace holds. Its transactions make every write atomic."""
+"""The SQLite catalogue: its schema, and the transactions that make every write atomic."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -94,7 +94,7 @@ CREATE TABLE incident_events (
 
 @contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    """One consistent view. It creates nothing."""
+    """A read transaction with a consistent view. It never creates the workspace."""
     if not (folder / FILE).is_file():
         raise _no_workspace(folder)
     # Not `mode=ro`, which could not roll back what a killed writer left behind.
@@ -106,7 +106,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[sqlite3.Connection]:
-    """All or nothing, and one writer at a time. The first write creates the workspace."""
+    """A write transaction, of which only one runs at a time. The first creates the workspace."""
     with _transaction(folder, "rwc", "BEGIN IMMEDIATE") as database:
         if not _version(folder, database):
             for statement in _TABLES.split(";"):
@@ -134,7 +134,7 @@ def _transaction(folder: Path, mode: str, begin: str) -> Iterator[sqlite3.Connec
             yield database
             database.execute("COMMIT")
     except (sqlite3.DatabaseError, OSError) as error:
-        verb = "written, and is as it was" if mode == "rwc" else "read"
+        verb = "written, and was left unchanged" if mode == "rwc" else "read"
         raise PipewhyError(
             "workspace_error", f"The workspace {folder} cannot be {verb}: {first_line(error)}."
         ) from None
@@ -142,7 +142,7 @@ def _transaction(folder: Path, mode: str, begin: str) -> Iterator[sqlite3.Connec
 
 def create_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    # A workspace may hold data values. A folder with other things in it is not ours to hide.
+    # A workspace may hold data values, so hide it from git, unless the folder has other files.
     if not any(folder.iterdir()):
         (folder / ".gitignore").write_text("*\n")
 

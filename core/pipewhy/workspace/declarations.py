@@ -1,4 +1,4 @@
-"""Stored lineage, and which of it holds at each checkpoint."""
+"""Stores declared lineage, and works out which declarations apply at each checkpoint."""
 
 import json
 import sqlite3
@@ -45,7 +45,7 @@ def imported(database: sqlite3.Connection, since: int = 0) -> DeclarationIds:
 
 
 def lineage_at(database: sqlite3.Connection, checkpoint_id: str | None) -> DeclarationIds:
-    """The lineage as it stood then. Later imports only add origins that it did not have."""
+    """The lineage at a checkpoint. Later imports only add origins that it did not have."""
     query = """SELECT origin, id FROM checkpoint_declarations JOIN declarations ON id = declaration
                WHERE checkpoint_id = ?"""
     return imported(database) | dict(database.execute(query, [checkpoint_id]).fetchall())

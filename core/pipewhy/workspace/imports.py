@@ -1,4 +1,4 @@
-"""Adds exports to a workspace. What it has already is skipped, and never overwritten."""
+"""Adds exports to a workspace. Anything already stored is skipped, and never overwritten."""
 
 import sqlite3
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from pipewhy.workspace.objects import Objects
 
 @dataclass(frozen=True)
 class Imported:
-    """How much of each was new. A changed graph counts with all its artifacts and edges."""
+    """How many of each were new. A changed graph counts all its artifacts and edges."""
 
     artifacts: int
     edges: int

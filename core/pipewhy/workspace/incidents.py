@@ -1,4 +1,4 @@
-"""The stored registry, and beside it who did what about each incident, and when."""
+"""Stores incidents: the registry of ids, and a log of assignments, resolutions and notes."""
 
 import getpass
 import os
@@ -31,7 +31,7 @@ _EVENT_COLUMNS: Columns = {
 
 @dataclass(frozen=True)
 class Event:
-    """`text` is the owner of an assignment, and else a note."""
+    """One action on an incident. `text` is the new owner for `assigned`, and otherwise a note."""
 
     incident: str
     at: datetime
@@ -42,6 +42,8 @@ class Event:
 
 @dataclass(frozen=True)
 class TrackedIncident(Incident):
+    """An incident with the log of actions on it, which gives its `owner` and `state`."""
+
     events: tuple[Event, ...] = ()
 
     @property
@@ -61,16 +63,18 @@ class TrackedIncident(Incident):
 
 
 class Incidents:
+    """The incidents of one workspace."""
+
     def __init__(self, workspace: Path) -> None:
         self._folder = workspace
 
     def all(self) -> list[TrackedIncident]:
-        """Oldest first. The registry is replayed, so damage is an error and never a wrong id."""
+        """Return all incidents, oldest first. A damaged registry raises `RegistryError`."""
         with catalogue.reading(self._folder) as database:
             return tracked_in(database)
 
     def get(self, name: str) -> TrackedIncident:
-        """`INC-7`, `inc7` and `7` all name one incident."""
+        """Return one incident by name, such as `INC-7`, `inc7` or `7`."""
         return _find(self.all(), name)
 
     def register(
@@ -80,7 +84,11 @@ class Incidents:
         who: str | None = None,
         at: datetime | None = None,
     ) -> tuple[Assignment, ...]:
-        """A recurrence reopens a resolved incident. A repeat changes nothing."""
+        """Assign observations to incidents, and return the assignments.
+
+        A recurrence reopens a resolved incident, and a repeat changes nothing. `who` and `at` are
+        logged, and default to the current user and time.
+        """
         with catalogue.writing(self._folder) as database:
             known = _registry(database)
             resolved = {each.id for each in _tracked(database, known) if each.state == "resolved"}
@@ -117,7 +125,10 @@ class Incidents:
         who: str | None = None,
         at: datetime | None = None,
     ) -> TrackedIncident:
-        """Assign to `text` (to nobody if it is empty), resolve, reopen or add a note."""
+        """Log an action on the incident `name`, and return the updated incident.
+
+        For `assigned`, `text` is the owner, or empty for nobody. Otherwise it is a note.
+        """
         text = (text or "").strip() or None
         if action == "noted" and text is None:
             raise PipewhyError("empty_note", "A note needs some text.")

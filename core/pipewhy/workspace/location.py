@@ -1,4 +1,4 @@
-"""Which folder is the workspace."""
+"""Finds the workspace folder."""
 
 import os
 from pathlib import Path
@@ -10,10 +10,10 @@ VARIABLE = "PIPEWHY_WORKSPACE"
 
 
 def find_workspace(given: str | os.PathLike[str] | None = None) -> Path:
-    """The given folder, else `PIPEWHY_WORKSPACE`, else the nearest `.pipewhy` upward.
+    """Return the workspace folder: `given`, else `PIPEWHY_WORKSPACE`, else the nearest `.pipewhy`.
 
-    With none of these it is `.pipewhy` in the dbt project or else here, which the first write
-    creates.
+    The search goes upward from the working directory. If it finds none, the result is `.pipewhy` in
+    the surrounding dbt project or in the working directory, which the first write creates.
     """
     if named := given or os.environ.get(VARIABLE):
         folder = Path(named).expanduser()

@@ -1,4 +1,4 @@
-"""Frames as Parquet files that are named after their bytes, so that each is stored once."""
+"""Stores frames as Parquet files named by their content hash, so that each is stored once."""
 
 import hashlib
 import io
@@ -14,7 +14,7 @@ from pipewhy.lineage.frames import compact_constants
 
 
 def sync(path: Path) -> None:
-    """Put a file's bytes, or a folder's names, on the disk before the catalogue points at them."""
+    """Flush a file or a folder listing to disk, before the catalogue refers to it."""
     if os.name == "nt" and path.is_dir():
         return
     descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
@@ -34,7 +34,7 @@ class Objects:
         data = buffer.getvalue()
         name = _name(data)
         path = self.path(name)
-        # Writing again also mends an object that was damaged.
+        # Rewriting also repairs a damaged object.
         if not path.is_file() or path.read_bytes() != data:
             self.folder.mkdir(parents=True, exist_ok=True)
             draft = self.folder / f".{uuid.uuid4().hex}.draft"

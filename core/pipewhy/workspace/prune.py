@@ -1,4 +1,4 @@
-"""Removes old observations and rows. Every checkpoint's record stays, so every path resolves."""
+"""Removes old observations and retained rows. Checkpoint records stay, so paths still resolve."""
 
 import sqlite3
 import time
@@ -17,14 +17,15 @@ from pipewhy.workspace.incidents import tracked_in
 from pipewhy.workspace.verify import object_users
 from pipewhy.workspace.workspace import Workspace
 
-#: A capture writes its rows before it commits, so a recent file that nothing names may be its.
+#: A capture writes retained rows before it commits, so a recent unreferenced file may still be
+#: needed.
 _GRACE_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
 class Pruned:
     dry_run: bool
-    #: The checkpoints that lose all but their record, and those that lose only retained rows.
+    #: The checkpoints that keep only their record, and those that lose only their retained rows.
     checkpoints: tuple[str, ...]
     rows: tuple[str, ...]
     kept_for_incidents: tuple[str, ...]
@@ -66,7 +67,7 @@ def prune(workspace: Workspace, policy: Retention, *, dry_run: bool = False) -> 
                 raise _DryRun
     except _DryRun:
         return result
-    # Only now that the catalogue has let go of them, and again under the lock.
+    # Delete files only after the catalogue has committed, and check again under the lock.
     with catalogue.writing(workspace.folder) as database:
         for path in _unneeded(database, workspace, named_before, last_write):
             path.unlink(missing_ok=True)
@@ -164,7 +165,7 @@ def _unneeded(
     last_write: float,
     without_rows: Collection[str] = (),
 ) -> list[Path]:
-    """Also what a killed capture left behind."""
+    """The files that nothing refers to, including any that a killed capture left behind."""
     needed = {workspace.objects.path(name) for name, _ in object_users(database)}
     needed |= _retained_files(database, workspace, without_rows)
     objects = [

@@ -1,4 +1,4 @@
-"""Between the catalogue's tables and frames."""
+"""Reads and writes the catalogue's SQLite tables as polars frames."""
 
 import sqlite3
 
@@ -16,7 +16,7 @@ def select(database: sqlite3.Connection, table: str, columns: Columns) -> pl.Dat
 
 
 def insert(database: sqlite3.Connection, table: str, frame: pl.DataFrame) -> None:
-    """A row replaces one with the same key."""
+    """Insert the frame's rows, replacing any with the same primary key."""
     names, marks = ", ".join(frame.columns), ", ".join("?" * frame.width)
     database.executemany(
         f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks})",

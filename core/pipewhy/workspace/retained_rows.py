@@ -1,4 +1,4 @@
-"""The very rows that were fingerprinted, each content once."""
+"""Stores the rows that `--retain` keeps. Identical contents share one file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ _PART_BYTES = 64_000_000
 
 
 class Draft:
-    """Takes one table's batches, and spills them in parts so that it need not fit in memory."""
+    """Collects one table's batches on disk, so that the table need not fit in memory."""
 
     def __init__(self, folder: Path, schema: pl.Schema) -> None:
         self._folder, self._schema = folder, schema
@@ -29,7 +29,7 @@ class Draft:
             self._spill()
 
     def keep(self, fingerprint: str) -> str:
-        """Store the rows, and give their name. Types are part of it, as checks depend on them."""
+        """Store the rows and return their name, a hash of the fingerprint and the column types."""
         self._spill()
         types = sorted(f"{name}\0{dtype}" for name, dtype in self._schema.items())
         name, whole = digest([fingerprint, *types])[:16].hex(), self._parts[0]
@@ -40,7 +40,7 @@ class Draft:
                     whole
                 )
             sync(whole)
-            # Replacing an equal content also mends a file that was altered.
+            # Overwriting an existing file also repairs one that was altered.
             whole.replace(self._folder.parent / f"{name}.parquet")
             sync(self._folder.parent)
         return name
@@ -66,7 +66,7 @@ class Retained:
             yield Draft(Path(folder), schema)
 
     def get(self, name: str) -> pl.DataFrame | None:
-        """Unverified rows, or None if the file is gone. A file that is not Parquet has none."""
+        """The stored rows, unverified. None if the file is gone, and empty if it is unreadable."""
         path = self.path(name)
         if not path.is_file():
             return None

@@ -1,4 +1,4 @@
-"""Checks everything that is stored, and says what damage costs."""
+"""Checks everything in a workspace for damage, and reports which checkpoints are affected."""
 
 import json
 import sqlite3
@@ -27,7 +27,8 @@ class Verification:
     objects: int
     retained: int
     damaged: tuple[Damage, ...]
-    #: The checkpoints that can still be compared. Lost profiles or rows cost only `why` or `rows`.
+    #: The checkpoints that can still be compared. Lost profiles or rows affect only `why` or
+    #: `rows`.
     usable: tuple[str, ...]
 
 

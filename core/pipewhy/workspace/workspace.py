@@ -21,7 +21,11 @@ from pipewhy.workspace.retained_rows import Retained
 
 
 class Workspace:
-    """Holds no connection open, so threads and processes may share the folder."""
+    """The checkpoints, lineage and incidents stored in `folder`, which the first write creates.
+
+    It keeps no connection open, so threads and processes may share the folder. Reading a workspace
+    that does not exist raises `PipewhyError`.
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
@@ -32,17 +36,21 @@ class Workspace:
         self._declarations: dict[int, Declaration] = {}
 
     def exists(self) -> bool:
+        """Return whether anything has been written to this workspace yet."""
         return catalogue.exists(self.folder)
 
     def checkpoints(self) -> pl.DataFrame:
+        """Return one row for each checkpoint record, with its id, parent and time."""
         with catalogue.reading(self.folder) as database:
             return queries.select(database, "checkpoints", CHECKPOINT_COLUMNS)
 
     def observed(self) -> pl.DataFrame:
+        """Return each observed checkpoint's time, and its counts of read and failed tables."""
         with catalogue.reading(self.folder) as database:
             return queries.select(database, "observations", OBSERVED_COLUMNS)
 
     def observations_at(self, checkpoint_id: str) -> pl.DataFrame:
+        """Return a checkpoint's observations, one row for each artifact. Empty if it has none."""
         with catalogue.reading(self.folder) as database:
             query = "SELECT object FROM observations WHERE checkpoint_id = ?"
             stored = database.execute(query, [checkpoint_id]).fetchone()
@@ -51,7 +59,7 @@ class Workspace:
         return rows_of(checkpoint_id, self._object(stored[0]))
 
     def declarations_at(self, checkpoint_id: str | None) -> list[Declaration]:
-        """The lineage as it stood at a checkpoint, or with None as it stands now."""
+        """Return the lineage that applied at a checkpoint, or for None the current lineage."""
         with catalogue.reading(self.folder) as database:
             if checkpoint_id is None:
                 current = declarations.lineage_after(database, queries.last_capture(database))
@@ -60,6 +68,7 @@ class Workspace:
             return self._load(database, current)
 
     def imported(self) -> list[Declaration]:
+        """Return every imported declaration, oldest first, including replaced ones."""
         with catalogue.reading(self.folder) as database:
             found = database.execute(
                 "SELECT declaration FROM imports GROUP BY 1 ORDER BY max(number)"
@@ -67,7 +76,7 @@ class Workspace:
             return [declarations.load(database, self.objects, each) for (each,) in found.fetchall()]
 
     def revision(self) -> tuple[int, ...]:
-        """Changes whenever a capture, an import, an acceptance or a pruning lands."""
+        """Return a value that changes with every capture, import, acceptance or pruning."""
         tables = ("checkpoints", "observations", "imports", "acceptances")
         with catalogue.reading(self.folder) as database:
             return tuple(
@@ -75,19 +84,24 @@ class Workspace:
             )
 
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
+        """Return a capture's encoded profiles by table name. Empty for other checkpoints."""
         with catalogue.reading(self.folder) as database:
             query = "SELECT object FROM profiles WHERE checkpoint_id = ?"
             stored = database.execute(query, [checkpoint_id]).fetchone()
         return dict(self._object(stored[0]).iter_rows()) if stored else {}
 
     def acceptances(self) -> pl.DataFrame:
+        """Return the accepted changes: `artifact`, `checkpoint_id`, `at`, `who` and `note`."""
         with catalogue.reading(self.folder) as database:
             return queries.select(database, "acceptances", ACCEPTANCE_COLUMNS)
 
     def accept(
         self, artifact_id: str, checkpoint_id: str, note: str | None = None, who: str | None = None
     ) -> None:
-        """Mark what the artifact has become by this checkpoint as intended."""
+        """Record that the artifact's state at this checkpoint is intended, and not a fault.
+
+        `note` says why. `who` defaults to `PIPEWHY_USER` or the login name.
+        """
         row = (artifact_id, checkpoint_id, datetime.now(UTC), who or current_user(), note)
         with catalogue.writing(self.folder) as database:
             queries.insert(
@@ -95,17 +109,24 @@ class Workspace:
             )
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:
+        """Return the rows that an observation's `retained` names, unverified, or None if gone."""
         return self.retained.get(name)
 
     def add(self, exports: Exports) -> imports.Imported:
-        """Add exports, whole or not at all. Twice is the same as once."""
+        """Import the result of `read_exports`, and return counts of what was new.
+
+        The import succeeds completely or not at all. Importing the same exports again adds nothing.
+        """
         imports.check(exports)
         with catalogue.writing(self.folder) as database:
             portable = replace(exports, declarations=self._portable(exports.declarations))
             return imports.add(database, self.objects, portable)
 
     def check_capture(self, checkpoint_id: str | None, parent: str | None) -> None:
-        """Refuse now what `add_capture` would refuse after all the reading."""
+        """Raise `PipewhyError` if `checkpoint_id` is taken or `parent` does not exist.
+
+        This lets a capture fail before it reads any table.
+        """
         if self.exists():
             with catalogue.reading(self.folder) as database:
                 captures.choose_parent(database, checkpoint_id, parent)
@@ -175,7 +196,7 @@ class Workspace:
         return new.id, new.parent, new.at
 
     def _portable(self, declared: Sequence[Declaration]) -> list[Declaration]:
-        """A file in the project is the same origin wherever the project is checked out."""
+        """Make origins relative to the project, so that they survive moving the project folder."""
         project = f"{self.folder.resolve().parent}{os.sep}"
         return [replace(each, origin=each.origin.replace(project, "")) for each in declared]
 

@@ -42,7 +42,10 @@ class DeltaHistory:
 
     @cached_property
     def _commits(self) -> dict[int, int]:
-        """deltalake's own search by time gives the oldest version for any time before it."""
+        """The time of each version.
+
+        deltalake's own lookup returns the oldest version for any earlier time, so it is not used.
+        """
         present = self._table.version()
         try:
             # It numbers the log's newest commit with the table's version, so they must be the same.

@@ -35,7 +35,7 @@ class IcebergHistory:
             raise NotRead("no snapshot of that time is kept")
         if not past:
             raise NotRead(*(NOT_YET if not log or _is_first(following) else EXPIRED))
-        # Expiry takes a snapshot out of the log too, and only its child shows the gap.
+        # An expired snapshot is removed from the log too, so only its child reveals the gap.
         has_gap = following and following.snapshot_id not in past
         if past[-1] not in kept or (
             has_gap and following and following.parent_snapshot_id not in kept

@@ -1,4 +1,4 @@
-"""What both formats share: a version's rows, and the reasons why one cannot be had."""
+"""Shared by Delta and Iceberg: streaming a version's rows, and why a version may be missing."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,13 +19,13 @@ _GONE = re.compile(r"(?i)not found|no such file|does not exist")
 
 
 def versioned(name: str, load: Callable[[], History]) -> Table:
-    """The table is loaded when it is first read, so that a fault in it costs no other."""
+    """A table that is loaded on first read, so that an error in it does not fail the others."""
     history = cache(load)
     return Table(name, lambda: history().read(), history=history)
 
 
 def streamed(scan: Callable[[], Any], *, is_past: bool) -> Rows:
-    """`scan` gives an Arrow stream. A file that a past version lacks was cleaned away."""
+    """Read the Arrow stream that `scan` returns. A past version with missing files has expired."""
 
     @contextmanager
     def unless_expired() -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Matches manifests with their results, and gives one declaration for each build."""
+"""Matches dbt manifests with their result files, and returns one declaration for each build."""
 
 import re
 from collections import defaultdict
@@ -38,7 +38,7 @@ def artifact_kind(value: Any) -> str | None:
 def declarations(
     documents: Sequence[Document], warnings: list[str], first_given: Path | None
 ) -> list[Declaration]:
-    """Oldest first, so that the newest build of a project is the one that holds."""
+    """The builds, oldest first, so that a project's newest build replaces the others."""
     manifests = [Manifest(each) for each in documents if artifact_kind(each.value) == "manifest"]
     companions: defaultdict[Manifest, list[Document]] = defaultdict(list)
     for document in documents:
@@ -57,7 +57,7 @@ def declarations(
 
 
 def _argument_order_warning(manifests: Sequence[Manifest], first_given: Path | None) -> list[str]:
-    """A reviewer names the main branch first, though it may have been built last."""
+    """Warn if the manifest named first, usually the main branch's, was built last."""
     are_first = [first_given in (each.path, *each.path.parents) for each in manifests]
     if are_first != [False, True] or manifests[0].project != manifests[1].project:
         return []

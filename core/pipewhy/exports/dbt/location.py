@@ -30,7 +30,7 @@ def manifest_of(project: Path) -> Path:
 
 
 def variable(name: str) -> str | None:
-    """dbt 1.11 gave each of its variables a second name."""
+    """One of dbt's environment variables. Since dbt 1.11 each also has a `DBT_ENGINE_` name."""
     return os.environ.get(f"DBT_ENGINE_{name.upper()}") or os.environ.get(f"DBT_{name.upper()}")
 
 
@@ -73,5 +73,5 @@ def rendered(value: Any, path: Path, key: str) -> str | None:
         raise
     except Exception:
         raise ExportError(
-            "invalid_config", path, f"the template in {key} cannot be filled"
+            "invalid_config", path, f"the template in {key} cannot be rendered"
         ) from None

@@ -25,9 +25,9 @@ _UNUSED = ("macros", "docs", "disabled", "child_map", "group_map")
 
 
 def skimmed(path: Path, data: bytes) -> Document | None:
-    """A well-formed manifest, without building the nine tenths of it that are never used.
+    """Parse a well-formed manifest quickly, skipping the nine tenths of it that are never used.
 
-    Anything else is None, and is left to the reader that can name the place of a fault.
+    Returns None for anything else, so that the general JSON reader can report where the error is.
     """
     if not re.search(rb'"dbt_schema_version": *"[^"]*/manifest/v', data[:1000]):
         return None
@@ -88,7 +88,7 @@ class Manifest:
         return pl.DataFrame(rows, schema=ARTIFACT_COLUMNS, orient="row")
 
     def edges(self) -> tuple[pl.DataFrame, LineageContext]:
-        """A dependency that passes through a metric or the like is bridged to what lies beyond."""
+        """The edges and their context. Dependencies through a metric or similar become direct."""
         pairs, failures = [], []
         for target in self.artifacts:
             pending, met = self._parents(target) or [], set()
@@ -148,11 +148,12 @@ class Manifest:
                     yield from ((artifact_id, setting, name) for name in names)
 
     def keys(self) -> list[tuple[str, list[str], str]]:
-        """Columns that are declared unique. Whether they are is for the rows to show."""
+        """The column sets that are declared unique. The data may not agree."""
         keys = [
             (artifact_id, _columns(node.setting("unique_key")), "unique_key")
             for artifact_id, node in self.artifacts.items()
-            # A snapshot's key is its source's, and it keeps many rows for each.
+            # A snapshot's `unique_key` is its source's key, and the snapshot has many rows for
+            # each.
             if node.resource_type == "model"
         ]
         for node in self.nodes.values():
@@ -171,7 +172,7 @@ class Manifest:
         return sorted(key for key in keys if key[1])
 
     def subject_of(self, test: Node) -> str | None:
-        """The artifact that a test is about, if it is about one."""
+        """The artifact that a dbt test checks, or None if there is no single one."""
         if test.resource_type != "test":
             return None
         parents = test.parents

@@ -1,4 +1,4 @@
-"""One resource of a manifest, in the terms that all schema versions share."""
+"""One resource of a dbt manifest, with the fields that all schema versions share."""
 
 import hashlib
 import re
@@ -27,7 +27,7 @@ class _Config(msgspec.Struct, gc=False):
 
 
 class Node(msgspec.Struct, gc=False):
-    """Only what shapes the graph is typed strictly. The rest differs from adapter to adapter."""
+    """Only the fields that define the graph are strictly typed. The others vary by adapter."""
 
     resource_type: str | None = None
     depends_on: _Dependencies | None = None
@@ -81,7 +81,7 @@ class Node(msgspec.Struct, gc=False):
 
     @property
     def table(self) -> str | None:
-        """For an ephemeral model, the name that it would have. Events call it by that."""
+        """Its table's name. An ephemeral model gets one too, because OpenLineage events use it."""
         if self.resource_type == "exposure":
             return None
         if isinstance(self.relation_name, str) and self.relation_name:
@@ -118,7 +118,7 @@ def person(owner: Any) -> str | None:
 
 
 def code_fact(artifact_id: str, code: Any) -> list[tuple[str, str, str]]:
-    """dbt's own checksum changes its recipe between releases, so the digest is of the text."""
+    """The SQL with its digest. dbt's own checksum is computed differently in each release."""
     if not (code := text(code)):
         return []
     digest = hashlib.sha256(code.replace("\r\n", "\n").encode()).hexdigest()[:32]

@@ -22,7 +22,7 @@ def run_results(document: Document, manifest: Manifest) -> Iterator[Fact]:
         node = manifest.nodes.get(node_id)
         if node is None:
             continue
-        # One command's compiled SQL says nothing sure about another's manifest.
+        # Compiled SQL from a different dbt invocation may not match this manifest.
         if node.is_artifact and same_invocation(document, manifest):
             yield from (
                 ("compiled", row) for row in code_fact(node_id, result.get("compiled_code"))

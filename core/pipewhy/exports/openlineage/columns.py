@@ -10,7 +10,7 @@ _NO_FILTERS = "Its events do not say which columns filter or join."
 
 
 def column_edges(runs: Iterable[Run]) -> Iterator[tuple[str | None, ...]]:
-    """For each dataset, what each job that writes it said last."""
+    """Each dataset's column edges, from the latest run of each job that writes it."""
     latest = {
         (target, run.job): edges
         for run in _oldest_first(runs)
@@ -61,7 +61,7 @@ def _of_run(run: Run) -> dict[str, list[tuple[str | None, ...]]]:
             edges += list(_inputs(column, at(field, key))) or [(column, None, None, "direct", None)]
         if key == "inputFields":
             edges = [each for edge in edges for each in _among(run.inputs, edge)]
-        # A producer that never says how a column is used has only looked at the select list.
+        # A producer that reports no transformations has only analysed the select list.
         if not _has_transformations([fields, whole]) and all(edge[0] for edge in edges):
             sources = {edge[1] for edge in edges} - {None}
             edges += [(None, source, "*", "unknown", _NO_FILTERS) for source in sources]
@@ -70,7 +70,7 @@ def _of_run(run: Run) -> dict[str, list[tuple[str | None, ...]]]:
 
 
 def _among(inputs: set[str], edge: tuple[str | None, ...]) -> list[tuple[str | None, ...]]:
-    """`columnLineage` also names subqueries, and then leaves out what those read."""
+    """`columnLineage` can name a subquery instead of a table. Any input may then be the source."""
     column, source = edge[:2]
     if source is None or source in inputs:
         return [edge]

@@ -1,4 +1,4 @@
-"""A run's edges: inputs times outputs, unless a facet says which feeds which."""
+"""A run's edges: from every input to every output, unless a facet says which feeds which."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,14 +7,14 @@ from pipewhy.exports.openlineage.events import Dataset, Run, at, datasets_in
 
 
 def explicit_inputs(run: Run) -> Iterator[tuple[Dataset | str, list[Dataset]]]:
-    """Each target of a `lineage` facet, with all its inputs. They may be listed nowhere else."""
+    """Each target of a `lineage` facet with its inputs, which the event may not list elsewhere."""
     entries = at(run.job_lineage, "entries")
     described: list[tuple[Dataset | str, Any]] = [
         (each, each.facets["entry"]) for each in datasets_in(entries)
     ]
     described += [(name, facets.get("lineage")) for name, facets in run.facets.items()]
     for target, entry in described:
-        # Only an empty list says that nothing feeds it. A missing one says nothing.
+        # An empty list means that it has no inputs. A missing list means that they are unknown.
         if isinstance(at(entry, "inputs"), list) or at(entry, "fields"):
             yield target, _inputs(entry, entries if isinstance(entries, list) else [], run)
 
@@ -39,7 +39,7 @@ def preferred(run: Run) -> Iterator[tuple[str, str | None, bool]]:
         for target in run.outputs - explicit.keys()
         if (named := _column_sources(run.facets[target].get("columnLineage")) & run.inputs)
     }
-    # It may leave out an input that only filters, and nothing says where that one goes.
+    # Column lineage may omit an input that only filters, so that input may feed any output.
     unplaced = run.inputs.difference(*explicit.values(), *by_column.values())
     for target, sources in (explicit | by_column).items():
         yield from ((target, source, False) for source in (*sources, None))

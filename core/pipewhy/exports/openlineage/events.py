@@ -1,4 +1,4 @@
-"""One event, and the events of one run taken together."""
+"""Parses OpenLineage events, and merges the events of one run."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ def is_event(value: Any) -> bool:
 
 
 def at(value: Any, *keys: str) -> Any:
-    """What lies at the end of these keys, or None. A facet that was deleted holds nothing."""
+    """The value at this path of keys, or None. A facet marked `_deleted` counts as missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) and not value.get("_deleted") else None
     return value
@@ -121,6 +121,6 @@ class Run:
             above = at(parent, "root", "run", "runId") or at(parent, "run", "runId")
             self.parent = above if isinstance(above, str) else self.parent
             self.started_at = self.started_at or time
-            # OTHER may follow the end, and is no ending.
+            # An OTHER event may arrive after the run has ended, and does not change its status.
             if ending := _ENDINGS.get(str(event.event_type).upper()):
                 self.status, self.ended_at = ending, time

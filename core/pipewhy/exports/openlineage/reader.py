@@ -1,4 +1,4 @@
-"""Many events as one declaration."""
+"""Builds one declaration from a set of OpenLineage events."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -62,7 +62,7 @@ def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> 
         unlisted=_sorted((name, each.namespace, each.name) for name, each in unlisted.items()),
     )
     artifacts, literal = _artifacts(datasets), _inputs_times_outputs(runs.values())
-    # No stream of events replaces another, so each is an origin of its own.
+    # Event sets add up and never replace each other, so each gets its own origin.
     content = fingerprint(pl.concat([artifacts, literal, *facts.values()], how="diagonal"))
     context = LineageContext(
         coverage="partial" if failures else "unknown", failures=tuple(failures)
@@ -71,7 +71,7 @@ def declaration(documents: Sequence[Document], failures: Sequence[str] = ()) -> 
 
 
 def _in_order(documents: Sequence[Document]) -> list[tuple[datetime | None, Event, Document]]:
-    """Files are not in the order of time."""
+    """Parse the events and sort them by time, since files may hold them in any order."""
     events = []
     for document in documents:
         if not is_event(document.value):
@@ -118,7 +118,7 @@ def _inputs_times_outputs(runs: Iterable[Run]) -> pl.DataFrame:
 
 
 def _symlinks(runs: Iterable[Run]) -> Iterator[tuple[str, str, str]]:
-    """Every name that was ever given, unless the facet was deleted since."""
+    """Every symlink that was ever reported, unless the facet was deleted afterwards."""
     never = datetime.min.replace(tzinfo=UTC)
     facets_by_time = [
         (run.reported_at.get((name, "symlinks"), never), name, facets["symlinks"])
@@ -139,7 +139,7 @@ def _symlinks(runs: Iterable[Run]) -> Iterator[tuple[str, str, str]]:
 
 
 def _writes(runs: Mapping[str | int, Run]) -> Iterator[tuple[Any, ...]]:
-    """A run's `batch` is the run above it that has no parent, such as its DAG's."""
+    """One row for each output of each run. `batch` is the topmost parent run, such as the DAG's."""
     for run_id, run in runs.items():
         batch = run_id
         for _ in range(len(runs) if run.outputs and run.started_at else 0):
@@ -164,7 +164,7 @@ def _writes(runs: Mapping[str | int, Run]) -> Iterator[tuple[Any, ...]]:
 def _reported_values(
     runs: Iterable[Run], facet: str, key: str
 ) -> Iterator[tuple[str, Any, datetime]]:
-    """A run that did not succeed says nothing sure about what it wrote."""
+    """The values of one facet field. Outputs of runs that did not succeed are skipped."""
     for run in runs:
         for name, facets in run.facets.items():
             value = at(facets, facet, key)

@@ -1,4 +1,4 @@
-"""Which columns feed which. It does no I/O, and a gap never reads as no dependency."""
+"""Column lineage. Missing information gives an `unknown` edge, never "no dependency". No I/O."""
 
 from pipewhy.graph.columns.edge import ANY, ROLES, ColumnEdge
 from pipewhy.graph.columns.graph import ColumnGraph

@@ -1,4 +1,4 @@
-"""The column edges of dbt's models. A result is kept under a key of all that went into it."""
+"""The column edges of a dbt model. Results are cached under a hash of its SQL and input schemas."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,16 @@ from pipewhy.content.hashing import digest
 from pipewhy.graph.columns import query_output
 from pipewhy.graph.columns.edge import ANY, ColumnEdge
 
-#: Raise this when the same SQL would give other edges, so that kept results are not used.
+#: Increase this when the same SQL would give different edges, to invalidate cached results.
 _METHOD = "1"
 
 
 @dataclass(frozen=True)
 class Readable:
-    """A table that a model may name. `columns` is None where they are not known."""
+    """A table that a model may read. `columns` is None if they are unknown.
+
+    Its `repr` is part of the stored cache key, so renaming it or its fields invalidates the cache.
+    """
 
     id: str
     table: str
@@ -55,7 +58,7 @@ class Model:
 
 
 def incremental_edges(model: str, by: Mapping[str, Sequence[str]]) -> list[ColumnEdge]:
-    """What dbt wraps around the SQL of an incremental model or a snapshot.
+    """The edges that dbt's merge logic adds to an incremental model or a snapshot.
 
     `by` has the columns for each of the settings `unique_key`, `updated_at` and `check_cols`.
     """

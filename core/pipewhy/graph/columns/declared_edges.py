@@ -1,4 +1,4 @@
-"""What SQL, events, plain exports and the config say of each artifact's columns."""
+"""Collects each artifact's column edges from dbt SQL, OpenLineage, plain exports and the config."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,12 +28,12 @@ class DeclaredColumnEdges:
 
     @cached_property
     def exist(self) -> bool:
-        """Whether anything at all speaks of columns."""
+        """Whether any export or the config has column lineage."""
         kinds = {kind for each in self._lineage.declarations for kind in each.facts}
         return bool(self._rules.edges or kinds & {"compiled", *_EXPORTED})
 
     def edges(self, artifact_id: str) -> list[ColumnEdge]:
-        """A model's parents come first, where only their SQL tells their columns."""
+        """The edges into an artifact. Parents with unknown columns are parsed first."""
         pending, begun = [artifact_id], set()
         while pending:
             if (name := pending.pop()) in self._edges:
@@ -53,12 +53,12 @@ class DeclaredColumnEdges:
         return self._schema_so_far(artifact_id)
 
     def read_of(self, artifact_id: str) -> list[str]:
-        """The columns of it that exports name as inputs."""
+        """The artifact's columns that exports name as the source of a column edge."""
         found = (row for kind in _EXPORTED for row in self._rows(kind, artifact_id, "source"))
         return [source_column for _, _, source_column, *_ in found]
 
     def parsed(self, models: Iterable[str]) -> pl.DataFrame:
-        """What these models' SQL gives, to be kept as the fact `parsed_columns`."""
+        """The edges parsed from these models' SQL, to store as the fact `parsed_columns`."""
         rows = []
         for name in sorted(models):
             self.edges(name)
@@ -99,7 +99,8 @@ class DeclaredColumnEdges:
                 by[setting] += [name] if outputs & {ANY, name.casefold()} or name == ANY else []
             edges += incremental_edges(artifact_id, by)
         else:
-            # Events that were made from the same SQL say less than it does.
+            # Events are only a fallback, because they are less detailed than the SQL they came
+            # from.
             edges += (ColumnEdge(*row) for row in self._rows("event_columns", artifact_id))
         edges += (ColumnEdge(*row) for row in self._rows("column_edges", artifact_id))
         return [*edges, *self._from_config(artifact_id)]

@@ -11,9 +11,11 @@ ROLES = COLUMN_ROLES
 
 
 class ColumnEdge(NamedTuple):
-    """A column of None is a table's set of rows, on which all its columns depend.
+    """`column` depends on `source_column` of `source`.
 
-    Without a `source` it only says that the column is there, or for a gap what is missing.
+    A column of None stands for the table's set of rows, on which all its columns depend. An edge
+    without a `source` only records that the column exists or, if its role is `unknown`, why its
+    source is missing.
     """
 
     column: str | None

@@ -1,4 +1,4 @@
-"""The column edges into each artifact, with every gap marked."""
+"""The column edges into each artifact, with `unknown` edges wherever lineage is missing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +18,7 @@ class ColumnGraph:
 
     def __init__(self, rules: AppliedConfig, captured: Captured) -> None:
         self.lineage, self.declared = rules.lineage, DeclaredColumnEdges(rules, captured)
-        #: Those that are known by name, which are all of them if the artifact has a schema.
+        #: The column names that are known. The list is complete if the artifact has a schema.
         self.columns: Callable[[str], Sequence[str]] = cache(self._columns)
         self.edges: Callable[[str], Sequence[ColumnEdge]] = cache(self._edges)
         self.by_source: Callable[[str], Mapping[str | None, Sequence[ColumnEdge]]] = cache(
@@ -35,7 +35,7 @@ class ColumnGraph:
         return [*self.columns(artifact_id), *[ANY] * is_open]
 
     def column_named(self, artifact_id: str, name: str, former: Sequence[str] = ()) -> str:
-        """As the table spells it. Any name will do for a table whose columns are not known."""
+        """The column's name in the table's own case. Any name passes if the schema is unknown."""
         known = [*self.columns(artifact_id), *former]
         (name,) = match_case([name], known)
         listed = {each.column for each in self.declared.edges(artifact_id)} - {None}
@@ -54,11 +54,11 @@ class ColumnGraph:
         names = [name for name in dict.fromkeys(named) if name is not None and name != ANY]
         if declared.schema(artifact_id):
             return names
-        # Without a schema, two spellings are more likely one column than two.
+        # Without a schema, names that differ only in case are most likely one column.
         return list({name.casefold(): name for name in reversed(names)}.values())[::-1]
 
     def _schema_name(self, artifact_id: str | None, column: str | None) -> str | None:
-        """Events may name a field within a column, as in `address.city`."""
+        """The column's name as in the schema. Events may name a field, as in `address.city`."""
         if not (artifact_id and column):
             return None
         known = self.columns(artifact_id)

@@ -1,4 +1,4 @@
-"""What a query gives, in terms of the columns that it reads."""
+"""A query's output columns, each with the input columns that it depends on."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,12 +13,12 @@ class Input(NamedTuple):
     role: str
 
 
-#: Each with the note of its edge.
+#: Maps each input to the note of its edge.
 Inputs: TypeAlias = dict[Input, str | None]
 
 
 class Unresolvable(Exception):
-    """Why nothing can be said of a query's columns."""
+    """A query's column lineage cannot be worked out. The message says why."""
 
 
 def merged(parts: Iterable[Inputs]) -> Inputs:
@@ -26,7 +26,7 @@ def merged(parts: Iterable[Inputs]) -> Inputs:
 
 
 def weakened(inputs: Inputs, role: str, note: str | None = None) -> Inputs:
-    """What is that weak already keeps its own note."""
+    """Lower each input's role to at most `role`. Inputs that are not lowered keep their note."""
     return {
         each._replace(role=weaker(each.role, role)): (
             own if each.role == weaker(each.role, role) else note
@@ -39,13 +39,13 @@ def weakened(inputs: Inputs, role: str, note: str | None = None) -> Inputs:
 class Value:
     name: str
     inputs: Inputs
-    #: The last expression that did more than pass it on.
+    #: The last expression that computed it, ignoring selects that only pass it through.
     expression: Any = None
 
 
 @dataclass(frozen=True)
 class UnknownColumns:
-    """Columns whose names are not known: those of a `source`, or else all made from `inputs`."""
+    """Columns whose names are unknown: those of `source`, or else computed from `inputs`."""
 
     source: str | None
     inputs: Inputs = field(default_factory=dict)
@@ -62,7 +62,7 @@ class UnknownColumns:
 class Relation:
     values: Sequence[Value] = ()
     rest: Sequence[UnknownColumns] = ()
-    #: What decides which rows there are.
+    #: The inputs that decide which rows exist, such as join keys and filters.
     rows: Inputs = field(default_factory=dict)
 
     def find(self, name: str, quoted: bool = False) -> list[Value]:
@@ -90,7 +90,7 @@ def table(source: str, columns: Sequence[str] | None) -> Relation:
 
 
 def opaque(relations: Sequence[Relation], why: str, names: Sequence[str] = ()) -> Relation:
-    """Any column may come from any other."""
+    """A relation in which any column may come from any column of `relations`."""
     inputs = weakened(merged(each.everything() for each in relations), "unknown", why)
     rows = merged([*(each.rows for each in relations), inputs])
     return Relation([Value(name, inputs) for name in names], [UnknownColumns(None, inputs)], rows)

@@ -1,4 +1,4 @@
-"""What the names in one SELECT mean, and what an expression in it depends on."""
+"""Resolves the names in one SELECT, and finds the columns that an expression depends on."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ from pipewhy.graph.columns.query_output import (
     weakened,
 )
 
-#: The arguments that choose among values or rows, and are no part of the result.
+#: Arguments that choose among values or rows without being part of the result: `indirect` inputs.
 _CONDITION_ARGUMENTS: dict[type, tuple[str, ...]] = {
     exp.Case: ("this",),
     exp.If: ("this",),
@@ -39,7 +39,7 @@ class Scope:
     sources: list[tuple[str, Relation]] = field(default_factory=list)
     #: What a bare `*` stands for, which has the columns of a USING once.
     whole: Relation = field(default_factory=Relation)
-    #: The select list so far, since many engines let it be used by its names.
+    #: The select list so far, since many engines allow references to earlier aliases.
     aliases: list[Value] = field(default_factory=list)
     windows: dict[str, Any] = field(default_factory=dict)
 
@@ -109,7 +109,7 @@ class Scope:
         return None
 
     def _misparsed_column(self, node: Any) -> Inputs:
-        """A column that sqlglot takes for something else."""
+        """Find a column reference that sqlglot parsed as something else."""
         parent, name = node.parent, exp.to_identifier(node.name)
         if isinstance(parent, exp.Lambda) and node.arg_key == "expressions":
             # In `f(payload -> 'a')` the arrow is JSON's, and the lambda never uses its name.
@@ -140,7 +140,7 @@ class Scope:
         other = _merge_values(aliases) if aliases else outer
         if not (rest and other):
             return rest or other
-        # Only the table's own columns could tell, and they are not known.
+        # The name is ambiguous, because the table's columns are unknown.
         why = f"{name.name} may be a column of a table whose columns are not known."
         return Value(
             other.name, weakened(rest.inputs, "unknown", why) | other.inputs, other.expression

@@ -1,6 +1,7 @@
 """Column edges from one model's SQL.
 
-sqlglot parses it. Its own lineage has no indirect edges, and needs every schema beforehand.
+sqlglot parses it. sqlglot's own `lineage` is not used, because it has no indirect edges and needs
+every schema in advance.
 """
 
 import logging
@@ -41,12 +42,12 @@ _SET_RETURNING = re.compile(
 )
 _ROW_CLAUSES = ("prewhere", "where", "having", "qualify")
 
-# Its warnings would else be printed, with the user's SQL.
+# Otherwise sqlglot prints warnings that quote the user's SQL.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
 def edges_of(sql: str, adapter: str, tables: Tables) -> list[ColumnEdge]:
-    """Raises `Unresolvable`."""
+    """The column edges of one query. Raises `Unresolvable` if it cannot be followed."""
     dialect = _DIALECTS.get(adapter, adapter)
     resolver = _Resolver(dialect if sqlglot.Dialect.get(dialect) else "", tables)
     try:
@@ -57,10 +58,11 @@ def edges_of(sql: str, adapter: str, tables: Tables) -> list[ColumnEdge]:
         ]
     except RecursionError:
         raise Unresolvable("Its SQL is nested too deeply.") from None
-    # Each dialect has shapes of its own, and one model must not cost the others theirs.
+    # Dialects produce unexpected syntax trees, and one such model must not fail the others.
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):
         raise Unresolvable("Its SQL has a form that pipewhy cannot follow.") from None
-    # A table that only an unused CTE reads is accounted for, and is no gap.
+    # A table that only an unused CTE reads still gets an edge, so that it is not reported as
+    # unknown.
     named = (tables([part.name for part in each.parts]) for each in query.find_all(exp.Table))
     rows = result.rows | merged(each.rows for each in named if each)
     targets += [(ANY, rest.every(), None) for rest in result.rest] + [(None, rows, None)]
@@ -77,7 +79,7 @@ def _parsed(sql: str, dialect: str) -> Any:
         raise Unresolvable(f"Its SQL has over {MOST_CHARACTERS:,} characters.")
     try:
         statements = [each for each in sqlglot.parse(sql, dialect) if each]
-    # On text that it was not made for, a parser raises more than its own errors.
+    # On unexpected text, sqlglot raises more than its own exception types.
     except Exception:
         raise Unresolvable(f"Its SQL does not parse as {dialect or 'standard SQL'}.") from None
     queries = [each for each in statements if not isinstance(each, exp.Semicolon)]
@@ -101,7 +103,8 @@ class _Resolver:
         if isinstance(node, exp.Select):
             result = self._select(node, scope, ctes)
         elif isinstance(node, exp.SetOperation):
-            # A macro can write thousands of arms, which nest to the left.
+            # A macro can write thousands of UNION arms. They nest to the left, too deep for
+            # recursion.
             chain = [node]
             while isinstance(arm := chain[-1].this, exp.SetOperation) and not arm.args.get("with_"):
                 chain.append(arm)
@@ -132,14 +135,14 @@ class _Resolver:
 
     def _cte(self, cte: Any, outer: Scope | None, ctes: _Ctes) -> Relation:
         name, names = cte.alias.casefold(), cte.alias_column_names
-        # dbt pastes an ephemeral model into its readers, and it is an artifact of its own.
+        # dbt inlines an ephemeral model as a CTE, but in the lineage it is a separate artifact.
         if name.startswith(_EPHEMERAL) and (model := self._tables([name.removeprefix(_EPHEMERAL)])):
             return model
         body = cte.this.unnest()
         reads_itself = any(not t.db and t.name.casefold() == name for t in body.find_all(exp.Table))
         if name in ctes or not (reads_itself and isinstance(body, exp.SetOperation)):
             return self.query(cte.this, outer, ctes).renamed(names)
-        # A round can carry a dependency one column further.
+        # Each pass over a recursive CTE can carry a dependency one column further.
         result = self.query(body.this, outer, ctes).renamed(names)
         for _ in range(len(result.values) + 1):
             result = self.query(body, outer, {**ctes, name: partial(replace, result)}).renamed(
@@ -241,7 +244,7 @@ class _Resolver:
         )
 
     def _keys(self, clause: Any, scope: Scope, result: Relation) -> Inputs:
-        """Of a GROUP BY or the like, where a number is a place in the select list."""
+        """The inputs of a GROUP BY or similar, where a number is a position in the select list."""
         found = [scope.inputs(clause, aliases_too=True)]
         holders = (exp.Group, exp.Ordered, exp.Tuple, exp.Rollup, exp.Cube)
         for each in clause.find_all(exp.Literal, exp.Var):

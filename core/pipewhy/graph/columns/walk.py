@@ -1,4 +1,4 @@
-"""The columns above or below one column, each by its surest way."""
+"""Finds the columns upstream or downstream of a column, each by its most certain path."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,40 +18,40 @@ MOST_COLUMNS = 500_000
 
 
 class Hop(NamedTuple):
-    """`role` is that of the whole way, and `note` that of the edge from `via`."""
+    """One column reached. `role` is for the whole path, and `note` is for the edge from `via`."""
 
     id: str
     column: str | None
     role: str
     note: str | None = None
     via: Node | None = None
-    #: Why the way is unknown, if it is.
+    #: If the role is `unknown`, the reason.
     reason: str | None = None
 
 
 @dataclass(frozen=True)
 class ColumnReach:
-    """`hops` has the starts too, which have no `via`."""
+    """The result of `walk`. `hops` includes the starts, which have no `via`."""
 
     direction: Direction
     hops: Mapping[Node, Hop]
-    #: What the artifacts on the way read that no edge can lead to.
+    #: An artifact id and a reason for each input on the path that could not be traced.
     gaps: tuple[tuple[str, str], ...]
 
     @property
     def columns(self) -> list[Hop]:
-        """Sorted, without the starts and without sets of rows."""
+        """The columns reached, sorted. Leaves out the starts and the nodes for sets of rows."""
         found = (hop for hop in self.hops.values() if hop.via and hop.column is not None)
         return sorted(found, key=lambda hop: hop[:2])
 
     def role_of(self, artifact_id: str, column: str | None) -> str | None:
-        """None if it is out of reach."""
+        """The role of the path to this column, or None if it was not reached."""
         found = self.hops.get((artifact_id, column))
         found = found or (self.hops.get((artifact_id, ANY)) if column is not None else None)
         return found.role if found else None
 
     def path_to(self, node: Node) -> list[Hop]:
-        """From the node back to a start."""
+        """The hops from the node back to a start."""
         path = [self.hops[node]]
         while path[-1].via:
             path.append(self.hops[path[-1].via])

@@ -1,4 +1,4 @@
-"""Checks on edges. Each keeps the raw `content` apart from the `outcome` that evidence bears."""
+"""Checks that a copy or a transform edge does what it declares."""
 
 from pipewhy.lineage.checks.cents_to_dollars import check_cents_to_dollars
 from pipewhy.lineage.checks.copies import check_copy

@@ -1,4 +1,4 @@
-"""Cents against dollars, in integers. Money never passes through a float."""
+"""Checks a conversion from cents to dollars with exact arithmetic, never with floats."""
 
 from decimal import Decimal
 from fractions import Fraction
@@ -14,9 +14,11 @@ LARGEST_EXPONENT = 100
 
 
 def check_cents_to_dollars(cents: object, dollars: object) -> Checked:
-    """Whether integer `cents` are exactly Decimal `dollars`, whatever the decimal context.
+    """Check that integer `cents` equal Decimal `dollars` exactly, in any decimal context.
 
-    `content` compares the two numbers as they stand, so a right conversion is `different`.
+    Returns a `Checked` whose outcome is `pass` or `fail`, `unavailable` if an amount is None, or
+    `unsupported` for an inexact type such as float. Its `content` compares the raw numbers, so it
+    is `different` for 150 and 1.50.
     """
     sides = (("cents", cents, False), ("dollars", dollars, True))
     reasons = [reason for side in sides if (reason := _invalid_amount(*side))]
@@ -53,7 +55,10 @@ def _invalid_amount(side: str, value: object, may_be_decimal: bool) -> Reason | 
 
 
 def amounts_equal(cents: pl.Series, dollars: pl.Series) -> pl.Series:
-    """For columns of exact numbers; null where either is. It only divides, so cannot overflow."""
+    """Compare integer or decimal columns row by row. A null in either gives null.
+
+    It divides and never multiplies, so it cannot overflow.
+    """
     scale = dollars.dtype.scale if isinstance(dollars.dtype, pl.Decimal) else 0
     whole_cents, units = (each.to_physical().cast(pl.Int128) for each in (cents, dollars))
     if scale == 2:

@@ -1,4 +1,4 @@
-"""Is a copy faithful?"""
+"""Checks that the target of a copy edge has the same content as its source."""
 
 from collections.abc import Iterable
 
@@ -14,10 +14,14 @@ def check_copy(
     edge_id: int,
     evidence: Evidence | Iterable[Evidence] | None = None,
 ) -> CheckResult:
-    """Compare the two ends of a `copy` edge.
+    """Compare the fingerprints at both ends of a `copy` edge, and return a `CheckResult`.
 
-    Two tables can differ only because they were read at different times. So `pass` and `fail`
-    need evidence that binds this edge to these very snapshots.
+    Args:
+        graph: The graph that has the edge.
+        observations: What was read at one checkpoint.
+        edge_id: The edge's position in the graph.
+        evidence: Shows that the observed target was copied from the observed source. Without it the
+            outcome is `unknown`, because the tables may have been read at different times.
     """
     selected = [evidence] if isinstance(evidence, Evidence) else list(evidence or ())
     return evaluate_copy(EdgeSnapshots.of(graph, observations, edge_id), selected)

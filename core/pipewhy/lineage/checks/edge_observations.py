@@ -1,4 +1,4 @@
-"""The two ends of an edge, as one checkpoint saw them."""
+"""The source and the target of an edge, as they were observed at one checkpoint."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +10,7 @@ from pipewhy.lineage.observations import Observations, Snapshot
 
 @dataclass(frozen=True)
 class EdgeSnapshots:
-    """A snapshot is None unless that end was read."""
+    """An edge with the snapshots of its two ends. An end that was not read has None."""
 
     edge: Edge
     source: Snapshot | None

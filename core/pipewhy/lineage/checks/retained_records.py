@@ -1,4 +1,4 @@
-"""Rows that were kept, and whether they are the rows that were fingerprinted."""
+"""Verifies that retained rows are the rows that were fingerprinted."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,10 @@ from pipewhy.lineage.observations import Observations, Snapshot
 
 @dataclass(frozen=True, eq=False)
 class RetainedRecords(OwnsFrames):
-    """Rows that their supplier says are the content of `snapshot`."""
+    """`rows` that are claimed to be the content of `snapshot`.
+
+    `check_retained_records` verifies the claim.
+    """
 
     snapshot: Snapshot
     rows: pl.DataFrame
@@ -24,9 +27,13 @@ class RetainedRecords(OwnsFrames):
 def check_retained_records(
     records: RetainedRecords | None, observations: Observations, artifact_id: str | None = None
 ) -> Checked:
-    """Verify the records' snapshot and their fingerprint. No live source stands in for them.
+    """Verify retained rows against the observed fingerprint, and return a `Checked`.
 
-    `artifact_id` is the artifact that they should be of, by default the one that they name.
+    Args:
+        records: The rows. None gives the outcome `unavailable`: a live table is never read instead.
+        observations: What was read at the checkpoint.
+        artifact_id: The artifact that the rows should belong to. Defaults to the one that they
+            name.
     """
     if records is None:
         return Checked(

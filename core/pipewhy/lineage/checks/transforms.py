@@ -1,4 +1,4 @@
-"""Is a conversion right, row for row?"""
+"""Checks a transform edge row by row against its declared rule."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,11 @@ MOST_EXAMPLES = 20
 
 @dataclass(frozen=True, kw_only=True)
 class TransformRule:
-    """Each source row has one target row with the same integer `key`, and the converted amount."""
+    """What a transform edge should do. The only `kind` is `cents_to_dollars`, version 1.
+
+    Each source row must have exactly one target row with the same integer `key`, whose
+    `target_column` is the source's `source_column` divided by 100.
+    """
 
     kind: str = "cents_to_dollars"
     version: int = 1
@@ -39,7 +43,16 @@ def check_transform(
     source: RetainedRecords | None = None,
     target: RetainedRecords | None = None,
 ) -> CheckResult:
-    """Evaluate a rule on a `transform` edge, with only such retained rows as verify."""
+    """Evaluate `rule` on a `transform` edge, and return a `CheckResult`.
+
+    Args:
+        graph: The graph that has the edge.
+        observations: What was read at one checkpoint.
+        edge_id: The edge's position in the graph.
+        rule: What the transform should do.
+        source, target: The retained rows of each end. The outcome is `unavailable` if either is
+            missing, and `unknown` if either does not match its observed fingerprint.
+    """
     ends = EdgeSnapshots.of(graph, observations, edge_id)
     if ends.edge.relation != "transform":
         return ends.other_relation("a transform")

@@ -1,4 +1,4 @@
-"""Ids that last, for changes that are seen again and again. The registry holds identities only."""
+"""Stable incident ids for changes that recur. Owners and notes are stored by the workspace."""
 
 from pipewhy.lineage.incidents.identity import (
     IncidentGroup,

@@ -1,4 +1,4 @@
-"""What makes two sightings the same thing, and what makes them the same kind of thing."""
+"""Defines when two observed changes are the same, and when they can share an incident."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -12,26 +12,35 @@ _LONGEST_WINDOW = timedelta(days=36_500)
 
 @dataclass(frozen=True)
 class IncidentPolicy:
-    """A change recurs if its whole window lies within `window` of its incident's anchor."""
+    """How long an incident accepts recurrences.
+
+    A change joins an incident if its whole time window lies within `window` after the incident's
+    anchor, which is the start of the first change's window. Observations under a different `window`
+    or `version` never share an incident.
+    """
 
     version: int = 1
     window: timedelta = timedelta(days=7)
 
     def __post_init__(self) -> None:
         if type(self.version) is not int or not 0 < self.version < 2**63:
-            raise PipewhyError("invalid_policy", "A policy's version is a whole number from 1.")
+            raise PipewhyError("invalid_policy", "A policy's version must be an integer from 1.")
         if (
             not isinstance(self.window, timedelta)
             or not timedelta() < self.window <= _LONGEST_WINDOW
         ):
             raise PipewhyError(
-                "invalid_policy", "A policy's window is longer than nothing, and up to 100 years."
+                "invalid_policy", "A policy's window must be positive and at most 100 years."
             )
 
 
 @dataclass(frozen=True)
 class IncidentGroup:
-    """Only observations of one group can share an incident. A null `clock` is an unknown one."""
+    """What observations must have in common to share an incident.
+
+    `namespace` and `scope` come from the graph's context. `kind` is the kind of change, such as
+    `changed` or `appeared`. A `clock` of None is unknown.
+    """
 
     namespace: str
     scope: str
@@ -43,7 +52,10 @@ class IncidentGroup:
 
 @dataclass(frozen=True)
 class IncidentObservation:
-    """One sighting of a change. All its fields together are its identity."""
+    """One observed change of an artifact, between the checkpoints `before` and `after`.
+
+    Two observations are the same only if all their fields are equal.
+    """
 
     group: IncidentGroup
     before: str
@@ -59,8 +71,8 @@ class IncidentObservation:
         if start is None and end is None:
             return
         if not (start and end and start.tzinfo and end.tzinfo):
-            raise PipewhyError("invalid_window", "A window has two ends, each with a time zone.")
-        # Python compares times of one zone by their digits, which is wrong when clocks go back.
+            raise PipewhyError("invalid_window", "A window needs two ends, with time zones.")
+        # Python compares times in one zone by wall clock, which is wrong when clocks go back.
         object.__setattr__(self, "start", start.astimezone(UTC))
         object.__setattr__(self, "end", end.astimezone(UTC))
         if start.astimezone(UTC) >= end.astimezone(UTC):
@@ -75,10 +87,11 @@ class IncidentObservation:
 
     @property
     def eligible(self) -> bool:
+        """Whether it has a window on a known clock, which a recurrence needs."""
         return self.ineligible is None
 
     def fields(self) -> tuple[Any, ...]:
-        """Its whole identity, flat, starting with its window."""
+        """Return all its fields and its group's as one flat tuple, starting with the window."""
         group = self.group
         return (
             *(self.start, self.end, group.namespace, group.scope, group.artifact, group.kind),
@@ -87,14 +100,17 @@ class IncidentObservation:
         )
 
     def canonical_order(self) -> tuple[tuple[bool, Any], ...]:
-        """By time, and then by the rest of its identity. What is missing comes last."""
+        """Return a sort key: by time, then by the other fields. Missing values sort last."""
         return tuple((value is None, value) for value in self.fields())
 
 
 def incident_observations(
     ranking: Ranking, policy: IncidentPolicy | None = None
 ) -> tuple[IncidentObservation, ...]:
-    """One for each candidate, sorted by artifact."""
+    """Return one observation for each candidate in `ranking`, sorted by artifact.
+
+    Pass them to `IncidentRegistry.register`. `policy` defaults to `IncidentPolicy()`.
+    """
     divergence, policy = ranking.divergence, policy or IncidentPolicy()
     context = divergence.context
     rows = ranking.rows.join(divergence.rows.drop("status"), on="id").sort("id")

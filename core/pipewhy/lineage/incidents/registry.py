@@ -16,7 +16,12 @@ AssignmentOutcome: TypeAlias = Literal["new", "recurrence", "repeat", "late", "u
 
 @dataclass(frozen=True)
 class Assignment:
-    """`anchor` is the one that the outcome was judged by: for `new`, the new incident's own."""
+    """The incident that an observation was assigned to, and why.
+
+    `outcome` is `new`, `recurrence`, `repeat`, `late` or `untimed`: see `docs/incidents.md`.
+    `anchor` is the incident start time that the observation was compared with, or for `new` the
+    start of the new incident.
+    """
 
     observation: IncidentObservation
     incident: str
@@ -26,22 +31,29 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Incident:
+    """An incident's `id` and its `assignments`, in the order of registration."""
+
     id: str
     assignments: tuple[Assignment, ...]
 
     @property
     def group(self) -> IncidentGroup:
+        """The group that all its observations share."""
         return self.assignments[0].observation.group
 
     @property
     def anchor(self) -> datetime | None:
-        """None for a late or untimed incident, which takes no recurrences."""
+        """When it started. None for a late or untimed incident, which accepts no recurrences."""
         first = self.assignments[0]
         return first.anchor if first.outcome == "new" else None
 
 
 class IncidentRegistry:
-    """Immutable. Ids are `INC-1`, `INC-2` and so on, in the order of registration."""
+    """An immutable record of the incident that each observation belongs to.
+
+    Any `observations` are registered as a first batch. Ids are `INC-1`, `INC-2` and so on, in the
+    order of registration. `len` gives the number of incidents.
+    """
 
     def __init__(self, observations: Iterable[IncidentObservation] = ()) -> None:
         self._log: list[tuple[int, Assignment]] = []
@@ -61,7 +73,7 @@ class IncidentRegistry:
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
-        """Oldest first."""
+        """All incidents, oldest first."""
         members: dict[str, list[Assignment]] = {}
         for _, assignment in self._log:
             members.setdefault(assignment.incident, []).append(assignment)
@@ -70,14 +82,17 @@ class IncidentRegistry:
     def register(
         self, observations: Iterable[IncidentObservation]
     ) -> tuple[Self, tuple[Assignment, ...]]:
-        """A new registry, and one assignment for each observation, in canonical order."""
+        """Assign a batch of observations to incidents, leaving this registry unchanged.
+
+        Returns the new registry and one assignment for each observation, in `canonical_order`.
+        """
         grown = type(self)()
         grown._log, grown._seen = self._log.copy(), self._seen.copy()
         grown._current, grown._opened = self._current.copy(), self._opened
         return grown, grown._add(observations)
 
     def export_arrays(self) -> dict[str, pl.Series]:
-        """Flat named arrays (contract C5), from which `from_arrays` restores the same ids."""
+        """Return the registry as named columns, from which `from_arrays` restores it."""
         return serialization.export(
             (batch, each.incident, each.outcome, each.anchor, *each.observation.fields())
             for batch, each in self._log
@@ -85,7 +100,10 @@ class IncidentRegistry:
 
     @classmethod
     def from_arrays(cls, stored: Mapping[str, Any]) -> Self:
-        """Replay the registrations, and refuse whatever the replay does not reproduce."""
+        """Return the registry that `export_arrays` stored as `stored`.
+
+        The registrations are replayed. Raises `RegistryError` unless that gives the same arrays.
+        """
         arrays = serialization.checked(stored)
         registry = cls()
         for _, batch in groupby(serialization.observations(arrays), key=lambda row: row[0]):

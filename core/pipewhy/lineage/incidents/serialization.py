@@ -1,4 +1,4 @@
-"""A registry as flat named arrays (contract C5)."""
+"""Converts an incident registry to and from flat named arrays, for storage."""
 
 import hashlib
 import json
@@ -12,9 +12,9 @@ from pipewhy.lineage.frames import INSTANT, TEXT, Columns
 from pipewhy.lineage.incidents.identity import IncidentGroup, IncidentObservation, IncidentPolicy
 
 VERSION = 1
-#: Each has one value. The digest is what notices that the last rows were dropped.
+#: Arrays with a single value. The digest detects that the last rows were dropped.
 HEADER: Columns = {"version": pl.Int64(), "digest": TEXT}
-#: Each has one value for every observation that was registered, in that order.
+#: Arrays with one value for each registered observation, in the order of registration.
 ROWS: Columns = {
     "batch": pl.Int64(),
     "incident": TEXT,
@@ -39,6 +39,8 @@ _NULLABLE = (
 
 
 class RegistryError(PipewhyError):
+    """A stored incident registry is damaged. `cause` completes the message with how."""
+
     def __init__(self, cause: str) -> None:
         super().__init__("invalid_registry", f"The incident registry is damaged: {cause}.")
 
@@ -74,7 +76,7 @@ def observations(arrays: Mapping[str, pl.Series]) -> Iterator[tuple[int, Inciden
             group = IncidentGroup(namespace, scope, artifact, kind, clock, policy)
             yield batch, IncidentObservation(group, before, after, old, new, start, end)
     except (ValueError, OverflowError, pl.exceptions.PanicException):
-        raise RegistryError("it holds a window or a policy that cannot be") from None
+        raise RegistryError("it holds an invalid window or policy") from None
 
 
 def require_equal(arrays: Mapping[str, pl.Series], replayed: Mapping[str, pl.Series]) -> None:
