@@ -110,7 +110,7 @@ def app_on(*exports, workspace=None, **pair):
 async def settle(pilot):
     app = pilot.app
     await pilot.pause()
-    while app.main.busy or app.main.keyboard.waiting or any(not w.is_finished for w in app.workers):
+    while app.main.busy or app.keyboard.waiting or any(not w.is_finished for w in app.workers):
         await pilot.pause(0.01)
     await pilot.pause()
     await pilot.pause()

@@ -47,14 +47,14 @@ def in_the_app(workspace, visit):
         """The CPU and the wall time until the next frame."""
         painted.clear()
         start = time.thread_time(), time.perf_counter()
-        app.main.keyboard.press(key, key if len(key) == 1 else None)
+        app.keyboard.press(key, key if len(key) == 1 else None)
         await painted.wait()
         return time.thread_time() - start[0], time.perf_counter() - start[1]
 
     async def go(*keys):
         for key in (None, *keys):
             if key:
-                app.main.keyboard.press(key, None)
+                app.keyboard.press(key, None)
             while (
                 app.main.busy
                 or app.main.view is None

@@ -7,19 +7,19 @@ from pipewhy.errors import PipewhyError
 from pipewhy_tui.app import themes
 from pipewhy_tui.app.keys import BY_NAME
 from pipewhy_tui.app.places import PANES, Place
-from pipewhy_tui.app.widgets.line_editor import LineEditor
+from pipewhy_tui.app.screen import MainScreen
+from pipewhy_tui.app.widgets.prompt import Question
 from pipewhy_tui.text.formatting import literal, shortened
 
 if TYPE_CHECKING:
-    from pipewhy_tui.app.screen import MainScreen
     from pipewhy_tui.app.tasks import Task
 
 _OF_AN_ARTIFACT = ("sql", "checks", "rows")
 
 
 class Actions:
-    def __init__(self, screen: "MainScreen") -> None:
-        self._screen, self._list = screen, screen.pane.list
+    def __init__(self, screen: MainScreen) -> None:
+        self._screen, self._list, self._prompt = screen, screen.pane.list, screen.pane.prompt
 
     def on(self, name: str) -> None:
         key, view = BY_NAME.get(name), self._screen.view
@@ -100,8 +100,7 @@ class Actions:
         if task is None:
             self._say(f"Select an {'artifact' if name == 'accept' else 'incident'} first.")
         elif task.question:
-            submit = partial(self._perform, task)
-            screen.keyboard.ask(LineEditor(task.question, task.suggested, submit, True))
+            self._prompt.ask(Question(task.question, partial(self._perform, task)), task.suggested)
         else:
             self._perform(task, "")
 
@@ -110,21 +109,21 @@ class Actions:
             self._copy(view.copied(row))
 
     def filter(self) -> None:
-        self._screen.keyboard.ask(LineEditor("/", self._screen.navigator.trail.here.filter))
+        self._prompt.ask(Question("/"), self._screen.navigator.trail.here.filter)
 
     def palette(self) -> None:
         self._screen.go(Place("palette"))
-        self._screen.keyboard.ask(LineEditor(":"))
+        self._prompt.ask(Question(":"))
 
-    def leave_palette(self, with_choice: bool) -> None:
+    def leave_palette(self, with_choice: bool) -> str | None:
+        """Returns the key of the chosen action, for the caller to press."""
         screen = self._screen
         view, row = screen.view, screen.row if with_choice else None
         screen.navigator.trail.back()
         if view and row and (place := view.open(row)):
             screen.navigator.go(place)
         screen.show_place()
-        if view and row and (key := view.key_for(row)):
-            screen.keyboard.waiting.appendleft((key, None))
+        return view.key_for(row) if view and row else None
 
     def tour(self) -> None:
         if place := self._screen.tour.advance():

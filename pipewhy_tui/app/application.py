@@ -1,16 +1,20 @@
 """The Textual app: its colours, its one screen, and how it ends."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from rich.console import Console
 from textual import events
 from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
 
 from pipewhy_tui.app import themes
+from pipewhy_tui.app.keyboard import Keyboard
 from pipewhy_tui.app.screen import MainScreen
+from pipewhy_tui.app.widgets.bars import KeyClicked
 from pipewhy_tui.app.widgets.tour import Stop
 from pipewhy_tui.text.colours import app_theme
 
@@ -36,6 +40,9 @@ class PipewhyApp(App[None]):
         """`load` is called in a worker, once the first frame is on the screen."""
         super().__init__()
         self.main = MainScreen(load, (before, after), tour)
+        self.keyboard = Keyboard(self.main)
+        # After a crash Textual prints every local variable here, and those hold the user's data.
+        self.error_console = Console(quiet=True)
         #: What the command should report once the terminal is restored.
         self.failure: BaseException | None = None
         self.register_theme(themes.DARK)
@@ -54,7 +61,7 @@ class PipewhyApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         """Keys go straight to the screen, so that they keep their order however fast they come."""
         if isinstance(event, events.Key | events.Paste) and self.screen is self.main:
-            press = self.main.keyboard.press
+            press = self.keyboard.press
             if isinstance(event, events.Paste):
                 return press("paste", " ".join(event.text.split()))
             if event.key.startswith("alt+"):
@@ -65,13 +72,19 @@ class PipewhyApp(App[None]):
                 return press(event.key, event.character if event.is_printable else None)
         return await super().on_event(event)
 
-    def on_unmount(self) -> None:
-        self.failure = self.failure or self.main.failure
+    def on_key_clicked(self, event: KeyClicked) -> None:
+        if event.key == "enter" or self.main.pane.prompt.question is None:
+            self.keyboard.press(event.key)
 
-    def _fatal_error(self) -> None:
-        # Textual would print every local variable, and those hold the user's data.
-        self.failure = getattr(self._exception, "error", self._exception)
-        self._close_messages_no_wait()
+    def bell(self) -> None:
+        """Textual has no public hook for a crash, but it rings the bell while it handles one."""
+        if self.return_code:
+            self.failure = self.failure or sys.exception()
+        super().bell()
+
+    def on_unmount(self) -> None:
+        crash = RuntimeError("The app crashed.") if self.return_code else None
+        self.failure = self.failure or crash or self.main.failure
 
     def _recolour(self, theme: Theme) -> None:
         self.console.pop_theme()

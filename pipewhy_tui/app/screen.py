@@ -12,9 +12,8 @@ from textual.widgets import Static
 from textual.worker import Worker, get_current_worker
 
 from pipewhy.errors import PipewhyError
-from pipewhy_tui.app.keyboard import Keyboard
 from pipewhy_tui.app.places import Pair, Place
-from pipewhy_tui.app.widgets.bars import Bar, KeyBar, breadcrumbs, key_hints, tabs
+from pipewhy_tui.app.widgets.bars import Bar, KeyBar, KeyClicked, breadcrumbs, key_hints, tabs
 from pipewhy_tui.app.widgets.detail import DetailBox
 from pipewhy_tui.app.widgets.pane import Pane
 from pipewhy_tui.app.widgets.tour import Stop, Tour
@@ -49,8 +48,9 @@ class MainScreen(Screen[None]):
         self._can_cancel = False
         self._work: Worker[None] | None = None
         self._judging: Case | None = None
-        self.pane, self.detail = Pane(), DetailBox()
-        self.tour, self.keyboard = Tour(tour), Keyboard(self)
+        self.pane, self.detail, self.tour = Pane(), DetailBox(), Tour(tour)
+        #: Called each time a worker's result has been drawn.
+        self.when_ready: Callable[[], None] = lambda: None
 
     def compose(self) -> ComposeResult:
         yield Bar(id="title")
@@ -108,7 +108,8 @@ class MainScreen(Screen[None]):
         self.navigator, self._work = self._drawn.copy(), None
         self.view.place.filter, self.busy = self.view.filter, False
         self.pane.set_working(False)
-        self.pane.show_input(None, self.view.filter)
+        self.pane.prompt.close()
+        self.pane.prompt.show(self.view.filter)
         return True
 
     def go(self, place: Place) -> None:
@@ -130,15 +131,11 @@ class MainScreen(Screen[None]):
         cursor = self.pane.list.cursor
         return None if self.view is None or cursor is None else self.view.row(cursor)
 
-    def on_key_bar_clicked(self, event: KeyBar.Clicked) -> None:
-        if self.keyboard.editor is None:
-            self.keyboard.press(event.key)
-
     def on_virtual_list_clicked(self, event: VirtualList.Clicked) -> None:
         if self.view and not self.busy and event.position < self.view.count:
             self.select(self.view.nearest(event.position, 1))
             if event.twice:
-                self.keyboard.press("enter")
+                self.post_message(KeyClicked("enter"))
 
     def _poll(self) -> None:
         """A capture may land while the app is open."""
@@ -163,7 +160,7 @@ class MainScreen(Screen[None]):
         if self.view and self.view.filter != self.view.place.filter:
             self.view.place.position = 0
             self.show_place()
-        self.keyboard.catch_up()
+        self.when_ready()
 
     def _draw(self, scene: "Scene") -> None:
         view, place = scene.view, scene.view.place
@@ -176,7 +173,7 @@ class MainScreen(Screen[None]):
         has_tables = bool(view.case.comparison and view.case.comparison.is_observed)
         self.query_one("#keys", KeyBar).offer(partial(key_hints, place.view, has_tables))
         self.pane.entitle(view.title, None if view.count else view.empty)
-        self.pane.show_input(self.keyboard.editor, place.filter)
+        self.pane.prompt.show(place.filter)
         self.pane.list.show(view.count, view.line, view.heading_above)
         self.select(scene.cursor)
         if view.case.awaits_verdict and view.case is not self._judging:

@@ -17,7 +17,7 @@ async def press_at_random(app, seed):
     async with using(app, random.choice([(80, 24), (130, 30), (40, 12)])) as user:
         for _ in range(8):
             for key in random.choices(KEYS, k=12):
-                app.main.keyboard.press(key, key if len(key) == 1 else None)
+                app.keyboard.press(key, key if len(key) == 1 else None)
             await user.press()
             assert app.is_running and "pipewhy" in user.screen
     assert app.failure is None

@@ -17,6 +17,13 @@ from pipewhy_tui.text.formatting import fitted, line, shortened
 Offers: TypeAlias = list[tuple[str, Text]]
 
 
+@dataclass
+class KeyClicked(Message):
+    """A click that stands for a key."""
+
+    key: str
+
+
 class Bar(Widget):
     """One line that is worded again for each width."""
 
@@ -34,10 +41,6 @@ class Bar(Widget):
 class KeyBar(Bar):
     """A line of words, each of which presses its key when it is clicked."""
 
-    @dataclass
-    class Clicked(Message):
-        key: str
-
     _offers: Callable[[int], Offers] | None = None
 
     def offer(self, offers: Callable[[int], Offers]) -> None:
@@ -48,7 +51,7 @@ class KeyBar(Bar):
         end = self.styles.padding.left
         for key, text in self._offers(self.content_size.width) if self._offers else ():
             if event.x < (end := end + text.cell_len):
-                self.post_message(self.Clicked(key))
+                self.post_message(KeyClicked(key))
                 return
 
 

@@ -10,17 +10,15 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from pipewhy_tui.app.widgets.bars import Bar
-from pipewhy_tui.app.widgets.line_editor import LineEditor
+from pipewhy_tui.app.widgets.prompt import Prompt
 from pipewhy_tui.app.widgets.virtual_list import VirtualList
-from pipewhy_tui.text.formatting import line
 
 
 class Pane(Vertical):
     def __init__(self) -> None:
         super().__init__(id="pane")
         self.list = VirtualList("list")
-        self._input = Bar(id="input")
+        self.prompt = Prompt()
         self._notice = Static(id="notice")
         self._frames = cycle("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
         self._working_since: float | None = None
@@ -29,7 +27,7 @@ class Pane(Vertical):
     def compose(self) -> ComposeResult:
         yield self.list
         yield self._notice
-        yield self._input
+        yield self.prompt
 
     def on_mount(self) -> None:
         self.set_interval(0.15, self._spin)
@@ -39,11 +37,6 @@ class Pane(Vertical):
         self.border_title = Content.from_rich_text(title, self.app.console)
         self.screen.set_class(notice is not None, "-empty")
         self._notice.update(notice or "")
-
-    def show_input(self, editor: LineEditor | None, filter_text: str) -> None:
-        """What is being typed, or else the filter that holds."""
-        self._input.display = bool(editor or filter_text)
-        self._input.show(editor.words if editor else lambda _: line(("/ ", "muted"), filter_text))
 
     @property
     def has_waited(self) -> bool:
