@@ -1,4 +1,4 @@
-"""What each key does. `keys` names these methods."""
+"""What each key does. The table in `keys.py` names these methods."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from pipewhy_tui.text.formatting import literal, shortened
 if TYPE_CHECKING:
     from pipewhy_tui.app.tasks import Task
 
-_OF_AN_ARTIFACT = ("sql", "checks", "rows")
+_ARTIFACT_PAGES = ("sql", "checks", "rows")
 
 
 class Actions:
@@ -27,7 +27,7 @@ class Actions:
             return
         if view and not key.works_in(view.place.view):
             if len(key.name) == 1:
-                self._say(f"{key.name} works in pane {PANES.index(key.only_in[0]) + 1}.")
+                self._notify(f"{key.name} works in pane {PANES.index(key.only_in[0]) + 1}.")
             return
         getattr(self, key.method)(*(() if isinstance(key.action, str) else key.action[1:]))
 
@@ -89,7 +89,9 @@ class Actions:
         if self._screen.navigator.step(direction):
             self._screen.show_place()
         else:
-            self._say(f"There is no checkpoint {'after' if direction > 0 else 'before'} this one.")
+            self._notify(
+                f"There is no checkpoint {'after' if direction > 0 else 'before'} this one."
+            )
 
     def task(self, name: str) -> None:
         from pipewhy_tui.app.tasks import task_for
@@ -98,7 +100,7 @@ class Actions:
         incident = screen.view.incident(screen.row) if screen.view and screen.row else None
         task = task_for(name, screen.navigator, incident)
         if task is None:
-            self._say(f"Select an {'artifact' if name == 'accept' else 'incident'} first.")
+            self._notify(f"Select an {'artifact' if name == 'accept' else 'incident'} first.")
         elif task.question:
             self._prompt.ask(Question(task.question, partial(self._perform, task)), task.suggested)
         else:
@@ -157,8 +159,8 @@ class Actions:
     def _perform(self, task: "Task", answer: str) -> None:
         def perform() -> None:
             try:
-                said = task.run(answer)
-                self._screen.call_later(self._copy if task.copies else self._say, said)
+                message = task.run(answer)
+                self._screen.call_later(self._copy if task.copies else self._notify, message)
             except PipewhyError as error:
                 self._screen.notify(literal(error.message), severity="error", markup=False)
 
@@ -167,15 +169,15 @@ class Actions:
     def _copy(self, text: str) -> None:
         self._screen.app.copy_to_clipboard(text)
         count = len(text.splitlines())
-        self._say(f"Copied {count} lines." if count > 1 else f"Copied {shortened(text, 60)}")
+        self._notify(f"Copied {count} lines." if count > 1 else f"Copied {shortened(text, 60)}")
 
-    def _say(self, text: str) -> None:
+    def _notify(self, text: str) -> None:
         self._screen.app.clear_notifications()
         self._screen.notify(literal(text), markup=False, timeout=4)
 
     def _artifact(self) -> str | None:
         view, row = self._screen.view, self._screen.row
-        subject = view.place.subject if view and view.place.view in _OF_AN_ARTIFACT else None
+        subject = view.place.subject if view and view.place.view in _ARTIFACT_PAGES else None
         if not (artifact := view.artifact(row) if view and row else subject):
-            self._say("Select an artifact first.")
+            self._notify("Select an artifact first.")
         return artifact

@@ -1,4 +1,4 @@
-"""The Textual app: its colours, its one screen, and how it ends."""
+"""The Textual app: its theme, its screen and keyboard, and how it reports a crash."""
 
 import os
 import sys
@@ -26,7 +26,7 @@ class PipewhyApp(App[None]):
     TITLE = "pipewhy"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
-    # The key table opens a palette of its own.
+    # pipewhy has its own command palette, in `panes/palette.py`.
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(
@@ -43,7 +43,7 @@ class PipewhyApp(App[None]):
         self.keyboard = Keyboard(self.main)
         # After a crash Textual prints every local variable here, and those hold the user's data.
         self.error_console = Console(quiet=True)
-        #: What the command should report once the terminal is restored.
+        #: The error for the command to report once the terminal is restored.
         self.failure: BaseException | None = None
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
@@ -59,13 +59,13 @@ class PipewhyApp(App[None]):
         self.theme_changed_signal.subscribe(self, self._recolour)
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys go straight to the screen, so that they keep their order however fast they come."""
+        """Keys bypass the focused widget, so that they stay in order however fast they come."""
         if isinstance(event, events.Key | events.Paste) and self.screen is self.main:
             press = self.keyboard.press
             if isinstance(event, events.Paste):
                 return press("paste", " ".join(event.text.split()))
             if event.key.startswith("alt+"):
-                # A terminal sends Esc and a quick next key just as it sends Alt with that key.
+                # A terminal sends the same bytes for Alt+key as for Esc quickly followed by it.
                 press("escape")
                 return press(event.key.removeprefix("alt+"))
             if event.key not in ("ctrl+c", "ctrl+q"):
@@ -93,7 +93,7 @@ class PipewhyApp(App[None]):
 
     def _use_colours(self, theme: Theme) -> None:
         variables = theme.to_color_system().generate() | theme.variables
-        text, ground = (Color.parse(variables[name]) for name in ("foreground", "background"))
+        text, background = (Color.parse(variables[name]) for name in ("foreground", "background"))
         colours = {name: value for name, value in variables.items() if name.startswith("text-")}
-        colours["pipewhy-muted"] = text.blend(ground, 0.38).hex
+        colours["pipewhy-muted"] = text.blend(background, 0.38).hex
         self.console.push_theme(app_theme(lambda name: Color.parse(colours[name]).rich_color.name))

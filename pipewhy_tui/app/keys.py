@@ -1,4 +1,4 @@
-"""Every key, once. What keys do, the footer, the help, the palette and the docs come from here."""
+"""The table of keys. The actions, the footer, the help, the palette and the docs all read it."""
 
 from typing import NamedTuple
 
@@ -9,15 +9,15 @@ class Key(NamedTuple):
     keys: str
     #: A method of `Actions`, and its argument if it takes one.
     action: str | tuple[str, object]
-    #: How the key is written in the help; empty where another row speaks for it.
+    #: How the key is written in the help; empty if another row covers it.
     shown: str = ""
     help: str = ""
-    #: Its word in the footer, and the views whose footers have it; empty for all.
+    #: Its label in the footer, and the views that show it there; no views means all.
     hint: str = ""
     hinted_in: tuple[str, ...] = ()
-    #: The views outside which it has nothing to act on; empty for none.
+    #: The only views in which it works; empty means all.
     only_in: tuple[str, ...] = ()
-    #: Its word is left out of the footer where no table was read.
+    #: The footer leaves it out if no table was read.
     needs_tables: bool = False
 
     @property

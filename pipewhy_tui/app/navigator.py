@@ -1,4 +1,4 @@
-"""The state behind the screen: the case, the trail of places and the view of the current one."""
+"""The state behind the screen: the compared checkpoints, and the places the user has visited."""
 
 from collections.abc import Callable
 from copy import copy
@@ -18,12 +18,12 @@ from pipewhy_tui.text.divergence import what_changed
 from pipewhy_tui.text.formatting import counted, line
 from pipewhy_tui.text.verdict import verdict_headline
 
-_NOT_FAULTS = ("no_checkpoints", "no_parent", "ambiguous_checkpoint")
+_EXPECTED_ERRORS = ("no_checkpoints", "no_parent", "ambiguous_checkpoint")
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Everything to draw, worked out beforehand in a worker."""
+    """Everything that the screen draws, computed in a worker."""
 
     view: View
     cursor: int | None
@@ -32,7 +32,7 @@ class Scene:
 
 
 class Navigator:
-    """Its moves only change the state, and are instant. `scene` then does the work."""
+    """Navigating only changes the state, and is instant. `scene` does the slow work."""
 
     def __init__(self, investigation: Investigation, pair: Pair) -> None:
         self.case = Case.of(investigation, *pair)
@@ -59,11 +59,11 @@ class Navigator:
         return Scene(view, view.start(), _title(self.case), view.headline or _headline(self.case))
 
     def copy(self) -> Self:
-        """The same state, which later moves of this one leave alone. Cursors stay shared."""
-        twin = copy(self)
-        twin.trail = copy(self.trail)
-        twin.trail.places = list(self.trail.places)
-        return twin
+        """A copy that later navigation does not change. Cursor positions stay shared."""
+        copied = copy(self)
+        copied.trail = copy(self.trail)
+        copied.trail.places = list(self.trail.places)
+        return copied
 
     def judge_again(self) -> None:
         self.case = Case.of(self.case.investigation, *self._pair)
@@ -110,7 +110,7 @@ class Navigator:
         self._pair = (before, checkpoint)
 
     def step(self, direction: int) -> bool:
-        """Compare the next or the last checkpoint with its parent. Going on retraces the way."""
+        """Go to the next or previous checkpoint. At a fork, take the branch the user came from."""
         timeline, after = self.case.investigation.timeline, self.case.after
         here = self.trail.here
         if here.view == "checkpoints":
@@ -147,7 +147,7 @@ def _headline(case: Case) -> Text:
         return verdict_headline(case.explanation)
     if case.comparison and (case.comparison.is_observed or case.comparison.signs.height):
         return what_changed(case.comparison)
-    if case.problem and case.problem.code not in _NOT_FAULTS:
+    if case.problem and case.problem.code not in _EXPECTED_ERRORS:
         fork = " In pane 1, f compares two branches." * (case.problem.code == "not_an_ancestor")
         return line(("! ", "alarm.strong"), case.problem.message, fork)
     if len(case.investigation.timeline) > 1:

@@ -1,11 +1,11 @@
-"""Where the user is. Navigation is one stack, and the breadcrumbs are only a picture of it."""
+"""Where the user is. Navigation is a stack of places, which the breadcrumbs show."""
 
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 PANES = ("checkpoints", "downstream", "divergence", "earliest", "incidents")
 
-#: The checkpoints before and after. None stands for the default.
+#: The checkpoints before and after. None means the default.
 Pair: TypeAlias = tuple[str | None, str | None]
 
 
@@ -19,13 +19,13 @@ class Place:
     column: str | None = None
     #: The checkpoint that a fork compares its subject with.
     other: str | None = None
-    #: The pane whose tab is lit. A page that was drilled into keeps that of the place before.
+    #: The pane whose tab is highlighted. A page that is opened from a pane keeps that pane.
     pane: str = field(default="", compare=False)
     #: The key of the selected row, and its position for when no row has that key any more.
     cursor: str | None = field(default=None, compare=False)
     position: int | None = field(default=None, compare=False)
     filter: str = field(default="", compare=False)
-    #: The artifacts of a tree that are unfolded. None until the tree has chosen for itself.
+    #: The artifacts of a tree that are unfolded. None means the tree's default.
     opened: frozenset[str] | None = field(default=None, compare=False)
     #: The pair to compare from here on, if going here changes it.
     pair: Pair | None = field(default=None, compare=False)

@@ -1,4 +1,4 @@
-"""The one screen. It has each place worked out in a worker, and draws the result."""
+"""The main screen. It builds each view in a worker, and then draws it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,7 +20,7 @@ from pipewhy_tui.app.widgets.tour import Stop, Tour
 from pipewhy_tui.app.widgets.virtual_list import VirtualList
 from pipewhy_tui.text.formatting import line, literal
 
-# These load polars, which waits until the first frame is drawn.
+# These import polars, which would delay the first frame.
 if TYPE_CHECKING:
     from pipewhy.investigation import Investigation
     from pipewhy_tui.app.case import Case
@@ -47,7 +47,7 @@ class MainScreen(Screen[None]):
         self.busy = False
         self._can_cancel = False
         self._work: Worker[None] | None = None
-        self._judging: Case | None = None
+        self._awaiting_verdict: Case | None = None
         self.pane, self.detail, self.tour = Pane(), DetailBox(), Tour(tour)
         #: Called each time a worker's result has been drawn.
         self.when_ready: Callable[[], None] = lambda: None
@@ -65,9 +65,9 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.query_one("#title", Bar).show(lambda width: line(("pipewhy", "accent.strong")))
-        self.query_one("#keys", KeyBar).offer(partial(key_hints, "", False))
-        self.query_one("#tabs", KeyBar).offer(partial(tabs, ""))
-        self.pane.entitle(line(), line(("Loading…", "muted")))
+        self.query_one("#keys", KeyBar).show_keys(partial(key_hints, "", False))
+        self.query_one("#tabs", KeyBar).show_keys(partial(tabs, ""))
+        self.pane.set_title(line(), line(("Loading…", "muted")))
         # A worker that imports the library would hold up the first frame.
         self.busy = True
         self.call_after_refresh(self._start)
@@ -81,7 +81,7 @@ class MainScreen(Screen[None]):
         self.show_place(self._open)
 
     def show_place(self, first: Callable[[], None] | None = None, *, writes: bool = False) -> None:
-        """Work out the current place's scene in a worker, after `first`, and then draw it."""
+        """In a worker, call `first` and build the current place's view. Then draw it."""
         if self.busy or (self.view is None and first is None):
             return
 
@@ -101,8 +101,8 @@ class MainScreen(Screen[None]):
         )
 
     def cancel(self) -> bool:
-        """A thread cannot be stopped, so it is left to finish on a state that nobody looks at."""
-        if not (self.view and self._work and self._can_cancel and self.pane.has_waited):
+        """Go back to what was last drawn. A thread cannot be stopped, so its result is ignored."""
+        if not (self.view and self._work and self._can_cancel and self.pane.shows_spinner):
             return False
         self._work.cancel()
         self.navigator, self._work = self._drawn.copy(), None
@@ -138,7 +138,7 @@ class MainScreen(Screen[None]):
                 self.post_message(KeyClicked("enter"))
 
     def _poll(self) -> None:
-        """A capture may land while the app is open."""
+        """Reload if a capture was recorded while the app is open."""
         with suppress(PipewhyError):
             if self.view and not self.busy and self.navigator.case.investigation.is_outdated():
                 self.call_later(self.reload)
@@ -168,21 +168,24 @@ class MainScreen(Screen[None]):
         crumbs = [each.crumb for each in self.navigator.trail.places]
         self.query_one("#title", Bar).show(lambda width: scene.title)
         self.query_one("#headline", Static).update(scene.headline)
-        self.query_one("#tabs", KeyBar).offer(partial(tabs, place.pane))
+        self.query_one("#tabs", KeyBar).show_keys(partial(tabs, place.pane))
         self.query_one("#crumbs", Bar).show(partial(breadcrumbs, crumbs))
         has_tables = bool(view.case.comparison and view.case.comparison.is_observed)
-        self.query_one("#keys", KeyBar).offer(partial(key_hints, place.view, has_tables))
-        self.pane.entitle(view.title, None if view.count else view.empty)
+        self.query_one("#keys", KeyBar).show_keys(partial(key_hints, place.view, has_tables))
+        self.pane.set_title(view.title, None if view.count else view.empty)
         self.pane.prompt.show(place.filter)
         self.pane.list.show(view.count, view.line, view.heading_above)
         self.select(scene.cursor)
-        if view.case.awaits_verdict and view.case is not self._judging:
-            self._judging = view.case
+        if view.case.awaits_verdict and view.case is not self._awaiting_verdict:
+            self._awaiting_verdict = view.case
             self.run_worker(
-                partial(self._judge, view.case), group="judge", exclusive=True, thread=True
+                partial(self._compute_verdict, view.case),
+                group="verdict",
+                exclusive=True,
+                thread=True,
             )
 
-    def _judge(self, case: "Case") -> None:
+    def _compute_verdict(self, case: "Case") -> None:
         worker = get_current_worker()
 
         def progress(done: int, total: int, name: str) -> None:
@@ -191,11 +194,11 @@ class MainScreen(Screen[None]):
             self.call_later(self.pane.set_status, f"judging table {done + 1:,} of {total:,}")
 
         with suppress(PipewhyError):
-            self.call_later(self._adopt, case, case.judged(progress))
+            self.call_later(self._show_verdict, case, case.judged(progress))
 
-    def _adopt(self, case: "Case", judged: "Case") -> None:
+    def _show_verdict(self, case: "Case", judged: "Case") -> None:
         if self.busy:
-            self.set_timer(0.1, partial(self._adopt, case, judged))
+            self.set_timer(0.1, partial(self._show_verdict, case, judged))
         elif self.navigator.case is case:
             self.navigator.case = judged
             self.show_place()
@@ -204,6 +207,6 @@ class MainScreen(Screen[None]):
         from pipewhy_tui.app.panes import advice
 
         self.view = None
-        # Having no workspace yet is a beginning, and no failure.
+        # A new user has no workspace yet, which is not an error.
         self.failure = None if error.code == "no_workspace" else error
-        self.pane.entitle(line(), advice.cannot_open(error))
+        self.pane.set_title(line(), advice.cannot_open(error))

@@ -13,8 +13,8 @@ from pipewhy_tui.app.keys import KEYS
 from pipewhy_tui.app.places import PANES
 from pipewhy_tui.text.formatting import fitted, line, shortened
 
-#: Keys, each with its words.
-Offers: TypeAlias = list[tuple[str, Text]]
+#: Each key's name, and the label that is shown for it.
+KeyLabels: TypeAlias = list[tuple[str, Text]]
 
 
 @dataclass
@@ -25,49 +25,49 @@ class KeyClicked(Message):
 
 
 class Bar(Widget):
-    """One line that is worded again for each width."""
+    """One line of text that is rebuilt to fit the width."""
 
-    _words: Callable[[int], Text] | None = None
+    _text_for_width: Callable[[int], Text] | None = None
 
-    def show(self, words: Callable[[int], Text]) -> None:
-        self._words = words
+    def show(self, text_for_width: Callable[[int], Text]) -> None:
+        self._text_for_width = text_for_width
         self.refresh()
 
     def render(self) -> Text:
         width = self.content_size.width
-        return fitted(self._words(width) if self._words else "", width)
+        return fitted(self._text_for_width(width) if self._text_for_width else "", width)
 
 
 class KeyBar(Bar):
-    """A line of words, each of which presses its key when it is clicked."""
+    """A line of labels, each of which presses its key when it is clicked."""
 
-    _offers: Callable[[int], Offers] | None = None
+    _key_labels: Callable[[int], KeyLabels] | None = None
 
-    def offer(self, offers: Callable[[int], Offers]) -> None:
-        self._offers = offers
-        self.show(lambda width: line(*(text for _, text in offers(width))))
+    def show_keys(self, key_labels: Callable[[int], KeyLabels]) -> None:
+        self._key_labels = key_labels
+        self.show(lambda width: line(*(text for _, text in key_labels(width))))
 
     def on_click(self, event: events.Click) -> None:
         end = self.styles.padding.left
-        for key, text in self._offers(self.content_size.width) if self._offers else ():
+        for key, text in self._key_labels(self.content_size.width) if self._key_labels else ():
             if event.x < (end := end + text.cell_len):
                 self.post_message(KeyClicked(key))
                 return
 
 
-def tabs(lit: str, width: int) -> Offers:
-    return [(str(n), line(_tab(pane, pane == lit), " ")) for n, pane in enumerate(PANES, 1)]
+def tabs(active: str, width: int) -> KeyLabels:
+    return [(str(n), line(_tab(pane, pane == active), " ")) for n, pane in enumerate(PANES, 1)]
 
 
-def _tab(pane: str, lit: bool) -> Text:
+def _tab(pane: str, active: bool) -> Text:
     number, name = f" {PANES.index(pane) + 1} ", f"{pane.title()} "
-    if lit:
+    if active:
         return line((number + name, "accent.strong"), style="reverse")
     return line((number, "accent"), (name, "muted"))
 
 
 def breadcrumbs(crumbs: Sequence[str], width: int) -> Text:
-    """The end of the trail, as much of it as fits."""
+    """As many of the last breadcrumbs as fit."""
     for start in range(len(crumbs)):
         earlier = [*(["…"] if start else []), *crumbs[start:-1]]
         text = line(*((f"{crumb} › ", "muted") for crumb in earlier), (crumbs[-1], "bold"))
@@ -76,8 +76,8 @@ def breadcrumbs(crumbs: Sequence[str], width: int) -> Text:
     return line((shortened(crumbs[-1], width), "bold")) if crumbs else line()
 
 
-def key_hints(view: str, has_tables: bool, width: int) -> Offers:
-    """Help and quit always show, and the others in the table's order while there is room."""
+def key_hints(view: str, has_tables: bool, width: int) -> KeyLabels:
+    """Help and quit are always shown. The others follow the order of `KEYS` while they fit."""
     hints = [
         (key.name, line((key.shown, "accent.strong"), " ", (key.hint, "muted"), "  "))
         for key in KEYS

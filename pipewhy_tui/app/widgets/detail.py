@@ -25,20 +25,20 @@ class DetailBox(VerticalScroll, can_focus=False):
         self._body = Static(id="facts")
         self._one_at_a_time = Lock()
         self._is_slow = False
-        self._late: Timer | None = None
+        self._clear_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
         yield self._body
 
     def describe(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
         """`detail` gives the title and the body, and is called in a worker."""
-        self._late = self._late or self.set_timer(2 * _PAUSE_SECONDS, self._clear)
+        self._clear_timer = self._clear_timer or self.set_timer(2 * _PAUSE_SECONDS, self._clear)
         self.run_worker(partial(self._work, detail), exclusive=True, thread=True)
 
     def _clear(self) -> None:
-        """What it says of an earlier row must not pass for this one's."""
+        """Hide the previous row's details, which could be mistaken for this row's."""
         # The answer may have come between the timer's firing and this call.
-        if self._late:
+        if self._clear_timer:
             self._show("", line(("…", "muted")))
 
     def watch_show_vertical_scrollbar(self, overflows: bool) -> None:
@@ -46,7 +46,7 @@ class DetailBox(VerticalScroll, can_focus=False):
 
     def _work(self, detail: Callable[[], tuple[str, RenderableType]]) -> None:
         worker = get_current_worker()
-        # A key that is held down must not pile up work for rows long passed.
+        # A key that is held down must not pile up work for rows it has passed.
         if self._is_slow and worker.cancelled_event.wait(_PAUSE_SECONDS):
             return
         with self._one_at_a_time:
@@ -62,9 +62,9 @@ class DetailBox(VerticalScroll, can_focus=False):
                 self.call_later(self._show, title, body)
 
     def _show(self, title: str, body: RenderableType) -> None:
-        if self._late:
-            self._late.stop()
-        self._late = None
+        if self._clear_timer:
+            self._clear_timer.stop()
+        self._clear_timer = None
         self.border_title = Content(literal(title))
         self.scroll_home(animate=False)
         self._body.update(body)

@@ -1,4 +1,4 @@
-"""The framed list, with its filter and with what it says while it is empty or at work."""
+"""The framed list, with its prompt, its notice when empty, and its spinner."""
 
 from itertools import cycle
 from time import monotonic
@@ -22,7 +22,7 @@ class Pane(Vertical):
         self._notice = Static(id="notice")
         self._frames = cycle("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
         self._working_since: float | None = None
-        self._way_out = ""
+        self._cancel_hint = ""
 
     def compose(self) -> ComposeResult:
         yield self.list
@@ -32,26 +32,28 @@ class Pane(Vertical):
     def on_mount(self) -> None:
         self.set_interval(0.15, self._spin)
 
-    def entitle(self, title: Text, notice: RenderableType | None) -> None:
+    def set_title(self, title: Text, notice: RenderableType | None) -> None:
         """A notice takes the place of the list."""
         self.border_title = Content.from_rich_text(title, self.app.console)
         self.screen.set_class(notice is not None, "-empty")
         self._notice.update(notice or "")
 
     @property
-    def has_waited(self) -> bool:
-        """Whether the work has taken long enough to be shown."""
+    def shows_spinner(self) -> bool:
+        """Quick work shows none, so that the frame does not flicker."""
         return self._working_since is not None and monotonic() - self._working_since > 0.4
 
     def set_working(self, working: bool, can_cancel: bool = False) -> None:
         self._working_since = monotonic() if working else None
-        self._way_out = " · esc cancels" if can_cancel else ""
+        self._cancel_hint = " · esc cancels" if can_cancel else ""
         self.border_subtitle = ""
 
     def set_status(self, status: str) -> None:
         self.border_subtitle = status
 
     def _spin(self) -> None:
-        if self._working_since is not None and self.has_waited:
+        if self._working_since is not None and self.shows_spinner:
             seconds = monotonic() - self._working_since
-            self.border_subtitle = f"{next(self._frames)} working, {seconds:.0f} s{self._way_out}"
+            self.border_subtitle = (
+                f"{next(self._frames)} working, {seconds:.0f} s{self._cancel_hint}"
+            )
