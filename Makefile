@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-engines lint format docs screenshots accuracy speed stress clean
+.PHONY: demo test test-engines test-installs lint format docs screenshots accuracy speed stress clean
 
 demo: $(VENV)/.installed
 	$(BIN)/pipewhy demo
@@ -13,6 +13,10 @@ test: $(VENV)/.installed-dev
 # The same tests, with nothing skipped for want of an engine. They start their own servers.
 test-engines: $(VENV)/.installed-engines
 	PIPEWHY_TEST_ENGINES=required $(BIN)/pytest -n auto --maxprocesses 4
+
+# The built wheel in empty environments, alone and with each extra, captures a real table.
+test-installs: $(VENV)/.installed-engines
+	PIPEWHY_TEST_ENGINES=required $(BIN)/pytest tests/installs.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
