@@ -1,80 +1,73 @@
-"""The one object that the command line and the app ask."""
+"""The one object that the commands and the app ask. It only delegates."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property, lru_cache, partial
 from typing import Self, TypeAlias
 
 import polars as pl
 
 from pipewhy.capture import Progress
 from pipewhy.compare import ArtifactDetails, Checks, Comparison, RowChanges
-from pipewhy.compare.aligned_observations import AlignedObservations
-from pipewhy.compare.artifact_details import artifact_details
+from pipewhy.compare.artifact_queries import ArtifactQueries
 from pipewhy.compare.fork import Fork
-from pipewhy.compare.implied_checkpoints import with_implied_checkpoints
+from pipewhy.compare.pipeline_history import PipelineHistory
 from pipewhy.compare.row_changes import row_changes
-from pipewhy.errors import PipewhyError
-from pipewhy.explain.diagnosis import MOST_CHECKPOINTS, Diagnosis
-from pipewhy.explain.explanation import Explanation
-from pipewhy.explain.incident_observations import observations_to_register
-from pipewhy.explain.table_history import chronicle
+from pipewhy.explain import Diagnosis, Explanation
+from pipewhy.explain.charts import Shares, shares, step_map
+from pipewhy.explain.explainer import Explainer
+from pipewhy.explain.incident_links import IncidentLinks, IncidentSource, Registration
 from pipewhy.exports import config_for, read_config, read_exports
+from pipewhy.exports.config_file import config_path
 from pipewhy.graph import Config, PipelineGraph
-from pipewhy.graph.applied_config import AppliedConfig
-from pipewhy.graph.columns import ColumnGraph, ColumnReach, walk
-from pipewhy.graph.info import Info, overview
-from pipewhy.graph.names import fuzzy
+from pipewhy.graph.columns import ColumnGraph, ColumnReach
+from pipewhy.graph.info import Info
+from pipewhy.graph.selectors import selected
 from pipewhy.graph.tree_rows import TreeRows
-from pipewhy.lineage import (
-    IdArray,
-    Impact,
-    IncidentObservation,
-    LineageTree,
-    Reachability,
-    impact,
-    reachable,
-)
+from pipewhy.lineage import Impact, IncidentObservation, Reachability
 from pipewhy.lineage.checkpoint_tree import forest
-from pipewhy.lineage.downstream_impact import with_observed
-from pipewhy.lineage.ids import text_series
 from pipewhy.lineage.index import Direction
-from pipewhy.lineage.timeline import Timeline
-from pipewhy.source import Source
 from pipewhy.workspace import Workspace, find_workspace
+from pipewhy.workspace.dbt_fallback import fallback_exports
 from pipewhy.workspace.incidents import Incidents, TrackedIncident
 
 Location: TypeAlias = str | os.PathLike[str]
 
-_RECENT_STEPS = 14
-
 
 class Investigation:
-    """Answers from one workspace or one set of exports, as they were when it was opened.
+    """Answers questions about one workspace or one set of exports, as it was when opened.
 
-    Wherever an artifact is asked for, its id, its table's name or its short name will do.
+    These arguments mean the same in every method, and bad input raises `PipewhyError`:
+
+    - `artifact`: an id, or a table name or short name that matches exactly one artifact.
+    - `before`, `after`: checkpoint ids. `after` defaults to the newest, `before` to its parent.
+    - `comparison`: a result of `compare`. The answer uses the lineage at its later checkpoint.
+      Where it is left out, the answer uses the current lineage, and every change is `unknown`.
+    - `direction`: `forward` for downstream, or `reverse` for upstream.
+    - `relations`: follow only these kinds of edge, of `copy`, `transform` and `derived`.
+    - `progress`: called with the number of tables done, the total and the current table.
+    - `who`: the person to record. Defaults to `PIPEWHY_USER`, then to the login name.
+
+    Args:
+        source: A `Workspace` or `Exports`.
+        warnings: Messages from reading the source, to include in `warnings`.
+        config: The parsed `pipewhy.toml`.
+        literal: Keep ids and edges exactly as exported, without joining the names of one table.
     """
 
     def __init__(
         self,
-        source: Source,
+        source: IncidentSource,
         warnings: Sequence[str] = (),
         config: Config | None = None,
         *,
         literal: bool = False,
     ) -> None:
-        self._stored = source
-        self._revision = source.revision() if isinstance(source, Workspace) else None
-        self.source = with_implied_checkpoints(source)
         self.config = config or Config()
-        self.timeline = Timeline(self.source.checkpoints(), self.source.observed())
-        self._warnings = tuple(warnings)
-        self._merged = lru_cache(maxsize=4)(partial(PipelineGraph, literal=literal))
-        self._rules = lru_cache(maxsize=4)(self._rules_at)
-        self._diagnosed = lru_cache(maxsize=4)(self._diagnose)
-        self._compared = lru_cache(maxsize=8)(self._compare)
+        self._stored, self._revision, self._warnings = source, source.revision(), tuple(warnings)
+        self._history = PipelineHistory(source, self.config, literal)
+        self._explainer = Explainer(self._history)
+        self._links = IncidentLinks(source, self._history, self._explainer, self.config.policy)
+        self.source, self.timeline = self._history.source, self._history.timeline
 
     @classmethod
     def open(
@@ -84,7 +77,13 @@ class Investigation:
         config: Location | None = None,
         literal: bool = False,
     ) -> Self:
-        """The given workspace, else the one in `PIPEWHY_WORKSPACE`, else the nearest."""
+        """Return an investigation of a workspace.
+
+        Args:
+            workspace: Its folder. Defaults to `PIPEWHY_WORKSPACE`, then to the nearest `.pipewhy`.
+            config: A config file. Defaults to the `pipewhy.toml` beside the workspace.
+            literal: Keep ids and edges exactly as exported.
+        """
         folder = find_workspace(workspace)
         return cls(Workspace(folder), config=config_for(folder, config), literal=literal)
 
@@ -92,89 +91,137 @@ class Investigation:
     def from_exports(
         cls, paths: Iterable[Location], *, config: Location | None = None, literal: bool = False
     ) -> Self:
-        """Exports read in place. Nothing is written."""
+        """Return an investigation of exports, which are read in place. Nothing is written.
+
+        Args:
+            paths: Files or folders, such as a dbt `target` folder or an `edges.csv`.
+            config: A config file. None is looked for by default.
+            literal: Keep ids and edges exactly as exported.
+        """
         exports = read_exports(paths)
         return cls(
             exports, exports.warnings, read_config(config) if config else None, literal=literal
         )
 
+    @classmethod
+    def find(
+        cls,
+        workspace: Location | None = None,
+        exports: Sequence[Location] = (),
+        *,
+        config: Location | None = None,
+        literal: bool = False,
+    ) -> Self:
+        """Return an investigation of what a command would open, given `open`'s arguments.
+
+        That is `exports` if there are any, and otherwise the workspace. In a dbt project that has
+        no workspace yet, it is the project's manifest.
+        """
+        if paths := exports or fallback_exports(workspace):
+            config = config_path(find_workspace(workspace), config)
+            return cls.from_exports(paths, config=config, literal=literal)
+        return cls.open(workspace, config=config, literal=literal)
+
+    # What is loaded
+
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What was left out of the exports or of the config, and why."""
-        return (*self._warnings, *(problem.message for problem in self._rules(None).problems))
+        """A message for each part of the exports or the config that was skipped, with the cause."""
+        return (*self._warnings, *self._history.config_warnings)
 
     def is_outdated(self) -> bool:
-        """Whether the workspace has grown or been pruned since this was opened."""
-        return isinstance(self._stored, Workspace) and self._stored.revision() != self._revision
-
-    @property
-    def incidents(self) -> Incidents:
-        return self._workspace().incidents
-
-    def lineage(self, checkpoint_id: str | None = None) -> PipelineGraph:
-        """The graph as it stood at a checkpoint, by default as it stands now."""
-        return self._rules(checkpoint_id).lineage
+        """Return whether the workspace has changed since it was opened. Exports never do."""
+        return self._stored.revision() != self._revision
 
     def info(self) -> Info:
-        return overview(self.lineage(), self.timeline, self.newest, len(self._undeclared))
+        """Return the counts of artifacts, edges and checkpoints, and the graph's coverage."""
+        return self._history.info()
 
-    @cached_property
+    def lineage(self, checkpoint_id: str | None = None) -> PipelineGraph:
+        """Return the lineage graph at `checkpoint_id`, or by default the current one."""
+        return self._history.lineage(checkpoint_id)
+
+    # Checkpoints
+
+    @property
     def newest(self) -> str | None:
-        """The newest checkpoint, or None if there is none or no way to tell."""
-        with suppress(PipewhyError):
-            return self.timeline.newest()
-        return None
+        """The id of the newest checkpoint, or None if there is none or it is ambiguous."""
+        return self._history.newest
 
     def path(self, leaf: str | None = None) -> list[str]:
+        """Return the checkpoint ids from the root to `leaf`, which defaults to the newest."""
         return self.timeline.path(leaf)
 
     def forest(self) -> pl.DataFrame:
+        """Return a row for each checkpoint, in tree order, with its `depth` and any `fault`."""
         return forest(self.timeline)
 
     def compare(self, before: str | None = None, after: str | None = None) -> Comparison:
-        """`after` defaults to the newest checkpoint, and `before` to its parent."""
-        return self._compared(tuple(self.timeline.between(before, after)))
+        """Return what changed from `before` to `after`, which must lie on one path."""
+        return self._history.compare(before, after)
 
     def compare_if_possible(
         self, before: str | None = None, after: str | None = None
     ) -> Comparison | None:
-        """As `compare`, but None where there is no default pair, or `after` has no parent."""
-        try:
-            path = self.timeline.between(before, after)
-        except PipewhyError as error:
-            if before is None and (after is None or error.code == "no_parent"):
-                return None
-            raise
-        return self._compared(tuple(path))
+        """Return what `compare` does, or None if `before` is left out and has no default."""
+        return self._history.compare_if_possible(before, after)
 
     def fork(self, left: str, right: str | None = None) -> Fork:
-        """Two branches since their common ancestor. `right` defaults to the newest checkpoint."""
-        right = right or self.timeline.newest()
-        if (ancestor := self.timeline.common_ancestor(left, right)) in (None, left, right):
-            cause = "lie on one path" if ancestor else "have no common ancestor"
-            raise PipewhyError("no_fork", f"{left!r} and {right!r} {cause}.")
-        return Fork(self.compare(ancestor, left), self.compare(ancestor, right))
+        """Return the checkpoints `left` and `right`, each compared with their common ancestor.
+
+        `right` defaults to the newest checkpoint. The two must be on different branches.
+        """
+        return self._history.fork(left, right)
+
+    def checks(self, after: str | None = None) -> Checks:
+        """Return the results of the declared copy and transform checks at `after`.
+
+        At the newest checkpoint, a misspelt table, column or rule in the config is an error.
+        """
+        return self._history.checks(after)
+
+    def rows(self, artifact: str, comparison: Comparison, key: Sequence[str] = ()) -> RowChanges:
+        """Return the added, removed and changed rows of `artifact`, whose rows were retained.
+
+        `key` names the columns that identify a row. It defaults to the config's, then to dbt's.
+        """
+        return row_changes(self.source, comparison, self.resolve(artifact, comparison), key)
+
+    # Artifacts
+
+    def resolve(self, artifact: str, comparison: Comparison | None = None) -> str:
+        """Return the id of the one artifact that the name `artifact` matches."""
+        return self._queries(comparison).resolve(artifact)
 
     def search(
         self, text: str, comparison: Comparison | None = None, most: int = 20
     ) -> pl.DataFrame:
-        """The artifacts that fit a fuzzy name best, described."""
-        lineage = self._lineage_of(comparison)
-        others = lineage.described(self.undeclared(comparison).to_frame())
-        return fuzzy(text, pl.concat([lineage.artifacts[others.columns], others]), most)
+        """Return the `id` and `label` of up to `most` fuzzy matches of `text`, best first."""
+        return self._queries(comparison).search(text, most)
 
-    def resolve(self, artifact: str, comparison: Comparison | None = None) -> str:
-        lineage = self._lineage_of(comparison, artifact)
-        if artifact in lineage.graph.artifacts:
-            return artifact
-        return lineage.resolve(artifact, self.undeclared(comparison))
+    def select(
+        self,
+        selectors: Sequence[str],
+        checkpoint_id: str | None = None,
+        undeclared: Iterable[str] = (),
+    ) -> set[str]:
+        """Return the ids that dbt-style `selectors` match, such as `+orders` or `tag:daily`.
+
+        They are matched against the lineage at `checkpoint_id`, and against the `undeclared` ids.
+        """
+        return selected(selectors, self.lineage(checkpoint_id), undeclared)
+
+    def artifacts(self, comparison: Comparison | None = None) -> pl.DataFrame:
+        """Return a row for each artifact, with `observed` and counts of `inputs` and `outputs`."""
+        return self._queries(comparison).all()
 
     def undeclared(self, comparison: Comparison | None = None) -> pl.Series:
-        """The artifacts that were observed and that no export declares."""
-        if comparison is None:
-            return self._undeclared.clone()
-        ids = comparison.divergence.rows["id"]
-        return ids.filter(comparison.lineage.graph.artifacts.encode(ids).is_null())
+        """Return the ids of the artifacts that were observed but are not in the lineage."""
+        return self._queries(comparison).undeclared()
+
+    def describe(self, artifact: str, comparison: Comparison | None = None) -> ArtifactDetails:
+        """Return the details of `artifact`: its change, history, columns, checks and neighbours."""
+        return self._queries(comparison).details(artifact)
 
     def reach(
         self,
@@ -184,15 +231,38 @@ class Investigation:
         relations: Collection[str] | None = None,
         include_self: bool = False,
     ) -> Reachability:
-        start = self.resolve(artifact)
-        index = self.lineage().index_with(start)
-        return reachable(
-            index, start, direction=direction, relations=relations, include_self=include_self
-        )
+        """Return the ids downstream or upstream of `artifact`, and with `include_self` its own."""
+        return self._queries(None).reach(artifact, direction, relations, include_self)
+
+    def outline(
+        self,
+        artifact: str,
+        direction: Direction = "forward",
+        comparison: Comparison | None = None,
+        relations: Collection[str] | None = None,
+    ) -> TreeRows:
+        """Return the tree downstream or upstream of `artifact`, which unfolds on demand."""
+        return self._queries(comparison).tree(artifact, direction, relations)
+
+    def impact(
+        self,
+        artifacts: Iterable[str],
+        comparison: Comparison | None = None,
+        *,
+        column: str | None = None,
+    ) -> Impact:
+        """Return everything downstream of `artifacts`, and whether each was observed to change.
+
+        With `column`, each exposed row also has the `columns` that depend on that column and their
+        `role`. Both are null for an artifact that does not depend on it.
+        """
+        return self._queries(comparison).impact(artifacts, column)
+
+    # Columns
 
     def columns(self, comparison: Comparison | None = None) -> ColumnGraph:
-        """The column edges at a comparison's later checkpoint, by default as they stand now."""
-        return comparison.columns if comparison else self._columns
+        """Return the column-level lineage."""
+        return self._queries(comparison).columns()
 
     def reach_column(
         self,
@@ -202,78 +272,24 @@ class Investigation:
         direction: Direction = "forward",
         comparison: Comparison | None = None,
     ) -> ColumnReach:
-        """The columns that this column of these artifacts feeds, or with `reverse` is fed by."""
-        graph = self.columns(comparison)
-        ids = sorted({self.resolve(name, comparison) for name in text_series(artifacts)})
-        return walk(graph, [(each, graph.column_named(each, column)) for each in ids], direction)
+        """Return the columns downstream or upstream of `column` in `artifacts`, with roles."""
+        return self._queries(comparison).reach_column(artifacts, column, direction)
 
-    def outline(
-        self,
-        artifact: str,
-        direction: Direction = "forward",
-        comparison: Comparison | None = None,
-        relations: Collection[str] | None = None,
-    ) -> TreeRows:
-        root = self.resolve(artifact, comparison)
-        lineage = self._lineage_of(comparison, root)
-        tree = LineageTree(lineage.index_with(root), root, direction, relations)
-        return TreeRows(tree, lineage, comparison.divergence if comparison else None)
+    def column_tree(self, reach: ColumnReach, comparison: Comparison | None = None) -> pl.DataFrame:
+        """Return a result of `reach_column` as rows in tree order, each with `observed`."""
+        return self._queries(comparison).column_tree(reach)
 
-    def artifacts(self, comparison: Comparison | None = None) -> pl.DataFrame:
-        """Every artifact, described, with `observed` and its counts of `inputs` and `outputs`."""
-        lineage = self._lineage_of(comparison)
-        rows = pl.concat(
-            [lineage.degrees(), self.undeclared(comparison).to_frame()], how="diagonal"
-        ).fill_null(0)
-        return lineage.described(with_observed(rows, comparison.divergence if comparison else None))
+    def column_statuses(
+        self, artifact: str, columns: Iterable[str], comparison: Comparison | None = None
+    ) -> dict[str, str]:
+        """Return `changed`, `unchanged` or `unknown` for each of the `columns` of `artifact`."""
+        return self._queries(comparison).column_statuses(artifact, columns)
 
-    def impact(self, artifacts: Iterable[str], comparison: Comparison | None = None) -> Impact:
-        """Without a comparison, everything exposed is `unknown`."""
-        lineage = self._lineage_of(comparison)
-        starts = sorted({self.resolve(name, comparison) for name in text_series(artifacts)})
-        declared = [start for start in starts if start in lineage.graph.artifacts]
-        found = impact(lineage.index, declared, comparison.divergence if comparison else None)
-        # Nothing says what an undeclared table feeds.
-        coverage = found.coverage if declared == starts else "unknown"
-        return replace(found, starts=IdArray(text_series(starts)), coverage=coverage)
+    def column_histogram(self, artifact: str, column: str, comparison: Comparison) -> Shares | None:
+        """Return the histogram of `column` before and after, or None if either is missing."""
+        return shares(comparison.profiles(self.resolve(artifact, comparison)), column)
 
-    def describe(self, artifact: str, comparison: Comparison | None = None) -> ArtifactDetails:
-        artifact_id = self.resolve(artifact, comparison)
-        if comparison:
-            steps = self.timeline.ancestry(comparison.after, _RECENT_STEPS)
-            steps = steps if len(steps) > 1 else list(comparison.path)
-            recent = [comparison.observations(step) for step in steps]
-        else:
-            recent = [self._latest.at(self.newest)] if self._latest and self.newest else []
-        return artifact_details(
-            artifact_id, self._lineage_of(comparison, artifact_id), comparison, recent
-        )
-
-    def checks(self, after: str | None = None) -> Checks:
-        """The checks at a checkpoint, by default the newest. A misspelt declaration is an error."""
-        after = self.timeline.row(after or self.timeline.newest())["checkpoint_id"]
-        rules = self._rules(after)
-        checks = Checks(
-            self.source, rules, AlignedObservations(self.source, rules.lineage, after).at(after)
-        )
-        # What only an older checkpoint lacks is not misspelt.
-        if after == self.newest:
-            for problem in (*rules.problems, *checks.misspellings()):
-                raise problem
-        return checks
-
-    def rows(self, artifact: str, comparison: Comparison, key: Sequence[str] = ()) -> RowChanges:
-        """Added, removed and changed rows. The key defaults to the config's, then to dbt's."""
-        return row_changes(self.source, comparison, self.resolve(artifact, comparison), key)
-
-    def diagnosis(self, comparison: Comparison) -> Diagnosis:
-        """Each table against its own history, up to the comparison's later checkpoint."""
-        return self._diagnosed(comparison)
-
-    def _diagnose(self, comparison: Comparison) -> Diagnosis:
-        path = self.timeline.ancestry(comparison.after, MOST_CHECKPOINTS)
-        times = [self.timeline.row(step)["created_at"] for step in path]
-        return Diagnosis(self.source, comparison, path, times)
+    # Verdicts
 
     def why(
         self,
@@ -284,25 +300,39 @@ class Investigation:
         after: str | None = None,
         progress: Progress | None = None,
     ) -> Explanation:
-        """The likeliest origin, among an artifact and its ancestors or overall."""
-        after = after or self.timeline.newest()
-        # A first checkpoint has nothing to be compared with, and that is an answer too.
-        comparison = self.compare_if_possible(before, after) or self.compare(after, after)
-        artifact_id = None if artifact is None else self._resolve_lately(artifact, comparison)
-        if column is not None:
-            if artifact_id is None:
-                raise PipewhyError("usage", "A column needs the artifact that it belongs to.")
-            former = comparison.old.columns_of(artifact_id)
-            column = comparison.columns.column_named(artifact_id, column, former)
-        self.diagnosis(comparison).assess_all(progress, artifact_id)
-        return Explanation(self.diagnosis(comparison), artifact_id, column)
+        """Return the likeliest origin of a fault, with its evidence and what it exposes.
+
+        With `artifact`, only it and its ancestors are considered. With `column` as well, only the
+        columns that feed that column of it are.
+        """
+        comparison = self._explainer.comparison(before, after)
+        return self._explainer.explanation(comparison, artifact, column, progress)
+
+    def explanation(
+        self,
+        comparison: Comparison,
+        artifact: str | None = None,
+        *,
+        progress: Progress | None = None,
+    ) -> Explanation:
+        """Return what `why` does, for a `comparison` that has already been made."""
+        return self._explainer.explanation(comparison, artifact, progress=progress)
+
+    def diagnosis(self, comparison: Comparison) -> Diagnosis:
+        """Return each table judged against its history, up to the comparison's later checkpoint."""
+        return self._explainer.diagnosis(comparison)
+
+    def status_map(self, comparison: Comparison, ids: pl.Series, *, judged: bool) -> pl.Series:
+        """Return, for each of `ids`, a list of its status at each recent checkpoint.
+
+        The checkpoints are `diagnosis(comparison).path` without the first. A status can be
+        `unusual` only with `judged`, which is slower.
+        """
+        return step_map(self.diagnosis(comparison), ids, judged)
 
     def history(self, artifact: str, after: str | None = None) -> tuple[str, pl.DataFrame]:
-        """The artifact's id, and a row for each recent checkpoint, oldest first."""
-        after = after or self.timeline.newest()
-        comparison = self.compare(after, after)
-        artifact_id = self._resolve_lately(artifact, comparison)
-        return artifact_id, chronicle(self.diagnosis(comparison), artifact_id)
+        """Return the id of `artifact`, and a row for each recent checkpoint, oldest first."""
+        return self._explainer.table_history(artifact, after)
 
     def accept(
         self,
@@ -311,90 +341,57 @@ class Investigation:
         note: str | None = None,
         who: str | None = None,
     ) -> tuple[str, str]:
-        """Mark an artifact's change as intended, which starts a new baseline. Gives both ids."""
-        after = after or self.timeline.newest()
-        artifact_id = self._resolve_lately(artifact, self.compare(after, after))
-        self._workspace().accept(artifact_id, after, note, who)
-        self._diagnosed.cache_clear()
-        return artifact_id, after
+        """Mark the change in `artifact` at `after` as intended, which starts a new baseline.
 
-    def sightings(
+        `note` records the reason. Returns the ids of the artifact and of the checkpoint.
+        """
+        return self._explainer.accept(self._stored, artifact, after, note, who)
+
+    # Incidents
+
+    @property
+    def incidents(self) -> Incidents:
+        """The workspace's incident registry. Exports have none, so for them this raises."""
+        return self._stored.incidents
+
+    def incident_observations(
         self, comparison: Comparison, artifacts: Iterable[str] = ()
     ) -> list[IncidentObservation]:
-        """What `incidents.register` takes: these artifacts' changes, by default all changes."""
-        wanted = sorted({self.resolve(name, comparison) for name in text_series(artifacts)})
-        return observations_to_register(self.diagnosis(comparison), self.config.policy, wanted)
+        """Return the changes in `artifacts`, by default all, as `incidents.register` takes them."""
+        return self._links.observations(comparison, artifacts)
+
+    #: The earlier name, kept for programs that use it.
+    sightings = incident_observations
+
+    def register_changes(
+        self, comparison: Comparison, artifacts: Iterable[str] = (), *, who: str | None = None
+    ) -> Registration:
+        """Register the changes in `artifacts`, by default all, and return their incidents."""
+        return self._links.register_changes(comparison, artifacts, who)
+
+    def register_origins(
+        self, comparison: Comparison, artifacts: Iterable[str] = (), *, who: str | None = None
+    ) -> Registration:
+        """Register the origins that `why` names, and return their incidents and impact.
+
+        `why` is asked about each of `artifacts`, or by default about the whole pipeline.
+        """
+        return self._links.register_origins(comparison, artifacts, who)
 
     def incidents_of(self, explanation: Explanation) -> list[TrackedIncident]:
-        """Whether it has happened before: the incidents of its suspects, the latest first."""
-        named = {each.id for each in explanation.suspects}
-        kept = self.incidents.all() if named and isinstance(self._stored, Workspace) else []
-        return [each for each in reversed(kept) if each.artifact in named]
+        """Return the incidents of the suspects in `explanation`, newest first."""
+        return self._links.incidents_of(explanation)
 
     def inherited_from(self, seen: IncidentObservation) -> tuple[str, ...]:
-        """An incident's impact: the tables that were unusual below it, where it was the origin."""
-        comparison = self.evidence_of(seen)
-        suspects = self.diagnosis(comparison).verdict().suspects if comparison else ()
-        return next((each.inherited for each in suspects if each.id == seen.group.artifact), ())
+        """Return the ids of the tables that inherited the fault that `seen` observed.
+
+        It is empty if that artifact was not the origin, or if the evidence is gone.
+        """
+        return self._links.inherited_from(seen)
 
     def evidence_of(self, seen: IncidentObservation) -> Comparison | None:
-        """The comparison that an incident's observation came from; None where that is gone."""
-        with suppress(PipewhyError):
-            comparison = self.compare(seen.before, seen.after)
-            row = comparison.divergence.rows.filter(id=seen.group.artifact)
-            found = row["before_fingerprint", "after_fingerprint"].rows()
-            if found == [(seen.before_fingerprint, seen.after_fingerprint)]:
-                return comparison
-        return None
+        """Return the comparison that the observation `seen` came from, or None if it is gone."""
+        return self._links.evidence_of(seen)
 
-    def _resolve_lately(self, artifact: str, comparison: Comparison) -> str:
-        """Also a table that only an earlier checkpoint of the path has."""
-        known = {*self.undeclared(comparison), *self.diagnosis(comparison).profiled}
-        return comparison.lineage.resolve(artifact, sorted(known))
-
-    def _workspace(self) -> Workspace:
-        if not isinstance(self._stored, Workspace):
-            raise PipewhyError(
-                "no_workspace", "That is kept in a workspace: `pipewhy import` the exports first."
-            )
-        return self._stored
-
-    def _rules_at(self, checkpoint_id: str | None) -> AppliedConfig:
-        lineage = self._merged(tuple(self.source.declarations_at(checkpoint_id)))
-        observed_at = checkpoint_id or self.newest
-        undeclared = text_series([])
-        if observed_at and (self.config.edges or self.config.tables):
-            seen = (
-                AlignedObservations(self.source, lineage, observed_at)
-                .at(observed_at)
-                .rows["artifact"]
-            )
-            undeclared = seen.filter(lineage.graph.artifacts.encode(seen).is_null())
-        return AppliedConfig(lineage, self.config, undeclared)
-
-    def _lineage_of(self, comparison: Comparison | None, artifact_id: str = "") -> PipelineGraph:
-        return comparison.lineage_with(artifact_id) if comparison else self.lineage()
-
-    def _compare(self, path: tuple[str, ...]) -> Comparison:
-        old, new = (self._merged(tuple(self.source.declarations_at(path[end]))) for end in (0, -1))
-        return Comparison(self.source, self._rules(path[-1]), path, (old, new))
-
-    @cached_property
-    def _columns(self) -> ColumnGraph:
-        seen = self._latest.at(self.newest) if self._latest and self.newest else None
-        return ColumnGraph(self._rules(None), seen.columns_of if seen else lambda _: None)
-
-    @cached_property
-    def _latest(self) -> AlignedObservations | None:
-        return (
-            None
-            if self.newest is None
-            else AlignedObservations(self.source, self.lineage(), self.newest)
-        )
-
-    @cached_property
-    def _undeclared(self) -> pl.Series:
-        if self._latest is None or self.newest is None:
-            return text_series([])
-        seen = self._latest.at(self.newest).rows["artifact"].alias("id")
-        return seen.filter(self.lineage().graph.artifacts.encode(seen).is_null())
+    def _queries(self, comparison: Comparison | None) -> ArtifactQueries:
+        return ArtifactQueries(self._history, comparison)

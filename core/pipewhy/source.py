@@ -30,12 +30,17 @@ READING_COLUMNS: Columns = {
     "reason": TEXT,
     # The name of its retained rows.
     "retained": TEXT,
-    # It shares a warehouse with the pipeline, and is only listed.
+    # It is in the same warehouse but not in the pipeline, so it is listed and not read.
     "outside": pl.Boolean(),
 }
 
 
 class Source(Protocol):
+    """A workspace or a set of exports. Code that reads one never needs to know which."""
+
+    def revision(self) -> tuple[int, ...]:
+        """A value that changes whenever the source's content does."""
+
     def checkpoints(self) -> pl.DataFrame:
         """The checkpoint records, in `CHECKPOINT_COLUMNS`."""
 
@@ -46,10 +51,10 @@ class Source(Protocol):
         """`OBSERVATION_COLUMNS`, and for a capture also `READING_COLUMNS` and `bound`."""
 
     def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
-        """The lineage as it stood at a checkpoint, or with None as it stands now."""
+        """The lineage at a checkpoint, or the current lineage for None."""
 
     def imported(self) -> Sequence[Declaration]:
-        """Every declaration that came from an export, also those that a later one replaced."""
+        """Every imported declaration, including those that a later import replaced."""
 
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
         """A capture's encoded profiles, by table."""
@@ -57,19 +62,24 @@ class Source(Protocol):
     def acceptances(self) -> pl.DataFrame:
         """The changes that someone marked as intended, in `ACCEPTANCE_COLUMNS`."""
 
+    def accept(
+        self, artifact_id: str, checkpoint_id: str, note: str | None = None, who: str | None = None
+    ) -> None:
+        """Store an acceptance. A source that cannot store one raises `no_workspace`."""
+
     def retained_rows(self, name: str) -> pl.DataFrame | None:
         """The rows that an observation's `retained` names, unverified; None if they are gone."""
 
 
 def rows_of(checkpoint_id: str, observations: pl.DataFrame) -> pl.DataFrame:
-    """One checkpoint's part of observations that are sorted by checkpoint."""
+    """The rows of one checkpoint. `observations` must be sorted by checkpoint."""
     ids = observations["checkpoint"]
     start, end = (ids.search_sorted(checkpoint_id, side) for side in ("left", "right"))
     return observations.slice(start, end - start)
 
 
 def summarise(observations: pl.DataFrame) -> pl.DataFrame:
-    """`OBSERVED_COLUMNS`: how many artifacts each checkpoint read or failed to, and when last."""
+    """`OBSERVED_COLUMNS`: each checkpoint's counts of read and failed tables, and its last time."""
     return observations.group_by(checkpoint_id="checkpoint").agg(
         read=(pl.col("status") == "read").sum().cast(pl.Int64),
         failed=(pl.col("status") == "failed").sum().cast(pl.Int64),

@@ -10,6 +10,7 @@ import polars as pl
 from pipewhy.compare.aligned_observations import AlignedObservations
 from pipewhy.compare.checks import Checks
 from pipewhy.compare.metadata_changes import metadata_changes
+from pipewhy.compare.sql_diff import code_change
 from pipewhy.content.profiling import Profile
 from pipewhy.graph import PipelineGraph
 from pipewhy.graph.applied_config import AppliedConfig
@@ -88,6 +89,10 @@ class Comparison(OwnsFrames):
     def row(self, artifact_id: str) -> dict[str, Any] | None:
         """The artifact's row in `rows`, or None."""
         return row_of(self.rows, artifact_id)
+
+    def code_change(self, artifact_id: str) -> tuple[str, list[str]]:
+        """Which SQL changed, `code` or `compiled`, and the lines of its unified diff."""
+        return code_change(*self.exported, artifact_id)
 
     def profiles(self, artifact_id: str) -> list[Profile]:
         """The artifact's profiles before and after, leaving out any that is missing."""

@@ -1,6 +1,6 @@
-"""The checkpoints that exports imply where none was recorded: dbt builds, or batches of runs.
+"""Checkpoints inferred from dbt builds or from batches of runs, where none was recorded.
 
-They have no observations. What their exports say is weaker, and `signs` keeps it apart.
+They have no observations, so comparing them shows only metadata changes.
 """
 
 import json
@@ -57,7 +57,7 @@ def _built_at(declaration: Declaration) -> datetime | None:
 
 
 def _builds(declared: Sequence[Declaration]) -> dict[datetime, dict[str, str | None]]:
-    """Those of projects that were built more than once."""
+    """The builds of the projects that were built more than once, by time."""
     builds = [each for each in declared if _built_at(each)]
     origins = [each.origin for each in builds]
     return {
@@ -80,7 +80,7 @@ def _batches(declared: Sequence[Declaration]) -> dict[datetime, dict[str, str | 
 
 @lru_cache(maxsize=8)
 def _as_of(declared: tuple[Declaration, ...], time: datetime) -> list[Declaration]:
-    """The last build of each project by then, and of events only what had happened."""
+    """Each project's last build up to `time`, and the OpenLineage events up to `time`."""
     builds = sorted(
         (each for each in declared if _built_at(each)), key=lambda each: _built_at(each) or time
     )

@@ -9,6 +9,7 @@ import polars as pl
 from pipewhy.compare.column_changes import with_column_use
 from pipewhy.compare.comparison import GROUPS
 from pipewhy.errors import listed
+from pipewhy.explain.charts import Shares, Trend, shares_since, trend
 from pipewhy.explain.column_dependencies import nodes
 from pipewhy.explain.confirming_query import confirming_query
 from pipewhy.explain.diagnosis import STATEFUL, Diagnosis
@@ -128,6 +129,20 @@ class Explanation(OwnsFrames):
         return next(
             (each.id for each in self.suspects if artifact_id in (each.id, *each.inherited)), None
         )
+
+    def artifact_to_register(self, artifact_id: str) -> str:
+        """The origin of its fault, or else itself. An exposed dashboard gives the first suspect."""
+        origin = self.origin_of(artifact_id) or artifact_id
+        is_dashboard = origin in self.exposed.filter(has_table=False)["id"]
+        return self.suspects[0].id if is_dashboard else origin
+
+    def trend(self, artifact_id: str, finding: Finding) -> Trend | None:
+        """The finding's statistic at each checkpoint, with its usual range."""
+        return trend(self.diagnosis, artifact_id, finding)
+
+    def histogram(self, artifact_id: str, finding: Finding) -> Shares | None:
+        """The values of the finding's column, when it was last usual and now."""
+        return shares_since(self.diagnosis, artifact_id, finding) if finding.is_of_values else None
 
     @cached_property
     def exposed(self) -> pl.DataFrame:

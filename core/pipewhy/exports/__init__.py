@@ -3,5 +3,6 @@
 from pipewhy.exports.bundle import Exports
 from pipewhy.exports.config_file import config_for, read_config
 from pipewhy.exports.discover import read_exports
+from pipewhy.exports.times import parse_time
 
-__all__ = ["Exports", "config_for", "read_config", "read_exports"]
+__all__ = ["Exports", "config_for", "parse_time", "read_config", "read_exports"]

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NoReturn
 
 import polars as pl
 
+from pipewhy.errors import PipewhyError
 from pipewhy.graph import Declaration
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
@@ -14,10 +16,13 @@ from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, row
 
 @dataclass(frozen=True, eq=False)
 class Exports(OwnsFrames):
-    """The result of `read_exports`: lineage, checkpoint records and observations, in memory.
+    """The contents of some export files, as `read_exports` returns them: a read-only `Source`.
 
-    It can be read like a `Workspace`, or added to one. `observations` is sorted by checkpoint.
-    `warnings` says what was left out, and why.
+    Attributes:
+        declarations: The lineage that each export declares.
+        records: One row for each checkpoint.
+        observations: One row for each artifact at each checkpoint, sorted by checkpoint.
+        warnings: A message for each part of the files that was skipped, with the cause.
     """
 
     declarations: Sequence[Declaration] = ()
@@ -27,38 +32,63 @@ class Exports(OwnsFrames):
     )
     warnings: Sequence[str] = ()
 
+    def revision(self) -> tuple[int, ...]:
+        """Return a constant, because the files are read only once."""
+        return ()
+
     def checkpoints(self) -> pl.DataFrame:
-        """Return one row for each checkpoint record, with its id, parent and time."""
+        """Return one row for each checkpoint record."""
         return self.records
 
     def observed(self) -> pl.DataFrame:
-        """Return each observed checkpoint's time, and its counts of read and failed tables."""
+        """Return, for each checkpoint with observations, its counts of read and failed tables."""
         return self._observed
 
     def observations_at(self, checkpoint_id: str) -> pl.DataFrame:
-        """Return a checkpoint's observations, one row for each artifact. Empty if it has none."""
+        """Return one row for each artifact that was observed at `checkpoint_id`."""
         return rows_of(checkpoint_id, self.observations)
 
     def declarations_at(self, checkpoint_id: str | None) -> Sequence[Declaration]:
-        """Return the lineage, which for exports is the same at every checkpoint."""
+        """Return the declared lineage, which is the same for every `checkpoint_id`."""
         return self.declarations
 
     def imported(self) -> Sequence[Declaration]:
-        """Return every declaration, including older builds of the same project."""
+        """Return every declaration in the exports."""
         return self.declarations
 
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
-        """Return an empty mapping: only captures have profiles."""
+        """Return no profiles for any `checkpoint_id`, because only a capture records them."""
         return {}
 
+    def retained_rows(self, name: str) -> pl.DataFrame | None:
+        """Return None for any `name`, because only a capture retains rows."""
+        return None
+
     def acceptances(self) -> pl.DataFrame:
-        """Return an empty frame: only a workspace records accepted changes."""
+        """Return an empty frame, because only a workspace stores accepted changes."""
         return pl.DataFrame(schema=ACCEPTANCE_COLUMNS)
 
-    def retained_rows(self, name: str) -> pl.DataFrame | None:
-        """Return None: only captures retain rows."""
-        return None
+    def accept(
+        self, artifact_id: str, checkpoint_id: str, note: str | None = None, who: str | None = None
+    ) -> NoReturn:
+        """Raise `no_workspace`, because only a workspace stores accepted changes."""
+        raise _needs_workspace()
+
+    def tracked_incidents(self) -> tuple[()]:
+        """Return no incidents, because only a workspace stores them."""
+        return ()
+
+    @property
+    def incidents(self) -> NoReturn:
+        """Raises `no_workspace`, because only a workspace has an incident registry."""
+        raise _needs_workspace()
 
     @cached_property
     def _observed(self) -> pl.DataFrame:
         return summarise(self.observations)
+
+
+def _needs_workspace() -> PipewhyError:
+    return PipewhyError(
+        "no_workspace", "That is kept in a workspace: `pipewhy import` the exports first."
+    )

@@ -1,7 +1,19 @@
 """What is stored on disk: a SQLite catalogue over content-addressed Parquet objects."""
 
+from pipewhy.graph.config import Retention
 from pipewhy.workspace.catalogue import FORMAT_VERSION
+from pipewhy.workspace.incidents import current_user
 from pipewhy.workspace.location import find_workspace
+from pipewhy.workspace.prune import prune as prune_workspace
+from pipewhy.workspace.verify import verify as verify_workspace
 from pipewhy.workspace.workspace import Workspace
 
-__all__ = ["FORMAT_VERSION", "Workspace", "find_workspace"]
+__all__ = [
+    "FORMAT_VERSION",
+    "Retention",
+    "Workspace",
+    "current_user",
+    "find_workspace",
+    "prune_workspace",
+    "verify_workspace",
+]

@@ -15,7 +15,7 @@ from pipewhy.graph import Declaration
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS
 from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, rows_of
 from pipewhy.workspace import captures, catalogue, declarations, imports, queries
-from pipewhy.workspace.incidents import Incidents, current_user
+from pipewhy.workspace.incidents import Incidents, TrackedIncident, current_user
 from pipewhy.workspace.objects import Objects
 from pipewhy.workspace.retained_rows import Retained
 
@@ -107,6 +107,10 @@ class Workspace:
             queries.insert(
                 database, "acceptances", pl.DataFrame([row], ACCEPTANCE_COLUMNS, orient="row")
             )
+
+    def tracked_incidents(self) -> list[TrackedIncident]:
+        """Return every incident with its owner, state and notes, oldest first."""
+        return self.incidents.all()
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:
         """Return the rows that an observation's `retained` names, unverified, or None if gone."""

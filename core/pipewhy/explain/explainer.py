@@ -1,0 +1,75 @@
+"""Turns a question about an artifact or a pair of checkpoints into a verdict or a table history."""
+
+from functools import lru_cache
+
+import polars as pl
+
+from pipewhy.capture import Progress
+from pipewhy.compare import Comparison
+from pipewhy.compare.artifact_queries import ArtifactQueries
+from pipewhy.compare.pipeline_history import PipelineHistory
+from pipewhy.errors import PipewhyError
+from pipewhy.explain.diagnosis import MOST_CHECKPOINTS, Diagnosis
+from pipewhy.explain.explanation import Explanation
+from pipewhy.explain.table_history import chronicle
+from pipewhy.source import Source
+
+
+class Explainer:
+    """Caches the last few diagnoses, because judging every table is the slow part."""
+
+    def __init__(self, history: PipelineHistory) -> None:
+        self._history = history
+        self.diagnosis = lru_cache(maxsize=4)(self._diagnose)
+
+    def explanation(
+        self,
+        comparison: Comparison,
+        artifact: str | None = None,
+        column: str | None = None,
+        progress: Progress | None = None,
+    ) -> Explanation:
+        artifact_id = None if artifact is None else self._resolve(artifact, comparison)
+        if column is not None:
+            if artifact_id is None:
+                raise PipewhyError("usage", "A column needs the artifact that it belongs to.")
+            former = comparison.old.columns_of(artifact_id)
+            column = comparison.columns.column_named(artifact_id, column, former)
+        diagnosis = self.diagnosis(comparison)
+        diagnosis.assess_all(progress, artifact_id)
+        return Explanation(diagnosis, artifact_id, column)
+
+    def comparison(self, before: str | None, after: str | None) -> Comparison:
+        """A first checkpoint is compared with itself, which gives `insufficient_evidence`."""
+        after = after or self._history.timeline.newest()
+        return self._history.compare_if_possible(before, after) or self._at(after)
+
+    def table_history(self, artifact: str, after: str | None) -> tuple[str, pl.DataFrame]:
+        comparison = self._at(after)
+        artifact_id = self._resolve(artifact, comparison)
+        return artifact_id, chronicle(self.diagnosis(comparison), artifact_id)
+
+    def accept(
+        self, source: Source, artifact: str, after: str | None, note: str | None, who: str | None
+    ) -> tuple[str, str]:
+        comparison = self._at(after)
+        artifact_id = self._resolve(artifact, comparison)
+        source.accept(artifact_id, comparison.after, note, who)
+        self.diagnosis.cache_clear()
+        return artifact_id, comparison.after
+
+    def _at(self, checkpoint_id: str | None) -> Comparison:
+        checkpoint_id = checkpoint_id or self._history.timeline.newest()
+        return self._history.compare(checkpoint_id, checkpoint_id)
+
+    def _diagnose(self, comparison: Comparison) -> Diagnosis:
+        timeline = self._history.timeline
+        path = timeline.ancestry(comparison.after, MOST_CHECKPOINTS)
+        times = [timeline.row(checkpoint_id)["created_at"] for checkpoint_id in path]
+        return Diagnosis(self._history.source, comparison, path, times)
+
+    def _resolve(self, artifact: str, comparison: Comparison) -> str:
+        """Also finds a table that exists only at an earlier checkpoint of the path."""
+        undeclared = ArtifactQueries(self._history, comparison).undeclared()
+        known = {*undeclared, *self.diagnosis(comparison).profiled}
+        return comparison.lineage.resolve(artifact, sorted(known))

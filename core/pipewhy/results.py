@@ -1,0 +1,49 @@
+"""The types and constants of results, for interfaces to annotate and display them.
+
+Those that a promised package exports, such as `pipewhy.lineage.Impact`, are imported from there.
+"""
+
+from pipewhy.compare import ArtifactDetails, Checks, Comparison, RowChanges
+from pipewhy.compare.comparison import METADATA_GROUPS
+from pipewhy.explain import Explanation
+from pipewhy.explain.charts import Shares, Trend
+from pipewhy.explain.explanation import NamedSuspect
+from pipewhy.explain.incident_links import Registration
+from pipewhy.graph import PipelineGraph
+from pipewhy.graph.columns import ANY, ColumnReach, Hop
+from pipewhy.graph.declaration import DASHBOARD_KINDS
+from pipewhy.graph.info import Info
+from pipewhy.lineage.index import Direction
+from pipewhy.triage.finding import amount, between, percent
+from pipewhy.workspace.imports import Imported
+from pipewhy.workspace.incidents import Event, TrackedIncident
+from pipewhy.workspace.prune import Pruned
+from pipewhy.workspace.verify import Verification
+
+__all__ = [
+    "ANY",
+    "DASHBOARD_KINDS",
+    "METADATA_GROUPS",
+    "ArtifactDetails",
+    "Checks",
+    "ColumnReach",
+    "Comparison",
+    "Direction",
+    "Event",
+    "Explanation",
+    "Hop",
+    "Imported",
+    "Info",
+    "NamedSuspect",
+    "PipelineGraph",
+    "Pruned",
+    "Registration",
+    "RowChanges",
+    "Shares",
+    "TrackedIncident",
+    "Trend",
+    "Verification",
+    "amount",
+    "between",
+    "percent",
+]
