@@ -8,6 +8,7 @@ from textwrap import dedent
 import pytest
 
 from pipewhy.errors import PipewhyError
+from pipewhy.investigation import Investigation
 
 PACKAGES = [
     "pipewhy.capture",
@@ -17,6 +18,7 @@ PACKAGES = [
     "pipewhy.workspace",
 ]
 CLASSES = [
+    Investigation,
     PipewhyError,
 ]
 

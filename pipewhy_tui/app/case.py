@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from pipewhy.capture import Progress
-from pipewhy.compare import Comparison
 from pipewhy.errors import PipewhyError
-from pipewhy.explain import Explanation
-from pipewhy.graph import PipelineGraph
 from pipewhy.investigation import Investigation
+from pipewhy.results import Comparison, Explanation, PipelineGraph
 
 _JUDGED_AT_ONCE = 40
 
@@ -43,6 +41,5 @@ class Case:
 
     def judged(self, progress: Progress | None = None) -> Self:
         assert self.comparison is not None
-        diagnosis = self.investigation.diagnosis(self.comparison)
-        diagnosis.assess_all(progress)
-        return replace(self, explanation=Explanation(diagnosis), awaits_verdict=False)
+        explanation = self.investigation.explanation(self.comparison, progress=progress)
+        return replace(self, explanation=explanation, awaits_verdict=False)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pipewhy.errors import PipewhyError
-from pipewhy.explain import Explanation
-from pipewhy.workspace.incidents import current_user
+from pipewhy.workspace import current_user
 from pipewhy_tui.app.navigator import Navigator
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.incidents import incident_sentence, registration_summary, why_assigned
@@ -49,12 +48,9 @@ def _register(navigator: Navigator, _: str) -> str:
         raise PipewhyError(
             "nothing_selected", "Select a changed artifact in pane 3 to register it."
         )
-    artifact = (case.explanation and case.explanation.origin_of(artifact)) or artifact
-    # A dashboard has no change of its own, and stands for the origin that exposes it.
-    if case.explanation and artifact in case.explanation.exposed.filter(has_table=False)["id"]:
-        artifact = case.explanation.suspects[0].id
-    sightings = case.investigation.sightings(case.comparison, [artifact])
-    (assignment,) = case.investigation.incidents.register(sightings)
+    if case.explanation:
+        artifact = case.explanation.artifact_to_register(artifact)
+    (assignment,) = case.investigation.register_changes(case.comparison, [artifact]).assignments
     navigator.go(Place("incidents", cursor=assignment.incident))
     if assignment.outcome == "new":
         return f"Registered as {assignment.incident}. o takes it."
@@ -67,13 +63,13 @@ def _summary(navigator: Navigator, incident: str | None, _: str) -> str:
     if incident is None:
         if comparison is None:
             raise PipewhyError("nothing_selected", "There is no comparison to sum up.")
-        found = navigator.case.explanation or Explanation(investigation.diagnosis(comparison))
+        found = navigator.case.explanation or investigation.explanation(comparison)
         return summary(found, investigation.incidents_of(found))
     tracked = investigation.incidents.get(incident)
     evidence = investigation.evidence_of(tracked.assignments[-1].observation)
     if evidence is None:
         return incident_sentence(tracked)
-    return summary(Explanation(investigation.diagnosis(evidence), tracked.artifact), [tracked])
+    return summary(investigation.explanation(evidence, tracked.artifact), [tracked])
 
 
 def _accept(navigator: Navigator, artifact: str, note: str) -> str:

@@ -1,21 +1,26 @@
 """Each answer as JSON. Scripts rely on these keys: add freely, and rename nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from pipewhy.capture import Captured
-from pipewhy.compare import Checks, Comparison, RowChanges
-from pipewhy.explain import Explanation
-from pipewhy.graph import PipelineGraph
-from pipewhy.graph.columns import ColumnReach
-from pipewhy.graph.info import Info
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Assignment, CheckResult, Impact, Reachability
-from pipewhy.workspace.imports import Imported
-from pipewhy.workspace.incidents import TrackedIncident
+from pipewhy.results import (
+    Checks,
+    ColumnReach,
+    Comparison,
+    Explanation,
+    Imported,
+    Info,
+    PipelineGraph,
+    Registration,
+    RowChanges,
+    TrackedIncident,
+)
 
 Json: TypeAlias = dict[str, Any]
 
@@ -203,14 +208,12 @@ def accepted(artifact_id: str, checkpoint_id: str) -> Json:
     return {"artifact": artifact_id, "checkpoint": checkpoint_id}
 
 
-def register(
-    assignments: Sequence[Assignment],
-    found: Sequence[TrackedIncident],
-    impact: Mapping[str, Sequence[str]],
-    lineage: PipelineGraph,
-) -> Json:
-    listed = {"assignments": [_assignment(each) for each in assignments], "impact": impact}
-    return listed | incidents(found, lineage)
+def register(registration: Registration, lineage: PipelineGraph) -> Json:
+    return {
+        "assignments": [_assignment(each) for each in registration.assignments],
+        "impact": registration.impact,
+        **incidents(registration.incidents, lineage),
+    }
 
 
 def incidents(found: Sequence[TrackedIncident], _: object) -> Json:

@@ -1,7 +1,5 @@
 """The commands that compare checkpoints: `diff`, `rank`, `impact`, `check` and `rows`."""
 
-from dataclasses import replace
-
 import click
 
 from pipewhy_tui.cli import completion
@@ -50,17 +48,13 @@ def impact(
     after: str | None,
 ) -> None:
     """What is exposed to some artifacts, and whether it changed."""
-    from pipewhy.compare.column_changes import with_column_use
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.impact import impact_output
 
     investigation = common.investigation()
     comparison = investigation.compare_if_possible(before, after)
     lineage = comparison.lineage if comparison else investigation.lineage()
-    found = investigation.impact(artifacts, comparison)
-    if column is not None:
-        reach = investigation.reach_column(artifacts, column, comparison=comparison)
-        found = replace(found, exposed=with_column_use(found.exposed, reach))
+    found = investigation.impact(artifacts, comparison, column=column)
     common.answer(as_json.impact, impact_output, found, lineage, comparison)
 
 

@@ -29,11 +29,11 @@ def _offering(
 ) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     def offer(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         from pipewhy.errors import PipewhyError
-        from pipewhy_tui.cli.options import Common
+        from pipewhy.investigation import Investigation
 
-        given = context.params
+        workspace, exports = context.params.get("workspace"), context.params.get("exports") or ()
         try:
-            found = names(Common(False, given.get("workspace"), given.get("exports") or ()).open())
+            found = names(Investigation.find(workspace, exports))
         except PipewhyError:
             return []
         # A shell would run or split what else a name may hold.

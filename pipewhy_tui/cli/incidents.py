@@ -48,17 +48,9 @@ def register(
 
     investigation = common.investigation()
     comparison = investigation.compare(before, after)
-    impact: dict[str, tuple[str, ...]] = {}
-    for name in (artifacts or [None]) if verdict else ():
-        suspects = investigation.why(name, before=before, after=after).suspects
-        impact |= {each.id: each.inherited for each in suspects if each.is_read}
-    sightings = (
-        investigation.sightings(comparison, impact or artifacts) if impact or not verdict else []
-    )
-    assignments = investigation.incidents.register(sightings, who=by)
-    touched = {each.incident for each in assignments}
-    found = [each for each in investigation.incidents.all() if each.id in touched]
-    common.answer(as_json.register, register_output, assignments, found, impact, comparison.lineage)
+    add = investigation.register_origins if verdict else investigation.register_changes
+    registration = add(comparison, artifacts, who=by)
+    common.answer(as_json.register, register_output, registration, comparison.lineage)
 
 
 @incidents.command("list", epilog=example("incidents list --state open"))
@@ -95,7 +87,7 @@ def show(common: Common, incident: str) -> None:
 @writes
 def assign(common: Common, incident: str, owner: str | None, by: str | None) -> None:
     """Give an incident an owner: by default you, and with "" nobody."""
-    from pipewhy.workspace.incidents import current_user
+    from pipewhy.workspace import current_user
 
     _record(common, incident, "assigned", by or current_user() if owner is None else owner, by)
 

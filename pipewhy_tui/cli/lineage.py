@@ -8,7 +8,7 @@ from pipewhy_tui.cli import completion
 from pipewhy_tui.cli.options import Common, example, reads
 
 if TYPE_CHECKING:
-    from pipewhy.lineage.index import Direction
+    from pipewhy.results import Direction
 
 
 @click.command(epilog=example("info --from target/"))

@@ -11,10 +11,10 @@ from pipewhy_tui.cli.options import GATE_TRIPPED, Common, example, writes
 @writes
 def verify(common: Common) -> int:
     """Check everything that is stored. Exits with 1 on damage."""
-    from pipewhy.workspace import verify as library
+    from pipewhy.workspace import verify_workspace
     from pipewhy_tui.text.maintenance import verify_output
 
-    found = library.verify(common.workspace())
+    found = verify_workspace(common.workspace())
     common.answer(lambda each: {"ok": not each.damaged, **asdict(each)}, verify_output, found)
     return GATE_TRIPPED if found.damaged else 0
 
@@ -41,14 +41,13 @@ def prune(
     [retention] in pipewhy.toml.
     """
     from pipewhy.exports import config_for
-    from pipewhy.graph.config import Retention
-    from pipewhy.workspace import prune as library
+    from pipewhy.workspace import Retention, prune_workspace
     from pipewhy_tui.text.maintenance import prune_output
 
     workspace, policy = common.workspace(), Retention(keep, keep_days, keep_rows)
     if policy == Retention():
         policy = config_for(workspace.folder, common.config_file).retention
-    common.answer(asdict, prune_output, library.prune(workspace, policy, dry_run=dry_run))
+    common.answer(asdict, prune_output, prune_workspace(workspace, policy, dry_run=dry_run))
 
 
 COMMANDS = (verify, prune)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
@@ -36,22 +35,11 @@ class Common:
         return Workspace(find_workspace(self.workspace_folder))
 
     def open(self) -> "Investigation":
-        from pipewhy.exports.config_file import config_path
         from pipewhy.investigation import Investigation
 
-        if exports := self.exports or self._dbt_manifest():
-            config = config_path(self.workspace().folder, self.config_file)
-            return Investigation.from_exports(exports, config=config, literal=self.literal)
-        return Investigation.open(
-            self.workspace_folder, config=self.config_file, literal=self.literal
+        return Investigation.find(
+            self.workspace_folder, self.exports, config=self.config_file, literal=self.literal
         )
-
-    def _dbt_manifest(self) -> tuple[Path, ...]:
-        """A dbt project that has no workspace yet is worth opening for its manifest alone."""
-        from pipewhy.exports.dbt.location import manifest_of, project_around
-
-        project = None if self.workspace_folder else project_around(Path())
-        return (manifest_of(project),) if project and not self.workspace().exists() else ()
 
     def investigation(self) -> "Investigation":
         investigation = self.open()

@@ -105,8 +105,7 @@ def capture(
     Connect), duckdb:// or iceberg:// URL. It is only read. Capture when the pipeline is at rest.
     """
     from pipewhy.capture import DbtProject, Recorder
-    from pipewhy.exports import config_for
-    from pipewhy.exports.times import parse_time
+    from pipewhy.exports import config_for, parse_time
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.capture import capture_output, dry_run_output
 
@@ -146,13 +145,11 @@ def capture(
 
 
 def _unread_reason(common: Common, captured: "Captured", select: Sequence[str]) -> str | None:
-    from pipewhy.graph.selectors import selected
-
     missing = captured.not_found
     if missing and select:
-        lineage = common.open().lineage(captured.checkpoint)
         undeclared = captured.tables.filter(bound=False)["artifact"]
-        missing = tuple(selected(select, lineage, undeclared).intersection(missing))
+        selected = common.open().select(select, captured.checkpoint, undeclared)
+        missing = tuple(selected.intersection(missing))
     if unread := sorted({*captured.tables.filter(status="failed")["table"], *missing}):
         return f"could not read {listed(unread)}"
     return None if captured.read else "no table was read"

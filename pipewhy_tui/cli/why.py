@@ -9,8 +9,7 @@ from pipewhy_tui.cli.options import GATE_TRIPPED, Common, after, before, by, exa
 from pipewhy_tui.cli.output import print_json, progress_bar
 
 if TYPE_CHECKING:
-    from pipewhy.explain import Explanation
-    from pipewhy.workspace.incidents import TrackedIncident
+    from pipewhy.results import Explanation, TrackedIncident
 
 
 @click.command(epilog=example("why", "why revenue_dashboard", "why kpi_daily --column revenue_usd"))

@@ -7,10 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from pipewhy.capture import Progress, capture
-from pipewhy.exports.config_file import FILE, read_config
+from pipewhy.exports import read_config
 from pipewhy.investigation import Investigation
 from pipewhy.workspace import Workspace
-from pipewhy.workspace.catalogue import create_folder
 from pipewhy_tui.demo import models
 from pipewhy_tui.demo.sources import Shop
 
@@ -18,6 +17,7 @@ DAYS = 14
 #: The app compares this checkpoint with the newest, so that the windows differ.
 OPENS_AT = "day-12"
 
+_CONFIG = Path(__file__).with_name("pipewhy.toml")
 _FIRST_DAY = date(2025, 3, 3)
 _DAYS_BEFORE_THE_FIRST_CAPTURE = 7
 _NEW_PRODUCTS = {3: "Travel mug", 6: "Milk jug", 9: "Scales", 14: "Kettle"}
@@ -32,9 +32,7 @@ def run(workspace: Workspace, scratch: Path, progress: Progress | None = None) -
     models.write_manifest(list(shop.tables()), manifest := scratch / "manifest.json")
     folder = scratch / "tables"
     folder.mkdir()
-    create_folder(workspace.folder)
-    shutil.copyfile(Path(__file__).with_name(FILE), workspace.folder / FILE)
-    config = read_config(workspace.folder / FILE)
+    config = read_config(_CONFIG)
 
     def record(name: str, parent: str | None, at: datetime) -> None:
         declared = [] if parent else [manifest]
@@ -64,6 +62,7 @@ def run(workspace: Workspace, scratch: Path, progress: Progress | None = None) -
         if number == _RERUN_OF:
             _write(folder, models.build(_without_vouchers(shop.tables())))
             record(f"{name}-trial", parent, night + timedelta(hours=8))
+    shutil.copyfile(_CONFIG, workspace.folder / _CONFIG.name)
     _work_the_incidents(Investigation(workspace, config=config))
 
 
@@ -73,8 +72,10 @@ def _work_the_incidents(investigation: Investigation) -> None:
 
     def register(artifact: str, checkpoint: str) -> tuple[str, datetime]:
         at = investigation.timeline.row(checkpoint)["time"] + timedelta(hours=1)
-        sightings = investigation.sightings(investigation.compare(after=checkpoint), [artifact])
-        return incidents.register(sightings, who="on-call", at=at)[0].incident, at
+        changes = investigation.incident_observations(
+            investigation.compare(after=checkpoint), [artifact]
+        )
+        return incidents.register(changes, who="on-call", at=at)[0].incident, at
 
     products, at = register("raw.products", "day-03")
     incidents.record(products, "resolved", "A new product, as planned.", who="on-call", at=at)

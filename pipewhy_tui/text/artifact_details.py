@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 from rich.console import Group, RenderableType
 
-from pipewhy.compare import ArtifactDetails
+from pipewhy.results import ArtifactDetails
 from pipewhy_tui.text.badges import BADGES, TIMING, Badge, badges_of, explained_badges, status_badge
 from pipewhy_tui.text.formatting import Part, Row, line, moment, some, sparkline
 from pipewhy_tui.text.impact import dashboards, exposure_counts, with_owners

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pipewhy.compare.comparison import METADATA_GROUPS
+from pipewhy.results import METADATA_GROUPS
 from pipewhy_tui.text.formatting import fitted, line
 from pipewhy_tui.text.layout import Lines
 

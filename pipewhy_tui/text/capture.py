@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from pipewhy.capture import Captured
-from pipewhy.workspace.imports import Imported
+from pipewhy.results import Imported
 from pipewhy_tui.text.formatting import counted, line, some
 from pipewhy_tui.text.layout import Lines, note
 

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
-from pipewhy.explain import Explanation
-from pipewhy.explain.charts import Shares, Trend, shares_since, trend
-from pipewhy.graph.columns import ANY
+from pipewhy.results import ANY, Explanation, Shares, Trend, amount, between, percent
 from pipewhy.triage import Finding
-from pipewhy.triage.finding import amount, between, percent
 from pipewhy_tui.text.badges import status_badge
 from pipewhy_tui.text.formatting import Part, fitted, line, shortened, some
 from pipewhy_tui.text.layout import paragraphs
@@ -88,10 +85,8 @@ def _bar(share: float, width: int, style: str) -> Text:
 
 def finding_charts(explanation: Explanation, artifact_id: str, finding: Finding) -> RenderableType:
     """The more telling of its two pictures comes first."""
-    history = trend(explanation.diagnosis, artifact_id, finding)
-    shares = (
-        shares_since(explanation.diagnosis, artifact_id, finding) if finding.is_of_values else None
-    )
+    history = explanation.trend(artifact_id, finding)
+    shares = explanation.histogram(artifact_id, finding)
     both = [Chart(history) if history else None, Histogram(shares) if shares else None]
     is_of_shares = finding.kind in ("value", "magnitude", "length", "hour")
     return paragraphs(*(both[::-1] if is_of_shares else both))

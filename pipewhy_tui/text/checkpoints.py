@@ -7,8 +7,8 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from pipewhy.compare import Comparison
 from pipewhy.investigation import Investigation
+from pipewhy.results import Comparison
 from pipewhy_tui.text.formatting import Row, fitted, line, moment, shortened
 from pipewhy_tui.text.layout import MOST_LINES, Fact, Lines, facts, note, paragraphs
 

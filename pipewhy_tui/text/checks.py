@@ -5,9 +5,8 @@ from collections import Counter
 from rich.console import RenderableType
 from rich.text import Text
 
-from pipewhy.compare import Checks
-from pipewhy.graph import PipelineGraph
 from pipewhy.lineage import CheckResult, Reason
+from pipewhy.results import Checks, PipelineGraph
 from pipewhy_tui.text.badges import OUTCOMES
 from pipewhy_tui.text.formatting import counted, fitted, line, some
 from pipewhy_tui.text.layout import MOST_LINES, Fact, Lines, facts, note

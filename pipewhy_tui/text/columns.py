@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from pipewhy.compare.column_changes import column_tree
-from pipewhy.graph import PipelineGraph
-from pipewhy.graph.columns import ANY, ColumnReach, Hop
 from pipewhy.investigation import Investigation
+from pipewhy.results import ANY, ColumnReach, Hop, PipelineGraph
 from pipewhy_tui.text.badges import ROLES, legend, status_badge
 from pipewhy_tui.text.coverage import coverage_caveat
 from pipewhy_tui.text.formatting import Row, counted, fitted, line, some
@@ -77,7 +75,7 @@ def reach_column_output(
     investigation: Investigation, found: ColumnReach, include_self: bool, width: int
 ) -> Lines:
     lineage = investigation.lineage()
-    rows = column_tree(found, lineage, None)
+    rows = investigation.column_tree(found)
     yield from listing(rows, lambda row: fitted(declared_column_line(row), width))
     yield line()
     yield line(column_counts(found), " ", (coverage_caveat(lineage.context.coverage), "doubt"))

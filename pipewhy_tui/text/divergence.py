@@ -6,8 +6,7 @@ from typing import Any
 import polars as pl
 from rich.text import Text
 
-from pipewhy.compare import Comparison
-from pipewhy.compare.comparison import METADATA_GROUPS
+from pipewhy.results import METADATA_GROUPS, Comparison
 from pipewhy_tui.text.badges import Badge, badge_strip, badges_of, legend, status_badge
 from pipewhy_tui.text.checkpoints import pair_title
 from pipewhy_tui.text.formatting import Row, counted, fitted, line, some

@@ -3,10 +3,8 @@
 import polars as pl
 from rich.text import Text
 
-from pipewhy.compare import Comparison
-from pipewhy.graph import PipelineGraph
-from pipewhy.graph.declaration import DASHBOARD_KINDS
 from pipewhy.lineage import Impact, LineageContext
+from pipewhy.results import DASHBOARD_KINDS, Comparison, PipelineGraph
 from pipewhy_tui.text.checkpoints import pair_title
 from pipewhy_tui.text.columns import column_use
 from pipewhy_tui.text.coverage import coverage_caveat

@@ -1,15 +1,14 @@
 """Incidents and their observations: the Incidents pane and `pipewhy incidents`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pipewhy.graph import PipelineGraph
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Assignment
-from pipewhy.workspace.incidents import Event, TrackedIncident
+from pipewhy.results import Event, PipelineGraph, Registration, TrackedIncident
 from pipewhy_tui.text.badges import ASSIGNMENTS, legend
 from pipewhy_tui.text.formatting import counted, fitted, line, moment, shortened, some
 from pipewhy_tui.text.layout import MOST_LINES, Fact, Lines, facts, heading, note, paragraphs
@@ -128,16 +127,11 @@ def assignment_detail(found: Assignment, has_evidence: bool) -> RenderableType:
     return Group(line(badge.text, "  ", why_assigned(found)), facts(known))
 
 
-def register_output(
-    assignments: Sequence[Assignment],
-    _: Sequence[TrackedIncident],
-    impact: Mapping[str, Sequence[str]],
-    lineage: PipelineGraph,
-    width: int,
-) -> Lines:
+def register_output(registration: Registration, lineage: PipelineGraph, width: int) -> Lines:
+    assignments = registration.assignments
     yield line(registration_summary(assignments))
     yield from (assignment_line(each, lineage) for each in assignments[:MOST_LINES])
-    for origin, inherited in impact.items():
+    for origin, inherited in registration.impact.items():
         if inherited:
             yield note(
                 f"The impact of {lineage.label(origin)}: {_inherited_names(inherited, lineage)}."

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pipewhy.graph.info import Info
+from pipewhy.results import Info
 from pipewhy_tui.text.formatting import counted, fitted, line
 from pipewhy_tui.text.layout import Lines, listing, note
 

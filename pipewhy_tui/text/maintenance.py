@@ -1,7 +1,6 @@
 """Workspace maintenance: `pipewhy verify` and `pipewhy prune`."""
 
-from pipewhy.workspace.prune import Pruned
-from pipewhy.workspace.verify import Verification
+from pipewhy.results import Pruned, Verification
 from pipewhy_tui.text.formatting import counted, line, some
 from pipewhy_tui.text.layout import Lines, note
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 from rich.text import Text
 
-from pipewhy.compare import Comparison
+from pipewhy.results import Comparison
 from pipewhy_tui.text.badges import TIMING, legend
 from pipewhy_tui.text.checkpoints import pair_title
 from pipewhy_tui.text.formatting import Row, counted, fitted, line, moment, some

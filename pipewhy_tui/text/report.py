@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pipewhy.compare import Comparison
-from pipewhy.explain import Explanation
-from pipewhy.workspace.incidents import TrackedIncident
+from pipewhy.results import Comparison, Explanation, TrackedIncident
 from pipewhy_tui.text.divergence import what_changed
 from pipewhy_tui.text.formatting import counted, line, literal, moment
 from pipewhy_tui.text.impact import dashboards, with_owners

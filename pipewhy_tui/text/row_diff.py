@@ -6,8 +6,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from pipewhy.compare import RowChanges
 from pipewhy.content import RowExample
+from pipewhy.results import RowChanges
 from pipewhy_tui.text.formatting import fitted, line, some, when_any
 from pipewhy_tui.text.layout import Fact, Lines, facts, heading, note, paragraphs
 

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import polars as pl
 from rich.text import Text
 
-from pipewhy.explain import Explanation
-from pipewhy.explain.explanation import NamedSuspect
+from pipewhy.results import Explanation, NamedSuspect, TrackedIncident
 from pipewhy.triage import Finding
-from pipewhy.workspace.incidents import TrackedIncident
 from pipewhy_tui.text.columns import column_path_lines
 from pipewhy_tui.text.coverage import coverage_caveat
 from pipewhy_tui.text.divergence import what_changed

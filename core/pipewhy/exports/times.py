@@ -38,6 +38,7 @@ def parse_times(texts: Iterable[str]) -> dict[str, datetime]:
 
 
 def parse_time(text: str) -> datetime:
+    """Return the time that `text` gives, naive if it has no zone. An ambiguous date is an error."""
     return parse_times([text])[text]
 
 

@@ -143,6 +143,7 @@ class Incidents:
 
 
 def current_user() -> str:
+    """Return the name to record for an action: `PIPEWHY_USER`, or else the login name."""
     try:
         return os.environ.get("PIPEWHY_USER") or getpass.getuser()
     except (KeyError, OSError):

@@ -50,6 +50,7 @@ def object_users(database: sqlite3.Connection) -> dict[tuple[str, str], list[str
 
 
 def verify(workspace: Workspace) -> Verification:
+    """Check all that `workspace` stores, and return the damage and the usable checkpoints."""
     try:
         with catalogue.reading(workspace.folder) as database:
             faults = [

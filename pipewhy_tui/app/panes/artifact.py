@@ -7,9 +7,7 @@ import polars as pl
 from rich.console import Group
 from rich.text import Text
 
-from pipewhy.compare import ArtifactDetails
-from pipewhy.compare.column_changes import observed_columns
-from pipewhy.explain.charts import shares
+from pipewhy.results import ArtifactDetails
 from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.artifact_details import column_change
@@ -64,13 +62,15 @@ class ArtifactPage(Page):
         rows = dossier.columns.to_dicts() or [
             dict.fromkeys(("before", "after")) | {"name": n} for n in known
         ]
-        observed = observed_columns(case.comparison)
+        observed = case.investigation.column_statuses(
+            dossier.id, [row["name"] for row in rows], case.comparison
+        )
         names = name_width(pl.Series([row["name"] for row in rows], dtype=pl.String), 30)
         entries, odd = [], set()
         for row in rows:
             name = row["name"]
             unusual = about_column(case.explanation, dossier.id, name)
-            status = "unusual" if unusual else observed(dossier.id, name)
+            status = "unusual" if unusual else observed[name]
             odd |= {name} if unusual else set()
             tree = Place("column", dossier.id, upstream, name) if name in known else None
             detail = partial(self._of_column, dossier.id, name, unusual)
@@ -78,9 +78,9 @@ class ArtifactPage(Page):
         return sorted(entries, key=lambda each: each.key not in odd)
 
     def _of_column(self, artifact_id: str, column: str, unusual: Sequence[Text]) -> Detail:
-        comparison = self.case.comparison
-        found = shares(comparison.profiles(artifact_id), column) if comparison else None
-        edges = self.case.investigation.columns(comparison).edges(artifact_id)
+        investigation, comparison = self.case.investigation, self.case.comparison
+        found = comparison and investigation.column_histogram(artifact_id, column, comparison)
+        edges = investigation.columns(comparison).edges(artifact_id)
         made = dict.fromkeys(each.note for each in edges if each.column == column and each.note)
         return column, paragraphs(
             Histogram(found) if found else None,

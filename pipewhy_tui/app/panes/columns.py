@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 from rich.text import Text
 
-from pipewhy.compare.column_changes import column_tree
-from pipewhy.compare.sql_diff import code_change
-from pipewhy.graph.columns import ANY
+from pipewhy.results import ANY
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import Detail, Entry, Page, View, fixed
 from pipewhy_tui.app.places import Place
@@ -38,7 +36,7 @@ class ColumnTree(View):
         self.title = line(root, style="bold")
         gaps = " ".join(column_gaps(reach, case.lineage)[:2])
         self.headline = line(root, ": ", column_counts(reach), " ", (gaps, "doubt"))
-        rows = column_tree(reach, case.lineage, case.comparison)
+        rows = case.investigation.column_tree(reach, case.comparison)
         key = pl.concat_str("id", pl.col("column").fill_null(""), separator="\0")
         return self.matching(rows.with_columns(key=key), "label", "column", "role")
 
@@ -81,7 +79,7 @@ class CodePage(Page):
             self.empty = advice.no_comparison(self.case)
             return
         self.empty = line("No export shows a change in its SQL.")
-        kind, changed = code_change(*comparison.exported, self.subject)
+        kind, changed = comparison.code_change(self.subject)
         what = "Its file" if kind == "code" else "Its compiled SQL, from the same file"
         yield (
             f"{what}, {comparison.before} → {comparison.after}",

@@ -3,7 +3,6 @@
 import polars as pl
 from rich.text import Text
 
-from pipewhy.explain.charts import step_map
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import View, under_headings
 from pipewhy_tui.text.badges import STATUS
@@ -38,7 +37,9 @@ class Map(View):
         rows = (explanation.rows if explanation else comparison.rows).filter("has_table")
         rows = self.matching(rows["id", "label"], "label", "id").with_columns(key="id")
         self._names = name_width(rows["label"], 40)
-        steps = step_map(diagnosis, rows["id"], explanation is not None)
+        steps = self.case.investigation.status_map(
+            comparison, rows["id"], judged=explanation is not None
+        )
         return under_headings(iter([("Steps", rows.with_columns(steps))]))
 
     def heading_line(self, row: Row, width: int) -> Text:

@@ -6,7 +6,7 @@ from functools import partial
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pipewhy.explain import Explanation
+from pipewhy.results import Explanation
 from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
 from pipewhy_tui.app.places import Place
