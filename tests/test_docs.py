@@ -32,6 +32,7 @@ def blocks(page, language):
 
 def test_the_python_examples_run(folder):
     first, second = blocks("docs/python.md", "python")
+    assert "\nassert " in first and "\nassert " in second, "each example checks its own results"
     exec(first + second, {})
 
 

@@ -60,8 +60,8 @@ def test_names_stay_text(cli, folder, name):
     shown = name.replace("\n", "␊")
     assert shown in "".join(each.content for each in tokens[1].children)
     assert shown in [each.content for each in inline if each.type == "code_inline"]
-    for drawn in (each.content for each in tokens if each.info == "mermaid"):
-        assert drawn.count("-->") == 1 and drawn.count('"') == 4
+    (drawn,) = (each.content for each in parsed(cli.text("report", name)) if each.info == "mermaid")
+    assert drawn.count("-->") == 1 and drawn.count('"') == 4
 
 
 def test_a_question_about_one_column_leaves_the_other_damage_visible(cli, demo_workspace):

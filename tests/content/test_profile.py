@@ -4,11 +4,12 @@ import zlib
 from collections import Counter
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pipewhy.content import fingerprint
@@ -69,14 +70,13 @@ def test_order_and_batches_change_neither_the_fingerprint_nor_the_partitions(val
 @given(rows, rows)
 def test_partitions_count_exactly_the_rows_that_moved(old, new):
     axes = [{axis.column: axis for axis in profile(frame(each)).axes} for each in (old, new)]
-    if all("id" in each for each in axes):
-        found = moves(axes[0]["id"], axes[1]["id"])
-        for low, high, change in zip(found.edges, found.edges[1:], found.row_change, strict=False):
-            was, now = (
-                sum(row[0] is not None and low <= row[0] < high for row in each)
-                for each in (old, new)
-            )
-            assert change == now - was
+    assume(all("id" in each for each in axes))
+    found = moves(axes[0]["id"], axes[1]["id"])
+    was, now = ([row[0] for row in each if row[0] is not None] for each in (old, new))
+    # Hypothesis fails the test if no example has a partition to check.
+    assume(len(found.row_change) > 0)
+    for (low, high), change in zip(pairwise(found.edges), found.row_change, strict=True):
+        assert change == sum(low <= n < high for n in now) - sum(low <= n < high for n in was)
 
 
 def test_an_edit_is_placed_and_float_noise_is_none():

@@ -16,6 +16,7 @@ def test_export(cli, name):
     expected, source = CASES[name], ("--from", EXPECTED.parent / name, "--literal")
     info = cli.json("info", *source)
     assert (info["artifacts"], info["pairs"]) == (expected["artifacts"], expected["pairs"])
+    assert expected["probes"] or not info["pairs"]
     for probe in expected["probes"]:
         for side, flags in (("downstream", []), ("upstream", ["--reverse"])):
             ids = cli.json("reach", probe["id"], *flags, *source)["ids"]

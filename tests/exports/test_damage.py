@@ -6,7 +6,6 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import suppress
 
 import polars as pl
 import pytest
@@ -126,14 +125,27 @@ def ask(tmp_path_factory):
                 paths, config=path if name.endswith(".toml") else None
             )
         except PipewhyError as error:
-            assert error.code == "invalid_encoding" or folder.name in error.message
-            return
-        investigation.info()
-        investigation.forest()
-        with suppress(PipewhyError):
-            assert investigation.compare().rows.height >= 0
+            assert folder.name in error.message
+            return "refused"
+        info = investigation.info()
+        assert investigation.forest().height == info.checkpoints
+        try:
+            rows = investigation.compare().rows
+        except PipewhyError as error:
+            return error.code
+        assert rows["id"].is_unique().all() and rows.height >= info.artifacts
+        # Each sample has at most one fingerprint, so no damage can show a change.
+        assert set(rows["status"]) <= {"unknown"}
+        return "compared"
 
     return ask
+
+
+@pytest.mark.parametrize("name", BYTES)
+def test_each_sample_is_read_before_it_is_damaged(ask, name):
+    has_pair = name.startswith(("events", "checkpoints"))
+    outcome = ask(name, BYTES[name])
+    assert outcome != "refused" and (outcome == "compared") == has_pair
 
 
 def damaged(data, draw):
@@ -175,7 +187,9 @@ def test_a_damaged_table_is_read_or_fails_alone(tmp_path_factory, name, data):
     folder = tmp_path_factory.mktemp("tables")
     (folder / name).write_bytes(damaged(BYTES[name], data.draw))
     captured = capture(Workspace(folder / ".pipewhy"), folder)
-    assert captured.read + captured.failed == 1
+    (table,) = captured.tables.to_dicts()
+    found = (table["status"], bool(table["fingerprint"]), bool(table["reason"]))
+    assert found in (("read", True, False), ("failed", False, True))
 
 
 CAPPED = """

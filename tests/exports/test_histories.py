@@ -118,7 +118,7 @@ def test_public_histories(cli, shared, name, count):
 
 def test_each_public_iceberg_path_is_the_parent_chain(cli, shared):
     files = sorted((shared / "corpus/iceberg").rglob("*.metadata.json"))
-    assert len(files) > 10
+    compared = 0
     for path in files:
         table = json.loads(
             gzip.decompress(path.read_bytes()) if ".gz." in path.name else path.read_bytes()
@@ -132,6 +132,8 @@ def test_each_public_iceberg_path_is_the_parent_chain(cli, shared):
             chain.append(parents[chain[-1]])
         if len(chain) > 1:
             assert cli.json("path", "--from", path)["path"] == [str(each) for each in chain[-2::-1]]
+            compared += 1
+    assert compared > 5
 
 
 def test_a_table_that_was_made_again_is_told_by_its_time_with_a_warning(cli, folder):

@@ -19,7 +19,7 @@ def outcome(links, leaf):
         return resolve_checkpoint_lineage_path(records(*links), leaf)
     except CheckpointLineageError as error:
         assert type(error) is not CheckpointLineageError
-        assert all(repr(name) in str(error) for name in error.ids[:5])
+        assert error.ids and all(repr(name) in str(error) for name in error.ids[:5])
         return error.code, error.ids
 
 

@@ -122,6 +122,8 @@ contents = st.dictionaries(
 def test_unobserved_ancestors_agree_with_networkx_in_any_order(edges, before, after):
     result = compare(index_of(edges, NAMES), before, after)
     blind = {n for n in NAMES if "failed" in (before.get(n, "failed"), after.get(n, "failed"))}
+    changed = [n for n in sorted(set(NAMES) - blind) if before[n] != after[n]]
+    assert result.candidates["id"].to_list() == changed
     for name, why in result.candidates.select("id", "uncertainty").rows():
         assert ("ancestor_unobserved" in why) == bool(
             nx.ancestors(networkx_of(edges), name) & blind

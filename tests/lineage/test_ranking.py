@@ -145,6 +145,7 @@ window = st.builds(
 @given(st.dictionaries(st.sampled_from(NAMES), window, min_size=1))
 def test_the_ranking_agrees_with_the_pairwise_definition_in_any_order(windows):
     ranking = rank(windows)
+    assert sorted(ranking.rows["id"]) == sorted(windows)
     earliest = {}
     for row in ranking.rows.iter_rows(named=True):
         clock, after, until = own = windows[row["id"]]

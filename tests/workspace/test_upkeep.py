@@ -119,7 +119,9 @@ def test_hostile_names_reach_no_path(folder, cli):
     folder.write("t/=..; cmd|'x'.csv", "a\n=1+1\n")
     cli.json("capture", "t", "--id", "../../outside", "--retain", "*")
     assert sorted(path.name for path in folder.path.iterdir()) == [".pipewhy", "t"]
-    assert not any("outside" in path.name or "cmd" in path.name for path in stored(folder))
+    paths = [str(path.relative_to(folder.path)) for path in stored(folder)]
+    assert any("retained" in path for path in paths)
+    assert [path for path in paths if "outside" in path or "cmd" in path] == []
 
 
 def test_a_workspace_of_format_1_opens_whole(folder, cli):
