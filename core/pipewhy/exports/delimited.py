@@ -13,7 +13,7 @@ from typing import NamedTuple
 import polars as pl
 
 from pipewhy.content.fingerprint import BATCH_ROWS, in_batches
-from pipewhy.exports.files import LOCATION, ExportError, open_bytes, plain_name
+from pipewhy.exports.files import LOCATION, ExportError, open_bytes, uncompressed_name
 
 TOO_MANY_CELLS = "a row has more cells than the header"
 
@@ -43,7 +43,7 @@ class DelimitedFile:
         self._path, self._data = path, data
         with self._open() as file:
             self.sample = list(islice(file, _SAMPLE_LINES))
-        separators = "\t,;|" if plain_name(path).suffix == ".tsv" else ",;\t|"
+        separators = "\t,;|" if uncompressed_name(path).suffix == ".tsv" else ",;\t|"
         self.header = _find_header(self.sample, separators, is_header)
         self._schema = {f"c{number}": pl.String for number in range(len(self.header.names))}
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from pipewhy.errors import PipewhyError, first_line, listed
-from pipewhy.exports import dbt, delta, iceberg, langgraph, openlineage, plain, records, sheets
-from pipewhy.exports.bundle import Exports
+from pipewhy.exports import dbt, delta, iceberg, langgraph, openlineage
+from pipewhy.exports.checkpoint_records import as_documents, checkpoint_records
 from pipewhy.exports.files import (
     LOCATION,
     Document,
@@ -18,10 +18,14 @@ from pipewhy.exports.files import (
     as_text,
     items_of,
     json_documents,
-    plain_name,
     read_bytes,
+    uncompressed_name,
 )
-from pipewhy.exports.sheets import KINDS, Sheet
+from pipewhy.exports.in_memory import Exports
+from pipewhy.exports.plain.columns import KINDS, columns_error, kind_of, standard_names
+from pipewhy.exports.plain.edges import declaration
+from pipewhy.exports.plain.observations import observations
+from pipewhy.exports.plain.table import PlainTable, from_delimited, from_documents, from_parquet
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -34,16 +38,16 @@ def read_exports(paths: Iterable[str | os.PathLike[str]]) -> Exports:
     Formats are recognised by content, and the order of the paths does not affect the result. A file
     that cannot be read raises `PipewhyError`, naming the file and the cause.
     """
-    reading = _Reading()
+    reader = _ExportReader()
     given = [Path(paths)] if isinstance(paths, str) else [Path(path) for path in paths]
     try:
         for path in sorted(given):
             if path.is_dir():
-                reading.folder(path)
+                reader.folder(path)
             else:
-                reading.file(path)
-        reading.companions()
-        return reading.result(next(iter(given), None))
+                reader.file(path)
+        reader.dbt_results()
+        return reader.result(next(iter(given), None))
     except OSError as error:
         where = Path(error.filename or given[0])
         raise ExportError("unreadable_file", where, first_line(error)) from None
@@ -58,12 +62,12 @@ def read_exports(paths: Iterable[str | os.PathLike[str]]) -> Exports:
         raise PipewhyError("invalid_encoding", f"In {names}, {cause}.") from None
 
 
-class _Reading:
+class _ExportReader:
     def __init__(self) -> None:
         self._seen: set[Path] = set()
         self._dbt: list[Document] = []
         self._events: list[Document] = []
-        self._sheets: defaultdict[str, list[Sheet]] = defaultdict(list)
+        self._tables: defaultdict[str, list[PlainTable]] = defaultdict(list)
         self._records = [pl.DataFrame(schema=CHECKPOINT_COLUMNS)]
         self._warnings: list[str] = []
         self._cut_short: list[str] = []
@@ -83,7 +87,9 @@ class _Reading:
         others = [path for path in files if path not in named]
         if manifests:
             # dbt writes much other JSON there, and its integration writes events as lines.
-            others = [path for path in others if plain_name(path).suffix in (".jsonl", ".ndjson")]
+            others = [
+                path for path in others if uncompressed_name(path).suffix in (".jsonl", ".ndjson")
+            ]
         elif not named:
             # Event transports choose their own file names, and some a folder for each day.
             others = _visible(folder, folder.rglob("*"))
@@ -110,18 +116,18 @@ class _Reading:
             self._history(path.parent, delta.records)
             return
         data, expected = read_bytes(path), _expected_kind(path)
-        if data.startswith(b"PAR1") or plain_name(path).suffix == ".parquet":
-            self._sheet(sheets.from_parquet(path, data, expected))
+        if data.startswith(b"PAR1") or uncompressed_name(path).suffix == ".parquet":
+            self._add_table(from_parquet(path, data, expected))
         elif manifest := dbt.skimmed(path, data):
             self._json(path, [manifest], expected)
         elif _is_json(path, data):
             self._json(path, self._documents(path, data), expected)
         else:
-            self._sheet(sheets.from_delimited(path, as_text(path, data), expected))
+            self._add_table(from_delimited(path, as_text(path, data), expected))
         self._seen.add(path.resolve())
 
-    def companions(self) -> None:
-        """dbt's results beside each manifest. One that nobody asked for may be damaged."""
+    def dbt_results(self) -> None:
+        """Read dbt's results beside each manifest. A damaged one gives only a warning."""
         manifests = [each for each in self._dbt if dbt.artifact_kind(each.value) == "manifest"]
         for folder in sorted({manifest.path.parent for manifest in manifests}):
             if sum(manifest.path.parent == folder for manifest in manifests) > 1:
@@ -136,18 +142,18 @@ class _Reading:
         declarations = dbt.declarations(self._dbt, self._warnings, first_given)
         if self._events:
             declarations.append(openlineage.declaration(self._events, self._cut_short))
-        if self._sheets["artifacts"]:
-            declarations.append(plain.declaration(self._sheets["edges"], self._sheets["artifacts"]))
+        if self._tables["artifacts"]:
+            declarations.append(declaration(self._tables["edges"], self._tables["artifacts"]))
         else:
             # Each file is an origin of its own, so that importing it again replaces only it.
-            declarations += [plain.declaration([sheet], []) for sheet in self._sheets["edges"]]
-        observations = plain.observations(self._sheets["observations"])
-        return Exports(declarations, pl.concat(self._records), observations, self._warnings)
+            declarations += [declaration([table], []) for table in self._tables["edges"]]
+        observed = observations(self._tables["observations"])
+        return Exports(declarations, pl.concat(self._records), observed, self._warnings)
 
     def _history(self, path: Path, read: Callable[[Path], list[Document]]) -> None:
         if path.resolve() not in self._seen:
             self._seen.add(path.resolve())
-            self._records.append(records.checkpoint_records(read(path), []))
+            self._records.append(checkpoint_records(read(path), []))
 
     def _documents(self, path: Path, data: bytes) -> list[Document]:
         """A log of events that is still being written may end in the middle of a line."""
@@ -187,17 +193,17 @@ class _Reading:
             return False
         return True
 
-    def _sheet(self, sheet: Sheet) -> None:
-        if sheet.kind == "checkpoints":
-            documents = records.as_documents(sheet)
-            self._records.append(records.checkpoint_records(documents, self._warnings))
+    def _add_table(self, table: PlainTable) -> None:
+        if table.kind == "checkpoints":
+            documents = as_documents(table)
+            self._records.append(checkpoint_records(documents, self._warnings))
         else:
-            self._sheets[sheet.kind].append(sheet)
+            self._tables[table.kind].append(table)
 
     def _json(self, path: Path, documents: Sequence[Document], expected: str | None) -> None:
         if not documents and expected:
             schema = {LOCATION: pl.Int64, **dict.fromkeys(KINDS[expected][0], pl.String)}
-            return self._sheet(Sheet(path, expected, "item", pl.DataFrame(schema=schema)))
+            return self._add_table(PlainTable(path, expected, "item", pl.DataFrame(schema=schema)))
         first = documents[0].value if documents else {}
         if not isinstance(first, dict):
             raise documents[0].error("unknown_format", "this is not a JSON object")
@@ -207,21 +213,21 @@ class _Reading:
             return self._dbt.append(documents[0])
         if iceberg.is_metadata(first):
             return self._records.append(
-                records.checkpoint_records(iceberg.records(documents[0], self._warnings), [])
+                checkpoint_records(iceberg.records(documents[0], self._warnings), [])
             )
-        names = sheets.usual_names(first)
-        kind = sheets.kind_of(names, expected)
+        names = standard_names(first)
+        kind = kind_of(names, expected)
         if kind in (None, "artifacts") and openlineage.is_event(first):
             return self._events.extend(documents)
         if len(documents) == 1 and (parts := _unwrapped(first, kind)):
             for key, items in parts.items():
                 self._json(path, items_of(path, items), key if key in KINDS else expected)
         elif kind == "checkpoints":
-            self._records.append(records.checkpoint_records(documents, self._warnings))
+            self._records.append(checkpoint_records(documents, self._warnings))
         elif kind:
-            self._sheet(sheets.from_documents(documents, kind))
+            self._add_table(from_documents(documents, kind))
         else:
-            raise sheets.unknown_columns(path, names, expected)
+            raise columns_error(path, names, expected)
         return None
 
 
@@ -237,20 +243,22 @@ def _unwrapped(value: dict[str, object], kind: str | None) -> dict[str, list[obj
 
 
 def _expected_kind(path: Path) -> str | None:
-    name = plain_name(path)
+    name = uncompressed_name(path)
     kind = name.stem.removeprefix("column_") if name.stem == "column_edges" else name.stem
     return kind if kind in KINDS and name.suffix in _PLAIN_SUFFIXES else None
 
 
 def _is_json(path: Path, data: bytes) -> bool:
-    suffix = plain_name(path).suffix
+    suffix = uncompressed_name(path).suffix
     opens_as_json = data[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
     return suffix in _JSON_SUFFIXES or (opens_as_json and suffix not in (".csv", ".tsv"))
 
 
 def _may_be_json(path: Path) -> bool:
     start = read_bytes(path, 4096).lstrip(b"\xef\xbb\xbf \t\r\n")
-    return plain_name(path).suffix in _JSON_SUFFIXES or start.startswith((b'{"', b"{\n", b'[{"'))
+    return uncompressed_name(path).suffix in _JSON_SUFFIXES or start.startswith(
+        (b'{"', b"{\n", b'[{"')
+    )
 
 
 def _visible(folder: Path, paths: Iterable[Path]) -> list[Path]:
@@ -263,4 +271,4 @@ def _visible(folder: Path, paths: Iterable[Path]) -> list[Path]:
 
 def _named(folder: Path, name: str) -> list[Path]:
     files = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [path for path in files if plain_name(path).name == name]
+    return [path for path in files if uncompressed_name(path).name == name]

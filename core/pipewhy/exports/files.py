@@ -64,7 +64,7 @@ class Document:
         return ExportError(code, self.path, cause, self.place)
 
 
-def plain_name(path: Path) -> Path:
+def uncompressed_name(path: Path) -> Path:
     """The file's name in lower case, without `.gz`."""
     return Path(path.name.lower().removesuffix(".gz"))
 
@@ -81,7 +81,7 @@ def _is_gzip(path: Path) -> bool:
 def read_bytes(path: Path, count: int = -1) -> bytes:
     try:
         if count < 0 and _size(path) > MOST_BYTES:
-            cause = f"it holds over {MOST_BYTES // 2**20:,} MiB, the most that one export may"
+            cause = f"it holds over {MOST_BYTES // 2**20:,} MiB, which is the limit for one export"
             raise ExportError("too_large", path, cause)
         with open_bytes(path) as file:
             return file.read(count)
@@ -137,7 +137,7 @@ def items_of(path: Path, array: list[Any]) -> list[Document]:
     return [Document(path, "item", number, item) for number, item in enumerate(array, 1)]
 
 
-def shaped(value: Any, shape: type[_Shape], path: Path, place: str = "") -> _Shape:
+def as_struct(value: Any, shape: type[_Shape], path: Path, place: str = "") -> _Shape:
     """`value` as a typed structure. Fields that the structure does not name are ignored."""
     try:
         return msgspec.convert(value, shape)

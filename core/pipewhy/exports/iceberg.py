@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from pipewhy.exports.files import Document, as_text, json_documents, read_bytes, shaped
+from pipewhy.exports.files import Document, as_struct, as_text, json_documents, read_bytes
 from pipewhy.exports.times import from_milliseconds
 from pipewhy.lineage.checkpoints import PARENT_KEY
 from pipewhy.lineage.timeline import CURRENT, MAY_EXPIRE
@@ -62,11 +62,11 @@ def newest_metadata(folder: Path, warnings: list[str]) -> Path | None:
 
 def _last_updated(path: Path) -> int:
     first = next(json_documents(path, as_text(path, read_bytes(path))), None)
-    return shaped(first and first.value, _Metadata, path).last_updated_ms
+    return as_struct(first and first.value, _Metadata, path).last_updated_ms
 
 
 def records(document: Document, warnings: list[str]) -> list[Document]:
-    table = shaped(document.value, _Metadata, document.path)
+    table = as_struct(document.value, _Metadata, document.path)
     if table.snapshots and table.current_snapshot_id in (None, _NO_SNAPSHOT):
         warnings.append(f"{document.path} has no current snapshot, so the latest stands for it.")
     found = []

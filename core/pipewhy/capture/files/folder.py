@@ -18,7 +18,7 @@ from pipewhy.content import SCHEME, TEXT_SCHEME
 from pipewhy.content.fingerprint import in_batches
 from pipewhy.errors import listed
 from pipewhy.exports.dbt import COMPANIONS
-from pipewhy.exports.files import plain_name
+from pipewhy.exports.files import uncompressed_name
 from pipewhy.exports.iceberg import newest_metadata
 
 _STREAM_ABOVE_BYTES = 4_000_000
@@ -41,7 +41,7 @@ _READERS: dict[str, Callable[[Path], Rows]] = {
 
 
 def is_table_file(path: Path) -> bool:
-    name = plain_name(path)
+    name = uncompressed_name(path)
     return name.suffix in _READERS and name.name not in ("manifest.json", *COMPANIONS)
 
 
@@ -110,7 +110,7 @@ def _parts(entry: Path) -> list[Path]:
 
 
 def _reader(path: Path) -> Callable[[Path], Rows]:
-    return _READERS[plain_name(path).suffix]
+    return _READERS[uncompressed_name(path).suffix]
 
 
 def _scheme(entry: Path) -> str:

@@ -13,7 +13,7 @@ import polars as pl
 
 from pipewhy.errors import without_credentials
 from pipewhy.exports.dbt.nodes import Node, code_fact, field, person, text
-from pipewhy.exports.files import Document, ExportError, shaped
+from pipewhy.exports.files import Document, ExportError, as_struct
 from pipewhy.exports.times import lenient_instant
 from pipewhy.graph.declaration import ARTIFACT_COLUMNS
 from pipewhy.lineage import LineageContext
@@ -54,9 +54,9 @@ class Manifest:
             raise ExportError("invalid_export", self.path, "the manifest has no map of nodes")
         self.nodes: dict[str, Node] = {}
         for section, kind in _ARTIFACT_SECTIONS.items():
-            resources = shaped(self._json.get(section) or {}, dict, self.path, section)
+            resources = as_struct(self._json.get(section) or {}, dict, self.path, section)
             for node_id, value in resources.items():
-                node = value if type(value) is Node else shaped(value, Node, self.path, node_id)
+                node = value if type(value) is Node else as_struct(value, Node, self.path, node_id)
                 self.nodes[node_id] = node
                 node.resource_type = node.resource_type or kind
         self.artifacts = {name: node for name, node in self.nodes.items() if node.is_artifact}
@@ -183,10 +183,10 @@ class Manifest:
         node = self.nodes.get(node_id)
         for section, resources in self._json.items() if node is None else ():
             if section not in _NOT_RESOURCES and isinstance(field(resources, node_id), dict):
-                node = shaped(resources[node_id], Node, self.path, node_id)
+                node = as_struct(resources[node_id], Node, self.path, node_id)
         if node is not None and node.depends_on is None:
             mapped = field(self._json.get("parent_map"), node_id) or []
-            return list(shaped(mapped, list[str], self.path, f"parent_map of {node_id}"))
+            return list(as_struct(mapped, list[str], self.path, f"parent_map of {node_id}"))
         return None if node is None else node.parents
 
     def _project_name(self) -> str:

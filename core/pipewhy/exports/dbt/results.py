@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from pipewhy.exports.dbt.manifest import Manifest
 from pipewhy.exports.dbt.nodes import code_fact, field, text
-from pipewhy.exports.files import Document, shaped
+from pipewhy.exports.files import Document, as_struct
 from pipewhy.exports.times import lenient_instant
 from pipewhy.graph.declaration import OTHER_INVOCATION
 
@@ -42,10 +42,10 @@ def run_results(document: Document, manifest: Manifest) -> Iterator[Fact]:
 
 def catalog(document: Document, manifest: Manifest) -> Iterator[Fact]:
     for section in ("nodes", "sources"):
-        tables = shaped(document.value.get(section) or {}, dict, document.path, section)
+        tables = as_struct(document.value.get(section) or {}, dict, document.path, section)
         for artifact_id in sorted(tables.keys() & manifest.artifacts.keys()):
             table = tables[artifact_id]
-            columns = shaped(field(table, "columns") or {}, dict, document.path, artifact_id)
+            columns = as_struct(field(table, "columns") or {}, dict, document.path, artifact_id)
             for name in sorted(
                 columns, key=lambda name: _count(field(columns[name], "index")) or 0
             ):
@@ -74,7 +74,7 @@ def same_invocation(document: Document, manifest: Manifest) -> bool:
 
 def _results(document: Document) -> Iterator[tuple[str, dict[str, Any]]]:
     found = document.value.get("results") or []
-    for result in shaped(found, list[dict[str, Any]], document.path, "results"):
+    for result in as_struct(found, list[dict[str, Any]], document.path, "results"):
         yield str(result.get("unique_id")), result
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from pipewhy.content import fingerprint
-from pipewhy.exports.files import Document, shaped
+from pipewhy.exports.files import Document, as_struct
 from pipewhy.exports.openlineage import columns, edges
 from pipewhy.exports.openlineage.events import Dataset, Event, Run, at, datasets_in, is_event
 from pipewhy.exports.times import lenient_instant
@@ -76,7 +76,7 @@ def _in_order(documents: Sequence[Document]) -> list[tuple[datetime | None, Even
     for document in documents:
         if not is_event(document.value):
             raise document.error("invalid_export", "this is not an OpenLineage event")
-        event = shaped(document.value, Event, document.path, document.place)
+        event = as_struct(document.value, Event, document.path, document.place)
         events.append((lenient_instant(event.event_time), event, document))
     never = datetime.min.replace(tzinfo=UTC)
     return sorted(

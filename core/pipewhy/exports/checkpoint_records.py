@@ -1,4 +1,4 @@
-"""Checkpoint records. Faulty links are kept as they are, for the analysis to name."""
+"""Checkpoint records from any format. A bad parent is kept, for the analysis to report."""
 
 import json
 from collections.abc import Sequence
@@ -8,20 +8,20 @@ from typing import Any
 import polars as pl
 
 from pipewhy.exports.files import LOCATION, Document
-from pipewhy.exports.plain import with_times
-from pipewhy.exports.sheets import Sheet, json_text, usual_name
+from pipewhy.exports.plain.columns import standard_name
+from pipewhy.exports.plain.table import PlainTable, json_text, with_times
 from pipewhy.lineage.checkpoints import PARENT_KEY
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
 
 _NO_LINK = object()
 
 
-def as_documents(sheet: Sheet) -> list[Document]:
+def as_documents(table: PlainTable) -> list[Document]:
     """A flat table's rows as records. Its ids are text, whatever their column's type."""
     ids = pl.selectors.by_name("checkpoint_id", PARENT_KEY, require_all=False)
-    rows = sheet.rows.with_columns((ids & pl.selectors.integer()).cast(pl.String))
+    rows = table.rows.with_columns((ids & pl.selectors.integer()).cast(pl.String))
     rows = rows.filter(pl.any_horizontal(pl.exclude(LOCATION).is_not_null()))
-    return [Document(sheet.path, sheet.unit, row.pop(LOCATION), row) for row in rows.to_dicts()]
+    return [Document(table.path, table.unit, row.pop(LOCATION), row) for row in rows.to_dicts()]
 
 
 def checkpoint_records(documents: Sequence[Document], warnings: list[str]) -> pl.DataFrame:
@@ -34,7 +34,7 @@ def checkpoint_records(documents: Sequence[Document], warnings: list[str]) -> pl
         if not isinstance(document.value, dict):
             raise document.error("invalid_checkpoint", "this is not a JSON object")
         record = {
-            names.get(key) or names.setdefault(key, usual_name(key)): value
+            names.get(key) or names.setdefault(key, standard_name(key)): value
             for key, value in document.value.items()
         }
         parent = _parent(record, document)
@@ -56,8 +56,8 @@ def checkpoint_records(documents: Sequence[Document], warnings: list[str]) -> pl
     if not linked and len(rows) > 1:
         warnings.append(f"{path}: no record has a {PARENT_KEY}, so each is a root.")
     schema = {**CHECKPOINT_COLUMNS, "created_at": pl.String(), LOCATION: pl.Int64()}
-    sheet = Sheet(path, "checkpoints", unit, pl.DataFrame(rows, schema=schema, orient="row"))
-    return with_times(sheet, "created_at").rows[list(CHECKPOINT_COLUMNS)]
+    table = PlainTable(path, "checkpoints", unit, pl.DataFrame(rows, schema=schema, orient="row"))
+    return with_times(table, "created_at").rows[list(CHECKPOINT_COLUMNS)]
 
 
 def _checkpoint_id(record: dict[str, Any], document: Document) -> str:
@@ -77,6 +77,6 @@ def _parent(record: dict[str, Any], document: Document) -> object:
     if not isinstance(metadata, dict):
         raise document.error("invalid_checkpoint", "the metadata is not a JSON object")
     for key, value in metadata.items():
-        if key == PARENT_KEY or (PARENT_KEY not in metadata and usual_name(key) == PARENT_KEY):
+        if key == PARENT_KEY or (PARENT_KEY not in metadata and standard_name(key) == PARENT_KEY):
             return value
     return record.get(PARENT_KEY, _NO_LINK)

@@ -1,0 +1,1 @@
+"""Plain exports: edges, artifacts and observations as tables that any tool can write."""
