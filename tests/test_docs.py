@@ -73,3 +73,13 @@ def test_the_commands_that_a_page_shows_run(cli, shop, page):
         allowed = (0, 1) if {"--fail-on-suspect", "--fail-on-unread"} & {*arguments} else (0,)
         assert cli.run(*arguments) in allowed, (arguments, cli.err)
         assert cli.out.strip(), arguments
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    folders = ("core", "pipewhy_tui", "tests")
+    found = (path for folder in folders for path in (ROOT / folder).rglob("*"))
+    paths = {each.as_posix() for path in found for each in (path, path.parent)}
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", page)
+    missing = [n for n in named if not any(p.endswith(f"/{n.rstrip('/')}") for p in paths)]
+    assert named and missing == []
