@@ -8,6 +8,7 @@ import polars as pl
 from pipewhy.graph import Declaration
 from pipewhy.lineage.frames import INSTANT, TEXT, Columns
 from pipewhy.lineage.observations import OBSERVATION_COLUMNS
+from pipewhy.metrics import MetricHistory
 
 EXPORTED_OBSERVATION_COLUMNS: Columns = {"checkpoint": TEXT, **OBSERVATION_COLUMNS}
 ACCEPTANCE_COLUMNS: Columns = {
@@ -58,6 +59,9 @@ class Source(Protocol):
 
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
         """A capture's encoded profiles, by table."""
+
+    def metric_history(self, path: Sequence[str], days: Sequence[float]) -> MetricHistory:
+        """The metrics of the checkpoints on a path, whose times are `days` since 1970."""
 
     def acceptances(self) -> pl.DataFrame:
         """The changes that someone marked as intended, in `ACCEPTANCE_COLUMNS`."""

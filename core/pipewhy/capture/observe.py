@@ -13,11 +13,11 @@ import polars as pl
 from pipewhy.capture.table import EngineTable, Measured, NotRead, Opened, Plan, Rows, Table
 from pipewhy.content import TEXT_SCHEME
 from pipewhy.content.mixed import type_name
-from pipewhy.content.profiling import Profiler
 from pipewhy.errors import PipewhyError, first_line, without_credentials
 from pipewhy.exports.delimited import TOO_MANY_CELLS
+from pipewhy.metrics.batches import BatchMeasurer
 
-#: A row of `READING_COLUMNS`, and its `profile`.
+#: A row of `READING_COLUMNS`, and its `metrics`.
 Reading: TypeAlias = dict[str, Any]
 
 
@@ -74,12 +74,11 @@ class Observer:
         return self._versions[table.name, version]
 
     def _of_rows(self, table: Table, rows: Rows) -> Reading:
-        plan, names = self._plans[table.name], rows.schema.names()
+        plan = self._plans[table.name]
         with ExitStack() as opened:
-            profiler = Profiler(
+            measurer = BatchMeasurer(
                 rows.schema,
-                plan.keys_among(names),
-                plan.private_among(names),
+                plan.metrics,
                 typed=table.scheme != TEXT_SCHEME,
                 scratch=lambda: opened.enter_context(TemporaryFile()),
             )
@@ -87,13 +86,13 @@ class Observer:
                 opened.enter_context(plan.retained.draft(rows.schema)) if plan.retained else None
             )
             for batch in rows.batches:
-                profiler.update(batch)
+                measurer.update(batch)
                 if draft:
                     draft.update(batch)
             types = {name: type_name(dtype) for name, dtype in rows.schema.items()}
-            measured = Measured(profiler.fingerprint.hexdigest(), types, profiler.profile())
+            measured = Measured(measurer.fingerprint.hexdigest(), types, measurer.metrics())
             retained = draft.keep(measured.fingerprint) if draft else None
-        self._warnings += [f"In {table.name}, {note}." for note in rows.notes]
+        self._warnings += [f"In {table.name}, {note}." for note in (*rows.notes, *measurer.notes)]
         return _kept(measured, table.scheme) | {"retained": retained}
 
 
@@ -119,7 +118,7 @@ def _kept(measured: Measured, scheme: str) -> Reading:
     return {
         "fingerprint": measured.fingerprint,
         "scheme": scheme,
-        "rows": measured.profile.rows,
+        "rows": measured.metrics.rows,
         "columns": [{"name": name, "type": dtype} for name, dtype in measured.types.items()],
-        "profile": measured.profile.encode(),
+        "metrics": measured.metrics,
     }

@@ -12,9 +12,9 @@ import polars as pl
 
 from pipewhy.capture.column_lineage import with_parsed_columns
 from pipewhy.capture.dbt_project import DbtProject
-from pipewhy.capture.observe import Observer, reason_of
+from pipewhy.capture.observe import Observer, Reading, reason_of
 from pipewhy.capture.sources import open_tables
-from pipewhy.capture.table import EngineTable, Limits, Opened, Plan, Table
+from pipewhy.capture.table import EngineTable, Limits, Opened, Table
 from pipewhy.capture.table_selection import TableSelection
 from pipewhy.errors import PipewhyError, listed
 from pipewhy.exports import config_for, read_exports
@@ -23,6 +23,7 @@ from pipewhy.exports.times import instant
 from pipewhy.graph import Config, Declaration, PipelineGraph
 from pipewhy.lineage.frames import TEXT, OwnsFrames
 from pipewhy.lineage.ids import text_series
+from pipewhy.metrics import Metrics
 from pipewhy.source import READING_COLUMNS
 from pipewhy.workspace import Workspace
 
@@ -102,7 +103,7 @@ class Recorder:
             raise PipewhyError("invalid_checkpoint", cause)
         if not isinstance(at, datetime | None):
             raise PipewhyError("invalid_time", "A checkpoint's time must be a datetime.")
-        with self._prepared(checkpoint_id) as run:
+        with self._prepared(checkpoint_id, at and instant(at)) as run:
             readings = run.read()
         return run.commit(readings, checkpoint_id, self.parent, at and instant(at))
 
@@ -148,7 +149,9 @@ class Recorder:
         )
 
     @contextmanager
-    def _prepared(self, checkpoint_id: str | None) -> Iterator["_CaptureRun"]:
+    def _prepared(
+        self, checkpoint_id: str | None, at: datetime | None = None
+    ) -> Iterator["_CaptureRun"]:
         self.workspace.check_capture(checkpoint_id, self.parent)
         source, paths = self.tables, self.lineage
         paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
@@ -159,7 +162,7 @@ class Recorder:
         warnings: list[str] = []
         declared = _declarations(paths, warnings)
         with open_tables(source, Limits(self.timeout, self.jobs), warnings) as opened:
-            yield _CaptureRun(self, opened, declared, warnings)
+            yield _CaptureRun(self, opened, declared, at or datetime.now(UTC), warnings)
 
 
 def capture(
@@ -184,6 +187,7 @@ class _CaptureRun:
         recorder: Recorder,
         opened: Opened,
         declared: Sequence[Declaration],
+        at: datetime,
         warnings: list[str],
     ) -> None:
         self._recorder, self._opened, self._warnings = recorder, opened, warnings
@@ -201,10 +205,13 @@ class _CaptureRun:
         )
         warnings += [problem.message for problem in self.selection.rules.problems]
         patterns = [*text_series(recorder.retain), *config.retain]
-        self._plans: dict[str, Plan] = self.selection.plans(patterns, workspace.retained, warnings)
+        last = (
+            workspace.measured_tables(recorder.parent) if workspace.exists() else Metrics().tables
+        )
+        self._plans = self.selection.plans(patterns, workspace.retained, last, at, warnings)
         self._observer = Observer(opened, self._plans, warnings)
 
-    def read(self, as_of: datetime | None = None) -> pl.DataFrame:
+    def read(self, as_of: datetime | None = None) -> list[Reading]:
         wanted, readings = self.selection.wanted, list(self.selection.left_out)
         with closing(self._observer.readings(wanted, as_of)) as observed:
             for done, table in enumerate(wanted):
@@ -213,9 +220,7 @@ class _CaptureRun:
                 readings.append(next(observed))
             # Exhaust the generator, because closing it early would cancel the engine's queries.
             next(observed, None)
-        return pl.DataFrame(readings, schema={**READING_COLUMNS, "profile": pl.Binary()}).sort(
-            "table"
-        )
+        return readings
 
     def preview_row(self, table: Table | EngineTable) -> dict[str, Any]:
         if isinstance(table, Table):
@@ -227,13 +232,21 @@ class _CaptureRun:
 
     def commit(
         self,
-        readings: pl.DataFrame,
+        read: Sequence[Reading],
         checkpoint_id: str | None,
         parent: str | None,
         at: datetime | None,
         root: bool = False,
     ) -> Captured:
         workspace = self._recorder.workspace
+        readings = pl.DataFrame(read, schema=READING_COLUMNS).sort("table")
+        metrics = Metrics.of(
+            {
+                (r["table"], r["scheme"], r["fingerprint"]): r["metrics"]
+                for r in read
+                if "metrics" in r
+            }
+        )
         columns = {
             self.selection.artifacts[table]: [each["name"] for each in found]
             for table, found in readings["table", "columns"].drop_nulls().iter_rows()
@@ -243,6 +256,7 @@ class _CaptureRun:
         self._earlier = declared or self._earlier
         added = workspace.add_capture(
             readings,
+            metrics,
             declared,
             at,
             checkpoint_id,
@@ -253,7 +267,7 @@ class _CaptureRun:
         )
         late = _time_warning(workspace, added.parent, added.at) if added.parent else []
         warnings = (*self._warnings, *late, *_ambiguous_table_warnings(added.tables))
-        tables = added.tables.filter(~pl.col("outside")).drop("profile", "outside")
+        tables = added.tables.filter(~pl.col("outside")).drop("outside")
         return Captured(added.checkpoint, added.parent, added.at, tables, added.not_found, warnings)
 
 

@@ -1,7 +1,7 @@
 """The types that every source returns for its tables, whether files, lakes or engines."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from types import MappingProxyType
 from typing import Any, Protocol
@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import polars as pl
 
 from pipewhy.content import SCHEME, fingerprint
-from pipewhy.content.profiling import Profile
 from pipewhy.errors import PipewhyError
-from pipewhy.graph.names import fits, match_case
+from pipewhy.metrics.column_roles import MetricOptions
+from pipewhy.metrics.frames import TableMetrics
 from pipewhy.workspace.retained_rows import Retained
 
 
@@ -43,19 +43,10 @@ class Limits:
 
 @dataclass(frozen=True)
 class Plan:
-    """What to record about one table besides its fingerprint: key checks, privacy and rows."""
+    """What to record about one table besides its fingerprint."""
 
-    keys: Sequence[Sequence[str]] = ()
-    #: Patterns for the columns whose values its profile must not hold.
-    private: Sequence[str] = ()
+    metrics: MetricOptions = field(default_factory=MetricOptions)
     retained: Retained | None = None
-
-    def keys_among(self, names: Sequence[str]) -> list[list[str]]:
-        keys = (match_case(key, names) for key in self.keys)
-        return [key for key in keys if key and set(key) <= set(names)]
-
-    def private_among(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if any(fits(name, pattern) for pattern in self.private)]
 
 
 @dataclass(frozen=True)
@@ -72,7 +63,7 @@ class Rows:
 class Measured:
     fingerprint: str
     types: Mapping[str, str]
-    profile: Profile
+    metrics: TableMetrics
 
 
 class History(Protocol):

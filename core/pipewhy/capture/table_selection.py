@@ -1,7 +1,9 @@
 """Decides which tables a capture reads (`--select`), and whose rows it keeps (`--retain`)."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 
 import polars as pl
 
@@ -12,6 +14,7 @@ from pipewhy.graph import Config, PipelineGraph
 from pipewhy.graph.applied_config import AppliedConfig
 from pipewhy.graph.names import fits
 from pipewhy.graph.selectors import selected
+from pipewhy.metrics.column_roles import MetricOptions
 from pipewhy.workspace.retained_rows import Retained
 
 
@@ -48,7 +51,12 @@ class TableSelection:
             raise PipewhyError("no_tables", f"None of {listed(names.to_list(), 3)} {what}.")
 
     def plans(
-        self, retain: Sequence[str], retained: Retained, warnings: list[str]
+        self,
+        retain: Sequence[str],
+        retained: Retained,
+        measured: pl.DataFrame,
+        at: datetime,
+        warnings: list[str],
     ) -> dict[str, Plan]:
         """The plan for each wanted table. Rows may be personal data, so none are kept by default.
 
@@ -58,6 +66,10 @@ class TableSelection:
         rules, keys = self.rules, defaultdict(list)
         for artifact, columns in rules.exported.facts("keys")["id", "columns"].iter_rows():
             keys[artifact].append(columns)
+        declared_times = defaultdict(list)
+        for artifact, column in rules.exported.facts("time_columns")["id", "column"].iter_rows():
+            declared_times[artifact].append(column)
+        earlier = measured.rows_by_key("table", named=True, unique=True)
         found, unused = {}, set(retain)
         for table in self.wanted:
             artifact, parts = self.artifacts[table.name], table.name.split(".")
@@ -66,11 +78,16 @@ class TableSelection:
             names += [artifact, rules.exported.label(artifact)] if retain else []
             fitting = {each for each in retain if any(fits(name, each) for name in names)}
             unused -= fitting
-            found[table.name] = Plan(
+            last = earlier.get(table.name, {})
+            chosen = (settings.time_column, *declared_times[artifact], last.get("time_column"))
+            options = MetricOptions(
                 [settings.key] if settings.key else keys[artifact][:2],
                 (*rules.private, *settings.private),
-                retained if fitting or settings.retain else None,
+                [name for name in chosen if name is not None],
+                json.loads(last.get("spellings") or "{}"),
+                at,
             )
+            found[table.name] = Plan(options, retained if fitting or settings.retain else None)
         warnings += [
             f"No table fits {pattern!r}, so it retains nothing{suggestion(pattern, found)}"
             for pattern in sorted(unused)

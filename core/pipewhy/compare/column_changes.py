@@ -7,10 +7,10 @@ from functools import cache
 import polars as pl
 
 from pipewhy.compare.comparison import Comparison
-from pipewhy.content.profiling import ColumnProfile
 from pipewhy.graph import PipelineGraph
 from pipewhy.graph.columns import ANY, ROLES, ColumnReach, Hop
 from pipewhy.graph.columns.walk import Node
+from pipewhy.metrics.profile import ColumnProfile
 
 _HOP_COLUMNS = dict.fromkeys(("id", "column", "role", "note", "reason", "observed"), pl.String)
 

@@ -11,7 +11,6 @@ from pipewhy.compare.aligned_observations import AlignedObservations
 from pipewhy.compare.checks import Checks
 from pipewhy.compare.metadata_changes import metadata_changes
 from pipewhy.compare.sql_diff import code_change
-from pipewhy.content.profiling import Profile
 from pipewhy.graph import PipelineGraph
 from pipewhy.graph.applied_config import AppliedConfig
 from pipewhy.graph.columns import ColumnGraph
@@ -27,6 +26,7 @@ from pipewhy.lineage.divergence import CANDIDATE_STATUSES, UNCERTAIN_STATUSES, c
 from pipewhy.lineage.downstream_impact import below_another
 from pipewhy.lineage.frames import OwnsFrames, compact_constants, hconcat, row_of
 from pipewhy.lineage.ids import looked_up
+from pipewhy.metrics.profile import Profile
 from pipewhy.source import Source
 
 #: An artifact that was not observed is grouped by the first of these metadata changes that it has.

@@ -11,6 +11,7 @@ from pipewhy.errors import PipewhyError
 from pipewhy.graph import Declaration
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
+from pipewhy.metrics import MetricHistory, Metrics
 from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, rows_of, summarise
 
 
@@ -59,6 +60,10 @@ class Exports(OwnsFrames):
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
         """Return no profiles for any `checkpoint_id`, because only a capture records them."""
         return {}
+
+    def metric_history(self, path: Sequence[str], days: Sequence[float]) -> MetricHistory:
+        """Return no metrics for any `path` and `days`, because only a capture records them."""
+        return MetricHistory(days, Metrics().at(0))
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:
         """Return None for any `name`, because only a capture retains rows."""

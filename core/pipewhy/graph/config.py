@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
@@ -72,6 +72,17 @@ class DeclaredEdge:
     rule: TransformRule | None = None
 
 
+Sensitivity: TypeAlias = Literal["low", "normal", "high"]
+
+
+@dataclass(frozen=True)
+class Cadence:
+    """A load is due every so many `days`. With infinity, none ever is."""
+
+    days: float
+    working_days_only: bool = False
+
+
 @dataclass(frozen=True)
 class TableSettings:
     where: str = ""
@@ -79,6 +90,10 @@ class TableSettings:
     ignore: tuple[str, ...] = ()
     retain: bool = False
     private: tuple[str, ...] = ()
+    #: The column that says when a row arrived. Empty for none, and None to have it inferred.
+    time_column: str | None = None
+    cadence: Cadence | None = None
+    sensitivity: Sensitivity | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -104,6 +119,7 @@ class Config:
     #: Patterns for the columns, of any table, whose values no profile may hold.
     private: tuple[str, ...] = ()
     retention: Retention = field(default_factory=Retention)
+    sensitivity: Sensitivity = "normal"
 
 
 def parse_config(document: Mapping[str, Any], where: str) -> Config:

@@ -63,6 +63,10 @@ FACT_COLUMNS: Mapping[str, Columns] = {
     "settings": {"id": TEXT, "json": TEXT},
     "sizes": {"id": TEXT, "rows": pl.Int64(), "at": INSTANT},
     "symlinks": {"id": TEXT, "namespace": TEXT, "name": TEXT},
+    # The columns that say when a row arrived or happened, the best first.
+    "time_columns": {"id": TEXT, "column": TEXT},
+    # How old a source's newest row may be before dbt calls that an error.
+    "freshness_limits": {"id": TEXT, "seconds": pl.Int64()},
     "tags": {"id": TEXT, "tag": TEXT},
     # Datasets that only a lineage facet names.
     "unlisted": {"id": TEXT, "container": TEXT, "name": TEXT},

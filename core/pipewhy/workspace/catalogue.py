@@ -9,7 +9,7 @@ from pipewhy import __version__
 from pipewhy.errors import PipewhyError, first_line
 
 #: Kept as SQLite's `user_version`. `docs/workspace.md` describes the format.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "catalogue.sqlite"
 
 _WAIT_SECONDS = 120
@@ -90,6 +90,16 @@ CREATE TABLE incident_events (
     text TEXT
 )
 """
+#: What format 2 added. In `metrics`, a capture that is not `complete` holds only its changes.
+_ADDED_TABLES = """
+CREATE TABLE metrics (
+    checkpoint_id TEXT PRIMARY KEY,
+    tables TEXT NOT NULL,
+    columns TEXT NOT NULL,
+    segments TEXT NOT NULL,
+    complete INTEGER NOT NULL
+)
+"""
 
 
 @contextmanager
@@ -99,20 +109,28 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         raise _no_workspace(folder)
     # Not `mode=ro`, which could not roll back what a killed writer left behind.
     with _transaction(folder, "rw", "BEGIN") as database:
-        if not _version(folder, database):
+        if not (version := _version(folder, database)):
             raise _no_workspace(folder)
+        # A reader may lack the right to write, so an older format only looks like the present one.
+        if version < FORMAT_VERSION:
+            _run(database, _ADDED_TABLES.replace("CREATE TABLE", "CREATE TEMP TABLE"))
         yield database
 
 
 @contextmanager
 def writing(folder: Path) -> Iterator[sqlite3.Connection]:
-    """A write transaction, of which only one runs at a time. The first creates the workspace."""
+    """A write transaction, of which only one runs at a time. The first creates or upgrades it."""
     with _transaction(folder, "rwc", "BEGIN IMMEDIATE") as database:
-        if not _version(folder, database):
-            for statement in _TABLES.split(";"):
-                database.execute(statement)
+        if (version := _version(folder, database)) < FORMAT_VERSION:
+            _run(database, _ADDED_TABLES if version else f"{_TABLES};{_ADDED_TABLES}")
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         yield database
+
+
+def _run(database: sqlite3.Connection, statements: str) -> None:
+    """Unlike `executescript`, this stays inside the open transaction."""
+    for statement in statements.split(";"):
+        database.execute(statement)
 
 
 def exists(folder: Path) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -48,6 +48,10 @@ class Objects:
         return name
 
     def get(self, name: str) -> pl.DataFrame:
+        return compact_constants(self.read(name))
+
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """As `get`, without the search for columns that hold one value."""
         path = self.path(name)
         try:
             data = path.read_bytes()
@@ -55,7 +59,7 @@ class Objects:
             raise _damaged(path, f"cannot be read ({first_line(error)})") from None
         if _name(data) != name:
             raise _damaged(path, "is not what was stored")
-        return compact_constants(pl.read_parquet(data))
+        return pl.read_parquet(data, columns=list(columns) if columns else None)
 
     def path(self, name: str) -> Path:
         return self.folder / f"{Path(name).name}.parquet"

@@ -12,7 +12,7 @@ import polars as pl
 from pipewhy.errors import PipewhyError
 from pipewhy.graph.config import Retention
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS, Timeline
-from pipewhy.workspace import catalogue, queries
+from pipewhy.workspace import catalogue, queries, stored_metrics
 from pipewhy.workspace.incidents import tracked_in
 from pipewhy.workspace.verify import object_users
 from pipewhy.workspace.workspace import Workspace
@@ -50,6 +50,8 @@ def prune(workspace: Workspace, policy: Retention, *, dry_run: bool = False) -> 
         with catalogue.writing(workspace.folder) as database:
             named_before = _retained_files(database, workspace)
             gone, without_rows, protected = _choose(database, policy)
+            if not dry_run:
+                stored_metrics.make_complete(database, workspace.objects, set(gone))
             _delete_observations(database, gone)
             stripped = _drop_rows(database, workspace, without_rows, write=not dry_run)
             files = _unneeded(
@@ -114,7 +116,7 @@ def _between(timeline: Timeline, before: str, after: str) -> list[str]:
 def _delete_observations(database: sqlite3.Connection, checkpoints: Collection[str]) -> None:
     ids = [(name,) for name in checkpoints]
     database.executemany("UPDATE checkpoints SET pruned = 1 WHERE checkpoint_id = ?", ids)
-    for table in ("observations", "profiles", "checkpoint_declarations"):
+    for table in ("observations", "profiles", "metrics", "checkpoint_declarations"):
         database.executemany(f"DELETE FROM {table} WHERE checkpoint_id = ?", ids)
     database.execute(
         """DELETE FROM declarations WHERE id NOT IN
@@ -124,7 +126,8 @@ def _delete_observations(database: sqlite3.Connection, checkpoints: Collection[s
 
 
 def _captured(database: sqlite3.Connection, workspace: Workspace) -> dict[str, pl.DataFrame]:
-    query = "SELECT checkpoint_id, o.object FROM observations o JOIN profiles USING (checkpoint_id)"
+    query = """SELECT checkpoint_id, object FROM observations JOIN checkpoints USING (checkpoint_id)
+               WHERE capture_number IS NOT NULL"""
     return {
         name: workspace.objects.get(stored) for name, stored in database.execute(query).fetchall()
     }

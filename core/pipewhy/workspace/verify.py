@@ -38,6 +38,11 @@ def object_users(database: sqlite3.Connection) -> dict[tuple[str, str], list[str
     for table in ("observations", "profiles"):
         for checkpoint_id, name in database.execute(f"SELECT checkpoint_id, object FROM {table}"):
             users[name, table].append(checkpoint_id)
+    for checkpoint_id, *stored_names in database.execute(
+        "SELECT checkpoint_id, tables, columns, segments FROM metrics"
+    ):
+        for name in stored_names:
+            users[name, "profiles"].append(checkpoint_id)
     query = (
         "SELECT objects, checkpoint_id FROM declarations LEFT JOIN checkpoint_declarations ON id "
         "= declaration"

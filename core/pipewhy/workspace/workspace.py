@@ -13,8 +13,10 @@ import polars as pl
 from pipewhy.exports import Exports
 from pipewhy.graph import Declaration
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS
+from pipewhy.metrics import MetricHistory, Metrics
+from pipewhy.metrics.profile import Profiles
 from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, rows_of
-from pipewhy.workspace import captures, catalogue, declarations, imports, queries
+from pipewhy.workspace import captures, catalogue, declarations, imports, queries, stored_metrics
 from pipewhy.workspace.incidents import Incidents, TrackedIncident, current_user
 from pipewhy.workspace.objects import Objects
 from pipewhy.workspace.retained_rows import Retained
@@ -87,8 +89,20 @@ class Workspace:
         """Return a capture's encoded profiles by table name. Empty for other checkpoints."""
         with catalogue.reading(self.folder) as database:
             query = "SELECT object FROM profiles WHERE checkpoint_id = ?"
-            stored = database.execute(query, [checkpoint_id]).fetchone()
-        return dict(self._object(stored[0]).iter_rows()) if stored else {}
+            if stored := database.execute(query, [checkpoint_id]).fetchone():
+                return dict(self._object(stored[0]).iter_rows())
+            return Profiles(stored_metrics.at(database, self.objects, checkpoint_id) or Metrics())
+
+    def metric_history(self, path: Sequence[str], days: Sequence[float]) -> MetricHistory:
+        """Return the metrics of the checkpoints on `path`, whose times are `days` since 1970."""
+        with catalogue.reading(self.folder) as database:
+            return stored_metrics.history(database, self.objects, path, days)
+
+    def measured_tables(self, checkpoint_id: str | None) -> pl.DataFrame:
+        """Return how each table was measured at a capture, or for None at the last one."""
+        with catalogue.reading(self.folder) as database:
+            checkpoint_id = checkpoint_id or queries.last_capture(database) or ""
+            return stored_metrics.tables_at(database, self.objects, checkpoint_id)
 
     def acceptances(self) -> pl.DataFrame:
         """Return the accepted changes: `artifact`, `checkpoint_id`, `at`, `who` and `note`."""
@@ -140,6 +154,7 @@ class Workspace:
     def add_capture(
         self,
         readings: pl.DataFrame,
+        metrics: Metrics,
         lineage: Sequence[Declaration],
         at: datetime | None = None,
         checkpoint_id: str | None = None,
@@ -152,7 +167,8 @@ class Workspace:
         """Store measured tables as a new checkpoint, completely or not at all.
 
         Args:
-            readings: One row for each table, with `READING_COLUMNS` and the encoded `profile`.
+            readings: One row for each table, with `READING_COLUMNS`.
+            metrics: The metrics of the tables that were read.
             lineage: The checkpoint's lineage. If empty, the parent's is inherited.
             at: The checkpoint's time. Defaults to now.
             checkpoint_id: Defaults to an id made from the time.
@@ -172,7 +188,8 @@ class Workspace:
             )
             added = captures.bind_readings(readings, new, literal)
             observations = captures.as_observations(added, lists_all)
-            captures.insert_observations(database, self.objects, new.id, observations)
+            queries.put_observations(database, self.objects, observations)
+            stored_metrics.add(database, self.objects, new.id, new.parent, metrics)
         return added
 
     def commit(

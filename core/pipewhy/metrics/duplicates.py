@@ -16,7 +16,7 @@ _MOST_IN_MEMORY = 6_000_000
 _RANGE_STARTS = np.arange(1, 64, dtype=np.uint64) << np.uint64(58)
 
 
-class RepeatCounter:
+class DuplicateCounter:
     def __init__(
         self, scratch: Scratch | None = None, most_in_memory: int = _MOST_IN_MEMORY
     ) -> None:

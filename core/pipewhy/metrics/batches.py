@@ -1,0 +1,293 @@
+"""Measures a table in polars, in the same pass over its batches that gives its fingerprint."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from pipewhy.content import mixed
+from pipewhy.content.canonical import column_terms
+from pipewhy.content.fingerprint import BATCH_ROWS, Fingerprinter
+from pipewhy.content.hashing import Lanes, Words, mix
+from pipewhy.metrics import column_roles, definitions, spellings
+from pipewhy.metrics.column_roles import MetricOptions
+from pipewhy.metrics.definitions import METRICS, Cells, Kind
+from pipewhy.metrics.duplicates import DuplicateCounter, Scratch
+from pipewhy.metrics.frames import TableMetrics
+from pipewhy.metrics.totals import COMBINE, KEYED_PERIODS, Array, MeasuredColumn, Totals
+
+#: Columns are stacked up to this many cells, which stay in the processor's cache.
+_CELLS_AT_ONCE = 40_000
+_TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
+_BYTES = pl.col("value").cast(pl.Binary).bin
+_LENGTH_AND_INITIAL = (_BYTES.size().alias("x"), _BYTES.get(0, null_on_oob=True).fill_null(0))
+
+
+class BatchMeasurer:
+    """Takes a table's rows in any number of batches, in any order.
+
+    A CSV file is not `typed`: all its columns are text, whatever they hold.
+    """
+
+    def __init__(
+        self,
+        schema: pl.Schema,
+        options: MetricOptions | None = None,
+        *,
+        typed: bool = True,
+        scratch: Scratch | None = None,
+    ) -> None:
+        self._options, self._typed = options or MetricOptions(), typed
+        self.fingerprint = Fingerprinter(schema.names())
+        #: What the user should know about how columns were read.
+        self.notes: list[str] = []
+        self._columns = [
+            MeasuredColumn(
+                each.name,
+                "other" if (hidden := self._options.is_private(each.name)) else _kind(each.dtype),
+                each.dtype.is_integer(),
+                is_private=hidden,
+            )
+            for each, _ in self._with_fields(pl.DataFrame(schema=schema))
+        ]
+        self._totals = Totals(self._columns)
+        self._counters = {name: DuplicateCounter(scratch) for name in schema}
+        self._keys = {k: DuplicateCounter(scratch) for k in self._options.keys_among(list(schema))}
+        self._whole_rows = DuplicateCounter(scratch)
+        #: A small table's cells, in case it turns out to be a table of totals.
+        self._kept: list[tuple[Array, list[pl.Series], list[Cells]]] = []
+
+    def update(self, rows: pl.DataFrame) -> None:
+        for batch in rows.iter_slices(BATCH_ROWS):
+            self._update(batch)
+
+    def metrics(self) -> TableMetrics:
+        has_key = False
+        for column in self._columns:
+            counter = self._counters.get(column.name)
+            if counter and column_roles.can_be_key(column.kind, column.is_whole):
+                column.duplicates = counter.count()
+                has_key |= not column.duplicates and counter.total == self.fingerprint.rows
+        keys = {" + ".join(key): counter.count() for key, counter in self._keys.items()}
+        duplicates = 0 if has_key else self._whole_rows.count()
+        return self._totals.result(duplicates, keys, list(self._keyed()))
+
+    def _update(self, batch: pl.DataFrame) -> None:
+        is_first, lanes = not self.fingerprint.rows, Lanes(batch.height)
+        series, terms, cells = [], {}, []
+        fields = self._with_fields(batch)
+        for column, (values, is_field) in zip(self._columns, fields, strict=True):
+            term = column_terms(Lanes(batch.height) if is_field else lanes, values)
+            series.append(values)
+            cells.append(self._cells(column, values.alias("value"), term))
+            if not is_field:
+                terms[column.name] = term
+                if counter := self._counters.get(column.name):
+                    counter.add(term[term != 0] if values.has_nulls() else term)
+        self.fingerprint.add(lanes.seal())
+        self._whole_rows.add(lanes.low)
+        for key, counter in self._keys.items():
+            counter.add(np.sum([terms[name] for name in key], axis=0))
+        if is_first:
+            self._totals.time_column = self._choose_time_column(cells)
+        days = self._days(cells, batch.height)
+        slots = self._totals.slots_of(days)
+        self._add(slots, cells)
+        for column, values, own in zip(self._columns, series, cells, strict=True):
+            if column.counts_values:
+                self._count_values(column, values, own, slots)
+        self._kept.append((days, series, cells))
+        if self.fingerprint.rows > BATCH_ROWS:
+            self._kept = []
+            if self.fingerprint.rows - batch.height <= BATCH_ROWS:
+                self._counters = {name: self._counters[name] for name in self._likely_keys()}
+
+    def _with_fields(self, batch: pl.DataFrame) -> Iterator[tuple[pl.Series, bool]]:
+        """Each column, followed by its fields if it is a struct, and whether it is such a field."""
+        waiting, taken = [(each, False) for each in reversed(batch.get_columns())], {*batch.columns}
+        while waiting:
+            column, is_field = waiting.pop()
+            yield column, is_field
+            is_struct = isinstance(column.dtype, pl.Struct) and not mixed.is_mixed(column.dtype)
+            if is_struct and not self._options.is_private(column.name):
+                for each in reversed(column.alias("value").struct.unnest().get_columns()):
+                    if (name := f"{column.name}.{each.name}") not in taken:
+                        taken.add(name)
+                        waiting.append((each.alias(name), True))
+
+    def _cells(self, column: MeasuredColumn, values: pl.Series, term: Words) -> Cells:
+        height = len(values)
+        present = values.is_not_null().to_numpy() if values.has_nulls() else np.ones(height, bool)
+        x, initial = np.full(height, np.nan), np.zeros(height, np.uint8)
+        if isinstance(values.dtype, pl.Categorical | pl.Enum):
+            values = values.cast(pl.String)
+        if column.kind is None and present.any():
+            self._read_spelling(column, values)
+        if column.kind == "text":
+            x, initial = (c.to_numpy() for c in values.to_frame().select(_LENGTH_AND_INITIAL))
+        elif column.kind in ("number", "time"):
+            x = _floats(spellings.parsed(values, column.form) if column.form else values)
+            if column.kind == "number" and not column.is_whole:
+                term = _without_noise(x)
+        hashes = (term >> np.uint64(32)).astype(np.int64)
+        return Cells(present, x.astype(np.float64, copy=False), initial, hashes)
+
+    def _read_spelling(self, column: MeasuredColumn, values: pl.Series) -> None:
+        found = spellings.spelling_of(values, self._options.spellings.get(column.name))
+        column.kind, column.form = found.kind, found.form
+        column.as_text = self._typed and found.form is not None
+        if found.kind == "number" and found.form:
+            numbers = _floats(spellings.parsed(values, found.form))
+            column.is_whole = not (np.abs(numbers - np.rint(numbers)) > 0).any()
+        if found.ambiguous:
+            first, second = found.ambiguous
+            self.notes.append(
+                f"the column {column.name!r} can be read as {first} or as {second}, so `why` "
+                "treats it as text until a value shows which"
+            )
+
+    def _choose_time_column(self, cells: Sequence[Cells]) -> str | None:
+        times = {
+            column.name: (np.isfinite(c.x).mean(), np.fmax.reduce(c.x) - np.fmin.reduce(c.x))
+            for column, c in zip(self._columns, cells, strict=True)
+            if column.kind == "time"
+        }
+        return column_roles.choose_time_column(times, self._options.time_columns)
+
+    def _days(self, cells: Sequence[Cells], height: int) -> Array:
+        for column, own in zip(self._columns, cells, strict=True):
+            if column.name == self._totals.time_column:
+                days = np.floor(own.x)
+                days[days > self._options.last_period] = np.nan
+                # Rows mostly come in the order of their time, so few differ from the one before.
+                firsts = days[np.append(True, days[1:] != days[:-1])]
+                self._totals.make_room(_different(firsts[~np.isnan(firsts)]))
+                return np.asarray(days)
+        return np.full(height, np.nan)
+
+    def _add(self, slots: Array, cells: Sequence[Cells]) -> None:
+        """Rows in the order of their slots make each aggregate one pass over runs of cells."""
+        height = len(slots)
+        in_order = (slots[1:] >= slots[:-1]).all()
+        order = slice(None) if in_order else np.argsort(slots.astype(np.uint8), kind="stable")
+        counts = np.bincount(slots, minlength=len(self._totals.rows))
+        self._totals.rows += counts
+        filled = np.flatnonzero(counts)
+        starts = (counts.cumsum() - counts)[filled]
+        by_kind: dict[Kind, list[int]] = {}
+        for place, column in enumerate(self._columns):
+            by_kind.setdefault(column.kind or "other", []).append(place)
+        at_once = max(1, _CELLS_AT_ONCE // height)
+        for kind, places in by_kind.items():
+            for some in (places[n : n + at_once] for n in range(0, len(places), at_once)):
+                fields = zip(*(vars(cells[place]).values() for place in some), strict=True)
+                stacked = Cells(*(np.array(each)[:, order] for each in fields))
+                index = np.array(some)[:, None]
+                for name, (aggregate, of, kinds) in METRICS.items():
+                    # Most counts are of what never happens, and that is quick to see.
+                    if kind in kinds and ((values := of(stacked)).dtype != bool or values.any()):
+                        parts = COMBINE[aggregate].reduceat(values, starts, axis=1)
+                        self._totals.add(name, index, filled, parts)
+                if kind == "number":
+                    for place, own, x in zip(some, stacked.magnitude, stacked.x, strict=True):
+                        _count_magnitudes(self._columns[place], own[x == x].astype(np.intp))
+
+    def _count_values(
+        self, column: MeasuredColumn, values: pl.Series, cells: Cells, slots: Array
+    ) -> None:
+        is_number = column.kind == "number"
+        rows = np.flatnonzero(~np.isnan(cells.x) if is_number else cells.present)
+        hashes = cells.cell_hash[rows]
+        for count in (4 * column.most_values, len(hashes)):
+            if len(different := _different(hashes[:count])) > column.most_values:
+                column.values = None
+                return
+        codes, width = _positions(hashes, different), len(self._totals.rows)
+        examples = np.zeros(len(different), np.intp)
+        examples[codes] = rows
+        counts = np.bincount(codes * width + slots[rows], minlength=len(different) * width)
+        column.add_values(_labels(values, cells, examples, is_number), counts.reshape(-1, width))
+
+    def _likely_keys(self) -> list[str]:
+        return column_roles.likely_keys(
+            {
+                each.name: (counter.count(), counter.total)
+                for each in self._columns
+                if (counter := self._counters.get(each.name))
+                and column_roles.can_be_key(each.kind, each.is_whole)
+            }
+        )
+
+    def _keyed(self) -> Iterator[tuple[int, int, str, float]]:
+        if not self._kept or not (found := self._totals.keyed_columns()):
+            return
+        (key, figures), by_period = found, self._totals.has_periods
+        place = next(n for n, each in enumerate(self._columns) if each is key)
+        first = max(1, len(self._totals.rows) - KEYED_PERIODS) if by_period else 0
+        for days, series, cells in self._kept:
+            slots = self._totals.slots_of(days) * by_period
+            rows = np.flatnonzero((slots >= first) & cells[place].present)
+            labels = _labels(series[place], cells[place], rows, key.kind == "number")
+            for figure in figures:
+                cell = zip(
+                    slots[rows].tolist(), labels, cells[figure].x[rows].tolist(), strict=True
+                )
+                yield from ((figure, slot, label, x) for slot, label, x in cell if x == x)
+
+
+def _kind(dtype: pl.DataType) -> Kind | None:
+    """None for text, whose values must tell."""
+    is_mixed = mixed.is_mixed(dtype) and mixed.NUMBER in dtype.to_schema()  # type: ignore[attr-defined]
+    if dtype.is_numeric() or is_mixed or isinstance(dtype, pl.Duration):
+        return "number"
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "time"
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        return None
+    return "boolean" if dtype == pl.Boolean else "other"
+
+
+def _floats(values: pl.Series) -> Array:
+    dtype, unit = values.dtype, 1.0
+    if mixed.is_mixed(dtype):
+        values = values.struct.field(mixed.NUMBER)
+    elif isinstance(dtype, pl.Datetime | pl.Duration):
+        unit = _TICKS_A_SECOND[dtype.time_unit] * (86_400 if dtype == pl.Datetime else 1)
+    floats = values.cast(pl.Float64).to_numpy() / unit
+    floats[np.abs(floats) >= definitions.LARGEST] = np.nan
+    return np.asarray(floats)
+
+
+def _without_noise(floats: Array) -> Words:
+    """Seven digits, so that a sum in another order hashes the same."""
+    sizes = np.abs(floats)
+    rounded = np.where((sizes >= definitions.ZERO) & (sizes < 1e38), floats, 0).astype(np.float32)
+    return mix(rounded.view(np.uint32).astype(np.uint64) + np.isfinite(floats))
+
+
+def _count_magnitudes(column: MeasuredColumn, magnitudes: Array) -> None:
+    lowest = int(magnitudes.min(initial=0))
+    for number, count in enumerate(np.bincount(magnitudes - lowest).tolist(), lowest):
+        if count:
+            column.magnitudes[number] = column.magnitudes.get(number, 0) + count
+
+
+def _labels(values: pl.Series, cells: Cells, rows: Array, is_number: bool) -> list[str]:
+    if is_number:
+        return [f"{number:.15g}" for number in cells.x[rows].tolist()]
+    labels = (values.item(row) for row in rows.tolist())
+    return [str(each).lower() if isinstance(each, bool) else each for each in labels]
+
+
+def _positions(hashes: Array, different: Array) -> Array:
+    """Of each hash among the sorted different ones. Their last bits mostly tell them apart."""
+    if len(hashes) < 2000 or len(np.unique(different & 0xFFFF)) < len(different):
+        return np.searchsorted(different, hashes)
+    by_last_bits = np.zeros(0x10000, np.intp)
+    by_last_bits[different & 0xFFFF] = np.arange(len(different))
+    return np.asarray(by_last_bits[hashes & 0xFFFF])
+
+
+def _different(values: Array) -> Array:
+    """Sorted. numpy is quicker on few values, and polars on many."""
+    return np.unique(values if len(values) < 2000 else pl.Series(values).unique().to_numpy())

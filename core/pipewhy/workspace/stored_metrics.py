@@ -1,0 +1,146 @@
+"""Stores each capture's metrics as changes from its parent's, and reads them back as a history."""
+
+import sqlite3
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from pipewhy.errors import PipewhyError
+from pipewhy.metrics import MetricHistory, Metrics, changes
+from pipewhy.metrics.profile import Profile, as_metrics
+from pipewhy.source import rows_of
+from pipewhy.workspace.objects import Objects
+
+#: Columns are judged against at least so many captures and days. Before that only loads count.
+_DETAILED_CAPTURES, _DETAILED_DAYS = 28, 15
+_SELECT = "SELECT checkpoint_id, tables, columns, segments, complete FROM metrics"
+
+
+class _Stored(NamedTuple):
+    checkpoint_id: str
+    tables: str
+    columns: str
+    segments: str
+    complete: bool
+
+
+def add(
+    database: sqlite3.Connection,
+    objects: Objects,
+    checkpoint_id: str,
+    parent: str | None,
+    measured: Metrics,
+) -> None:
+    chain = _chain(database, parent)
+    try:
+        earlier = [
+            Metrics(objects.read(each.tables), objects.read(each.columns, changes.COMPARED))
+            for each in chain
+        ]
+    except PipewhyError:
+        # A complete capture ends the harm that a damaged one does.
+        earlier = []
+    complete = not 0 < len(earlier) < changes.COMPLETE_EVERY
+    changed = changes.changes(measured, earlier, complete=complete)
+    _insert(database, objects, checkpoint_id, changed, complete)
+
+
+def make_complete(database: sqlite3.Connection, objects: Objects, going: Collection[str]) -> None:
+    """Rewrite each capture that stays and stores only its changes from one that is `going`."""
+    query = "SELECT checkpoint_id, parent FROM metrics JOIN checkpoints USING (checkpoint_id)"
+    for checkpoint_id, parent in database.execute(f"{query} WHERE NOT complete").fetchall():
+        if parent in going and checkpoint_id not in going:
+            whole = at(database, objects, checkpoint_id)
+            _insert(database, objects, checkpoint_id, whole or Metrics(), complete=True)
+
+
+def at(database: sqlite3.Connection, objects: Objects, checkpoint_id: str) -> Metrics | None:
+    """All of one capture's metrics, as far as they can be read. None for a capture of format 1."""
+    chain = _chain(database, checkpoint_id)
+    found = [_read(objects, each) for each in chain]
+    # What was stored before a damaged capture may have been replaced in it.
+    readable = found[max((n + 1 for n, each in enumerate(found) if each is None), default=0) :]
+    return changes.latest([each for each in readable if each]) if chain else None
+
+
+def tables_at(database: sqlite3.Connection, objects: Objects, checkpoint_id: str) -> pl.DataFrame:
+    """One capture's rows of `metrics.frames.TABLES`, and none if it has none that can be read."""
+    row = database.execute(f"{_SELECT} WHERE checkpoint_id = ?", [checkpoint_id]).fetchone()
+    return ((row and _read(objects, _Stored(*row), detailed=False)) or Metrics()).tables
+
+
+def history(
+    database: sqlite3.Connection, objects: Objects, path: Sequence[str], days: Sequence[float]
+) -> MetricHistory:
+    wanted = f"WHERE checkpoint_id IN ({', '.join('?' * len(path))})"
+    stored = {row[0]: _Stored(*row) for row in database.execute(f"{_SELECT} {wanted}", path)}
+    query = "SELECT checkpoint_id, p.object, o.object FROM profiles p JOIN observations o"
+    older = {
+        name: names
+        for name, *names in database.execute(f"{query} USING (checkpoint_id) {wanted}", path)
+    }
+    needed = max(
+        0, min(len(path) - _DETAILED_CAPTURES, bisect_left(days, days[-1] - _DETAILED_DAYS))
+    )
+    whole = [n for n, name in enumerate(path) if name not in stored or stored[name].complete]
+    start = max((n for n in whole if n <= needed), default=min(whole, default=0))
+    parts, lost = [Metrics().at(0)], set()
+    for place, name in enumerate(path):
+        if name in stored:
+            found = _read(objects, stored[name], detailed=place >= start)
+            if found and stored[name].complete and place > start and not lost:
+                found = changes.only_new(found)
+        elif name in older and place >= start:
+            found = _read_profiles(objects, name, *older[name])
+        else:
+            continue
+        if found:
+            parts.append(found.at(place))
+        else:
+            lost.add(place)
+    return MetricHistory(days, Metrics.concat(parts), start, lost)
+
+
+def _chain(database: sqlite3.Connection, checkpoint_id: str | None) -> list[_Stored]:
+    """From the last complete capture up to this one."""
+    query = f"""WITH RECURSIVE chain (checkpoint_id, back) AS (
+                    SELECT ?, 0 UNION ALL
+                    SELECT parent, back + 1 FROM chain JOIN metrics USING (checkpoint_id)
+                    JOIN checkpoints USING (checkpoint_id) WHERE NOT complete)
+                {_SELECT} JOIN chain USING (checkpoint_id) ORDER BY back DESC"""
+    return [_Stored(*row) for row in database.execute(query, [checkpoint_id])]
+
+
+def _insert(
+    database: sqlite3.Connection,
+    objects: Objects,
+    checkpoint_id: str,
+    metrics: Metrics,
+    complete: bool,
+) -> None:
+    row = (checkpoint_id, *map(objects.put, metrics.frames), complete)
+    database.execute("INSERT OR REPLACE INTO metrics VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _read(objects: Objects, stored: _Stored, *, detailed: bool = True) -> Metrics | None:
+    names = (stored.tables, stored.columns, stored.segments) if detailed else (stored.tables,)
+    try:
+        return Metrics(*map(objects.read, names))
+    except PipewhyError:
+        return None
+
+
+def _read_profiles(
+    objects: Objects, checkpoint_id: str, profiles: str, observations: str
+) -> Metrics | None:
+    try:
+        decoded = {table: Profile.decode(data) for table, data in objects.get(profiles).rows()}
+        seen = rows_of(checkpoint_id, objects.get(observations))
+    except PipewhyError:
+        return None
+    found = as_metrics(decoded)
+    tables = found.tables.update(seen["table", "scheme", "fingerprint"], on="table")
+    return replace(found, tables=tables)
