@@ -164,3 +164,148 @@ def test_two_projects_join_at_their_shared_models(folder):
     lineage = lineage_of(upstream, folder.write("d/manifest.json", manifest("d", nodes=stub)))
     assert pairs(lineage) == [("a", "b")]
     assert lineage.artifact("a")["description"] == "real"
+
+
+def facts_of(folder, kind, **sections):
+    return lineage_of(folder.write("manifest.json", manifest(**sections))).facts(kind).rows()
+
+
+@pytest.mark.parametrize(
+    ("expression", "column"),
+    [
+        ("_loaded_at", "_loaded_at"),
+        ('"Loaded At"', "Loaded At"),
+        ("[LoadedAt]", "LoadedAt"),
+        ("meta.`at`", "meta.at"),
+        ("completed_date::timestamp", "completed_date"),
+        ("at :: timestamp(3) with time zone", "at"),
+        ("CAST(\n  completed_date AS TIMESTAMP\n)", "completed_date"),
+        ("safe_cast(at as datetime2(6))", "at"),
+        ("timestamp(at, 'UTC')", "at"),
+        ("to_timestamp(at::text, 'YYYY-MM-DD')", "at"),
+        ("convert_timezone('Australia/Sydney', 'UTC', created_at_local)", "created_at_local"),
+        ("(at at time zone 'UTC')::date", "at"),
+        ("coalesce(updated_at, created_at)", None),
+        ("at + interval '1 day'", None),
+        ("dateadd(hour, 5, at)", None),
+        ("cast(a as date) + cast(b as time)", None),
+        ("current_timestamp()", None),
+        ("payload:at::timestamp", None),
+    ],
+)
+def test_loaded_at_field_counts_if_it_is_a_column_or_a_cast_of_one(folder, expression, column):
+    found = facts_of(folder, "time_columns", sources={"s": {"loaded_at_field": expression}})
+    assert found == ([("s", column)] if column else [])
+
+
+@pytest.mark.parametrize(
+    ("config", "columns"),
+    [
+        ({"partition_by": {"field": "at", "data_type": "timestamp"}}, ["at"]),
+        ({"partition_by": {"field": "user_id", "data_type": "int64", "range": {}}}, []),
+        ({"partition_by": "timestamp_trunc(at, DAY)"}, ["at"]),
+        ({"partition_by": ["day", "country"]}, ["day", "country"]),
+        ({"partition_by": "(toYYYYMM(at), site)"}, ["at", "site"]),
+        ({"partition_by": ["date_trunc('day', at)"]}, ["at"]),
+        ({"partitioned_by": ["bucket(id, 5)", "day(at)"]}, ["at"]),
+        ({"properties": {"partitioning": "ARRAY['bucket(id, 2)', 'month(at)']"}}, ["at"]),
+        ({"options": {"partition_by": "day, site"}}, ["day", "site"]),
+        ({"partition_by": [7, None], "event_time": ["x"], "options": 1}, []),
+    ],
+)
+def test_partition_columns_in_each_adapters_form(folder, config, columns):
+    found = facts_of(folder, "time_columns", nodes={"a": node("a", config=config)})
+    assert found == [("a", column) for column in columns]
+
+
+def test_time_columns_come_best_first(folder):
+    source = {
+        "config": {"event_time": "happened", "loaded_at_field": "loaded"},
+        "external": {"partitions": [{"name": "day", "data_type": "date"}, {"name": "loaded"}]},
+    }
+    found = facts_of(folder, "time_columns", sources={"s": source})
+    assert found == [("s", "loaded"), ("s", "happened"), ("s", "day")]
+
+
+def test_freshness_limits_wherever_the_manifest_keeps_them(folder):
+    def after(count, period, level="error_after"):
+        return {"freshness": {level: {"count": count, "period": period}}}
+
+    sources = {
+        "beside": after(90, "minute"),
+        "configured": {"freshness": None, "config": after(2, "day")},
+        "only_warns": after(1, "hour", "warn_after"),
+        "unset": after(None, None),
+    }
+    found = facts_of(folder, "freshness_limits", sources=sources)
+    assert found == [("beside", 5_400), ("configured", 172_800)]
+
+
+def test_a_unit_test_counts_for_its_model_and_not_for_its_inputs(folder):
+    unit_tests = {
+        "core": {"name": "sums", "depends_on": {"nodes": ["b"]}},
+        "fusion": node("rounds", "a", "b", kind="unit_test", tested_node_unique_id="b"),
+    }
+    entries = [{"unique_id": "core", "status": "fail"}, {"unique_id": "fusion", "status": "pass"}]
+    folder.write("run_results.json", results(*entries, which="test"))
+    nodes = {"a": node("a"), "b": node("b", "a")}
+    found = facts_of(folder, "tests", nodes=nodes, unit_tests=unit_tests)
+    assert [row[:3] for row in found] == [("b", "sums", "fail"), ("b", "rounds", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("severity", "reported", "status"),
+    [
+        ("ERROR", "fail", "fail"),
+        ("error", "error", "error"),
+        ("error", "warn", "warn"),
+        ("warn", "warn", "warn"),
+        ("WARN", "fail", "warn"),
+        ("warn", "error", "warn"),
+        ("warn", "pass", "pass"),
+    ],
+)
+def test_a_test_of_severity_warn_only_warns(folder, severity, reported, status):
+    folder.write("run_results.json", results({"unique_id": "t", "status": reported}))
+    nodes = {"a": node("a"), "t": unique_test("a", "id", severity=severity)}
+    assert facts_of(folder, "tests", nodes=nodes)[0][2] == status
+
+
+def test_a_microbatch_keeps_its_partial_success(folder):
+    folder.write("run_results.json", results({"unique_id": "a", "status": "partial success"}))
+    assert facts_of(folder, "runs", nodes={"a": node("a")})[0][2] == "partial success"
+
+
+@pytest.mark.parametrize(
+    ("command", "left_out"),
+    [("build", ["c", "seed"]), ("run", ["c", "seed"]), ("test", []), ("generate", [])],
+)
+def test_the_tables_that_a_building_command_did_not_select(folder, project, command, left_out):
+    skipped = {"unique_id": "a", "status": "skipped"}
+    folder.write("target/run_results.json", results(skipped, which=command, invocation="x"))
+    assert lineage_of(project).facts("selection").rows() == [(name, "x") for name in left_out]
+
+
+def test_a_table_that_any_of_several_commands_built_was_selected(folder, project):
+    folder.write("target/run_results.json", results({"unique_id": "a"}, which="run"))
+    seeded = folder.write("seeded.json", results({"unique_id": "seed"}, which="seed"))
+    assert lineage_of(project, seeded).facts("selection")["id"].to_list() == ["c"]
+
+
+def test_another_projects_model_is_not_this_ones_to_select(folder):
+    folder.write("run_results.json", results())
+    nodes = {"theirs": node("theirs", original_file_path=""), "ours": node("ours", "theirs")}
+    assert facts_of(folder, "selection", nodes=nodes) == [("ours", "first")]
+
+
+def test_the_facts_of_public_projects(shared):
+    def facts(project, kind):
+        return lineage_of(shared / "corpus" / "dbt" / project).facts(kind)
+
+    assert facts("v07_ad_reporting", "freshness_limits")["seconds"].to_list() == [604_800] * 78
+    columns = facts("v12_zendesk", "time_columns")["column"].value_counts(sort=True)
+    assert columns.rows() == [("_fivetran_synced", 22), ("date_day", 3)]
+    unit_tested = facts("v12_bouncer_fusion", "tests").filter(test="test_clv_logic")["id"]
+    assert "model.dbt_bouncer_test_project.customers.v3" in unit_tested
+    assert facts("v11_jaffle", "selection").is_empty()
+    assert {each.split(".")[0] for each in facts("v01_jaffle", "selection")["id"]} == {"seed"}

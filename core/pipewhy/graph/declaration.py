@@ -60,6 +60,8 @@ FACT_COLUMNS: Mapping[str, Columns] = {
         "written": pl.Int64(),
         "action": TEXT,
     },
+    # The tables that dbt's last building command, which is `invocation`, did not select.
+    "selection": {"id": TEXT, "invocation": TEXT},
     "settings": {"id": TEXT, "json": TEXT},
     "sizes": {"id": TEXT, "rows": pl.Int64(), "at": INSTANT},
     "symlinks": {"id": TEXT, "namespace": TEXT, "name": TEXT},

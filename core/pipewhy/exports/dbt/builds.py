@@ -99,10 +99,13 @@ def _declaration(manifest: Manifest, companions: Sequence[Document]) -> Declarat
             build=[manifest.build()],
             code=manifest.code(),
             compiled=compiled.values(),
+            freshness_limits=manifest.freshness_limits(),
             kept_by=manifest.kept_by(),
             keys=manifest.keys(),
+            selection=results.not_selected(companions, manifest),
             settings=manifest.settings(),
             tags=manifest.tags(),
+            time_columns=manifest.time_columns(),
             **facts,
         ),
     )

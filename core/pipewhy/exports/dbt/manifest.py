@@ -13,13 +13,19 @@ import polars as pl
 
 from pipewhy.errors import without_credentials
 from pipewhy.exports.dbt.nodes import Node, code_fact, field, person, text
+from pipewhy.exports.dbt.timing import freshness_limit, time_columns
 from pipewhy.exports.files import Document, ExportError, as_struct
 from pipewhy.exports.times import lenient_instant
 from pipewhy.graph.declaration import ARTIFACT_COLUMNS
 from pipewhy.lineage import LineageContext
 
-#: The sections that hold artifacts, with the kind that a resource has if it does not say.
-_ARTIFACT_SECTIONS = {"nodes": None, "sources": "source", "exposures": "exposure"}
+#: The sections that hold artifacts or tests, with the kind that a resource has if it does not say.
+_NODE_SECTIONS = {
+    "nodes": None,
+    "sources": "source",
+    "exposures": "exposure",
+    "unit_tests": "unit_test",
+}
 _NOT_RESOURCES = ("metadata", "macros", "docs", "disabled", "parent_map", "child_map", "group_map")
 _UNUSED = ("macros", "docs", "disabled", "child_map", "group_map")
 
@@ -33,9 +39,7 @@ def skimmed(path: Path, data: bytes) -> Document | None:
         return None
     try:
         value = {
-            name: msgspec.json.decode(
-                raw, type=dict[str, Node] if name in _ARTIFACT_SECTIONS else Any
-            )
+            name: msgspec.json.decode(raw, type=dict[str, Node] if name in _NODE_SECTIONS else Any)
             for name, raw in msgspec.json.decode(data, type=dict[str, msgspec.Raw]).items()
             if name not in _UNUSED
         }
@@ -53,7 +57,7 @@ class Manifest:
         if not isinstance(self._json.get("nodes"), dict):
             raise ExportError("invalid_export", self.path, "the manifest has no map of nodes")
         self.nodes: dict[str, Node] = {}
-        for section, kind in _ARTIFACT_SECTIONS.items():
+        for section, kind in _NODE_SECTIONS.items():
             resources = as_struct(self._json.get(section) or {}, dict, self.path, section)
             for node_id, value in resources.items():
                 node = value if type(value) is Node else as_struct(value, Node, self.path, node_id)
@@ -139,6 +143,15 @@ class Manifest:
             tags = node.tags if isinstance(node.tags, list) else ()
             yield from ((artifact_id, tag) for tag in map(text, tags) if tag)
 
+    def time_columns(self) -> Iterator[tuple[str, str]]:
+        for artifact_id, node in self.artifacts.items():
+            yield from ((artifact_id, column) for column in time_columns(node))
+
+    def freshness_limits(self) -> Iterator[tuple[str, int]]:
+        for artifact_id, node in self.artifacts.items():
+            if (seconds := freshness_limit(node)) is not None:
+                yield artifact_id, seconds
+
     def kept_by(self) -> Iterator[tuple[str, str, str]]:
         for artifact_id, node in self.artifacts.items():
             if node.resource_type == "snapshot" or node.setting("materialized") == "incremental":
@@ -173,6 +186,9 @@ class Manifest:
 
     def subject_of(self, test: Node) -> str | None:
         """The artifact that a dbt test checks, or None if there is no single one."""
+        if test.resource_type == "unit_test":
+            model = text(test.tested_node_unique_id) or next(iter(test.parents), None)
+            return model if model in self.artifacts else None
         if test.resource_type != "test":
             return None
         parents = test.parents

@@ -24,6 +24,14 @@ class _Config(msgspec.Struct, gc=False):
     updated_at: Any = None
     check_cols: Any = None
     where: Any = None
+    severity: Any = None
+    freshness: Any = None
+    loaded_at_field: Any = None
+    event_time: Any = None
+    partition_by: Any = None
+    partitioned_by: Any = None
+    properties: Any = None
+    options: Any = None
 
 
 class Node(msgspec.Struct, gc=False):
@@ -57,6 +65,10 @@ class Node(msgspec.Struct, gc=False):
     test_metadata: Any = None
     column_name: Any = None
     attached_node: Any = None
+    tested_node_unique_id: Any = None
+    freshness: Any = None
+    loaded_at_field: Any = None
+    external: Any = None
 
     @property
     def enabled(self) -> bool:
@@ -73,6 +85,12 @@ class Node(msgspec.Struct, gc=False):
     @property
     def has_table(self) -> bool:
         return self.resource_type != "exposure" and self.setting("materialized") != "ephemeral"
+
+    @property
+    def is_built_here(self) -> bool:
+        """A manifest also lists the models that it uses of other projects, with an empty path."""
+        is_buildable = self.resource_type in ("model", "seed", "snapshot")
+        return is_buildable and self.has_table and self.original_file_path != ""
 
     @property
     def short_name(self) -> str | None:

@@ -1,11 +1,11 @@
 """What `run_results.json`, `catalog.json` and `sources.json` add to a manifest's artifacts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeAlias
 
 from pipewhy.exports.dbt.manifest import Manifest
-from pipewhy.exports.dbt.nodes import code_fact, field, text
+from pipewhy.exports.dbt.nodes import Node, code_fact, field, text
 from pipewhy.exports.files import Document, as_struct
 from pipewhy.exports.times import lenient_instant
 from pipewhy.graph.declaration import OTHER_INVOCATION
@@ -14,10 +14,11 @@ Fact: TypeAlias = tuple[str, tuple[Any, ...]]
 
 #: These commands report success for every node, and build and test nothing.
 _BUILD_NOTHING = ("generate", "compile", "parse", "show", "list")
+_BUILD_TABLES = ("run", "build", "seed", "snapshot")
 
 
 def run_results(document: Document, manifest: Manifest) -> Iterator[Fact]:
-    command = text(field(document.value.get("args"), "which"))
+    command = _command(document)
     for node_id, result in _results(document):
         node = manifest.nodes.get(node_id)
         if node is None:
@@ -34,10 +35,28 @@ def run_results(document: Document, manifest: Manifest) -> Iterator[Fact]:
             job = f"dbt {command}" if command else "dbt"
             job += "" if same_invocation(document, manifest) else OTHER_INVOCATION
             yield "runs", (node_id, job, status, *_execution(result), None, None, None)
-        elif node.resource_type == "test":
+        elif node.resource_type in ("test", "unit_test"):
             name, subject = text(node.name) or node_id, manifest.subject_of(node)
+            status = _test_status(node, status)
             for each in [subject] if subject else set(node.parents) & manifest.artifacts.keys():
                 yield "tests", (each, name, status, _count(result.get("failures")), None)
+
+
+def not_selected(documents: Sequence[Document], manifest: Manifest) -> list[tuple[str, str | None]]:
+    """The tables that none of the building commands among these results was asked to build."""
+    builds = [each for each in documents if _command(each) in _BUILD_TABLES]
+    if not builds:
+        return []
+    selected = {node_id for each in builds for node_id, _ in _results(each)}
+    last = max(
+        (each.value.get("metadata") for each in builds),
+        key=lambda metadata: text(field(metadata, "generated_at")) or "",
+    )
+    return [
+        (artifact_id, text(field(last, "invocation_id")))
+        for artifact_id, node in manifest.artifacts.items()
+        if node.is_built_here and artifact_id not in selected
+    ]
 
 
 def catalog(document: Document, manifest: Manifest) -> Iterator[Fact]:
@@ -80,6 +99,16 @@ def _results(document: Document) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _status(result: dict[str, Any]) -> str:
     return (text(result.get("status")) or "unknown").lower()
+
+
+def _test_status(test: Node, status: str) -> str:
+    """dbt fails a test of severity warn under `--warn-error`, or if its query cannot run."""
+    only_warns = str(test.setting("severity")).lower() == "warn"
+    return "warn" if only_warns and status in ("fail", "error") else status
+
+
+def _command(document: Document) -> str | None:
+    return text(field(document.value.get("args"), "which"))
 
 
 def _execution(result: dict[str, Any]) -> tuple[datetime | None, datetime | None]:
