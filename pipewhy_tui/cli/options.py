@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
+from pipewhy.errors import PipewhyError
+from pipewhy.spans import parse_span
 from pipewhy_tui.cli import completion
 from pipewhy_tui.cli.output import print_json, print_lines, warn
 
@@ -111,6 +114,14 @@ after = click.option(
     shell_complete=completion.checkpoints,
     help="Default: the newest checkpoint.",
 )
+
+
+def span(context: click.Context, option: click.Parameter, text: str | None) -> timedelta | None:
+    """The callback of an option that takes a SPAN."""
+    try:
+        return None if text is None else parse_span(text)
+    except PipewhyError as error:
+        raise click.BadParameter(error.message) from None
 
 
 def example(*commands: str) -> str:

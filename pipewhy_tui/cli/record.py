@@ -1,6 +1,5 @@
 """The commands that add to the workspace."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -9,19 +8,11 @@ import click
 
 from pipewhy.errors import listed
 from pipewhy_tui.cli import completion
-from pipewhy_tui.cli.options import GATE_TRIPPED, PATH, Common, example, writes
+from pipewhy_tui.cli.options import GATE_TRIPPED, PATH, Common, example, span, writes
 from pipewhy_tui.cli.output import progress_bar, warn
 
 if TYPE_CHECKING:
     from pipewhy.capture import Captured
-
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-
-
-def _span(context: click.Context, option: click.Parameter, text: str) -> timedelta:
-    if not (given := re.fullmatch(r"([1-9]\d{0,2}) ?([mhdw])", text.strip().lower())):
-        raise click.BadParameter("write it as 30m, 6h, 1d or 1w.")
-    return timedelta(**{_UNITS[given[2]]: int(given[1])})
 
 
 @click.command(
@@ -74,7 +65,7 @@ def _span(context: click.Context, option: click.Parameter, text: str) -> timedel
     metavar="N",
     help="Read them as they were at N earlier times, and then at --at or now.",
 )
-@click.option("--every", metavar="SPAN", default="1d", callback=_span, help="Between those: 1d.")
+@click.option("--every", metavar="SPAN", default="1d", callback=span, help="Between those: 1d.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="For an engine's query: 1800.")
 @click.option("--jobs", type=int, metavar="N", help="How many tables an engine reads at once: 2.")
 @click.option("--dry-run", is_flag=True, help="List the tables and the SQL, and read no row.")

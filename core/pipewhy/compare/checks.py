@@ -24,6 +24,7 @@ from pipewhy.lineage.checks.edge_observations import EdgeSnapshots
 from pipewhy.lineage.checks.transforms import unknown_rule
 from pipewhy.lineage.graph import EDGE_COLUMNS
 from pipewhy.lineage.ids import looked_up
+from pipewhy.metrics.profile import Profile
 from pipewhy.source import Source
 
 _OBSERVED_FIELDS = ("status", "fingerprint", "scheme", "evidence_id", "table")
@@ -72,11 +73,19 @@ class Checks:
     def _missing_columns(self, where: str, artifact_id: str, *names: str) -> Iterator[PipewhyError]:
         columns = self._observations.columns_of(artifact_id)
         for name in names:
+            if name not in columns and name.partition(".")[0] in columns:
+                columns = [*columns, *self._fields_of(artifact_id)]
             if columns and name not in columns:
                 label = self.lineage.label(artifact_id)
                 yield config_error(
                     where, f"{label} has no column {name!r}{suggestion(name, columns)}"
                 )
+
+    def _fields_of(self, artifact_id: str) -> list[str]:
+        """The columns that were measured, among which a struct's field is `column.field`."""
+        table = (self._observations.of(artifact_id) or {})["table"]
+        encoded = self._source.profiles_at(self.checkpoint_id).get(table)
+        return list(Profile.decode(encoded).columns) if encoded else []
 
     def _check(self, row: dict[str, Any]) -> Iterator[CheckResult]:
         edge = Edge(row["edge_id"], *(row[name] for name in EDGE_COLUMNS))

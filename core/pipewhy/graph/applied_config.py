@@ -27,7 +27,7 @@ class AppliedConfig:
         self.exported, self._undeclared = lineage, list(undeclared)
         self.problems: list[PipewhyError] = []
         self.tables: dict[str, TableSettings] = {}
-        self.private = config.private
+        self.private, self.sensitivity = config.private, config.sensitivity
         self.edges: list[DeclaredEdge] = []
         for each in (*self._from_models(), config):
             for name, settings in each.tables.items():
@@ -101,7 +101,7 @@ class AppliedConfig:
 
 
 def _merge_settings(model: TableSettings | None, file: TableSettings) -> TableSettings:
-    """The file's key overrides the model's, and their lists are combined."""
+    """The file's settings override the model's, except that `ignore` and `private` add up."""
     if model is None:
         return file
     return replace(
@@ -110,4 +110,7 @@ def _merge_settings(model: TableSettings | None, file: TableSettings) -> TableSe
         ignore=(*model.ignore, *file.ignore),
         private=(*model.private, *file.private),
         retain=model.retain or file.retain,
+        time_column=model.time_column if file.time_column is None else file.time_column,
+        cadence=file.cadence or model.cadence,
+        sensitivity=file.sensitivity or model.sensitivity,
     )

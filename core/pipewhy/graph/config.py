@@ -1,14 +1,16 @@
 """Parses `pipewhy.toml` and a dbt model's `meta.pipewhy`. An unknown key is an error."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
 
 import msgspec
 
 from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.lineage import IncidentPolicy, TransformRule
+from pipewhy.spans import parse_span
 
 _Shape = TypeVar("_Shape", bound=msgspec.Struct)
 
@@ -31,6 +33,13 @@ class _Table(msgspec.Struct):
     ignore: str | list[str] = []
     private: str | list[str] = []
     retain: bool = False
+    time_column: str | bool | None = None
+    cadence: str | None = None
+    sensitivity: str | None = None
+
+
+class _Why(msgspec.Struct):
+    sensitivity: str | None = None
 
 
 class _Incidents(msgspec.Struct):
@@ -60,6 +69,7 @@ class _File(_Edges):
     incidents: dict[str, Any] = {}
     profiles: dict[str, Any] = {}
     retention: dict[str, Any] = {}
+    why: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,16 @@ class Cadence:
     working_days_only: bool = False
 
 
+_CADENCES = {
+    "hourly": Cadence(1 / 24),
+    "daily": Cadence(1),
+    "working days": Cadence(1, working_days_only=True),
+    "weekly": Cadence(7),
+    "monthly": Cadence(31),
+    "irregular": Cadence(math.inf),
+}
+
+
 @dataclass(frozen=True)
 class TableSettings:
     where: str = ""
@@ -98,7 +118,8 @@ class TableSettings:
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that these settings name."""
-        return (*self.key, *self.ignore, *(name for name in self.private if "*" not in name))
+        private = (name for name in self.private if "*" not in name)
+        return (*self.key, *self.ignore, *private, *filter(None, [self.time_column]))
 
 
 @dataclass(frozen=True)
@@ -135,6 +156,7 @@ def parse_config(document: Mapping[str, Any], where: str) -> Config:
     }
     profiles = _section(file.profiles, _Profiles, f"{where}, [profiles]")
     kept = _section(file.retention, _Retention, f"{where}, [retention]")
+    why = _section(file.why, _Why, f"{where}, [why]")
     private = _many(profiles.private) if profiles.values else ("*",)
     return Config(
         _edges(file, where, {}),
@@ -143,6 +165,7 @@ def parse_config(document: Mapping[str, Any], where: str) -> Config:
         policy,
         private,
         Retention(kept.checkpoints, kept.days, kept.rows),
+        _sensitivity(why.sensitivity, f"{where}, [why]") or "normal",
     )
 
 
@@ -186,9 +209,35 @@ def _rule(edge: _Copy) -> TransformRule | None:
 
 def _table(value: Any, where: str) -> TableSettings:
     table = _section(value, _Table, where)
+    if table.time_column is True:
+        raise config_error(where, "time_column takes the name of a column, or false for none")
     return TableSettings(
-        where, _many(table.key), _many(table.ignore), table.retain, _many(table.private)
+        where,
+        _many(table.key),
+        _many(table.ignore),
+        table.retain,
+        _many(table.private),
+        "" if table.time_column is False else table.time_column,
+        _cadence(table.cadence, where),
+        _sensitivity(table.sensitivity, where),
     )
+
+
+def _cadence(text: str | None, where: str) -> Cadence | None:
+    if text is None:
+        return None
+    try:
+        return _CADENCES.get(text.lower()) or Cadence(parse_span(text) / timedelta(days=1))
+    except PipewhyError:
+        choices = f"{', '.join(_CADENCES)}, or a span such as 6h or 3d"
+        raise config_error(where, f"there is no cadence {text!r}, only {choices}") from None
+
+
+def _sensitivity(text: str | None, where: str) -> Sensitivity | None:
+    levels: dict[str, Sensitivity] = {level: level for level in get_args(Sensitivity)}
+    if text is not None and text.lower() not in levels:
+        raise config_error(where, f"there is no sensitivity {text!r}, only {', '.join(levels)}")
+    return levels[text.lower()] if text else None
 
 
 def _named(tables: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
