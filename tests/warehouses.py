@@ -7,8 +7,8 @@ from datetime import timedelta
 import duckdb
 import polars as pl
 
+from measuring import stored_at
 from pipewhy.capture import capture
-from pipewhy.content.profiling import Profile
 from pipewhy.workspace import Workspace
 
 _SCALARS = {
@@ -45,14 +45,13 @@ class Warehouse:
         )
 
     def captured(self, **options):
-        """What a capture saw of each table, with its profile."""
+        """What a capture saw of each table, with its metrics."""
         workspace = Workspace(self.folder / ".pipewhy")
         captured = capture(workspace, self.url, **options)
-        profiles = workspace.profiles_at(captured.checkpoint)
+        metrics = stored_at(workspace, captured.checkpoint)
         return {
-            row["table"]: row | {"profile": data and Profile.decode(data)}
+            row["table"]: row | {"metrics": metrics.of_tables([row["table"]])}
             for row in captured.tables.to_dicts()
-            for data in [profiles.get(row["table"])]
         }
 
     def view(self, name, table):

@@ -41,7 +41,12 @@ def capture_output(recorded: Sequence[Captured], width: int) -> Lines:
 
 def dry_run_output(tables: pl.DataFrame, width: int) -> Lines:
     for row in tables.filter(pl.col("sql").list.len() > 0).iter_rows(named=True):
-        steps = ("its first rows", "only if it has more", "all its rows")
+        steps = (
+            "its first rows",
+            "its fingerprint and its days",
+            "its duplicates, only if it has more rows",
+            "its metrics, and once more by key if it is a small table of totals",
+        )
         for step, sql in zip(steps, row["sql"], strict=True):
             yield note(f"-- {row['table']}, {step}")
             yield line(sql, ";")

@@ -1,4 +1,4 @@
-"""What holds in every engine. The judge is polars' profile, which runs no SQL."""
+"""What holds in every engine. The judge is what polars measures, which runs no SQL."""
 
 import hashlib
 import struct
@@ -6,18 +6,18 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
-import msgspec
 import numpy as np
 import polars as pl
 import pytest
 import xxhash
 
 from conformance import EQUAL, all_different
+from measuring import NOW, assert_same, cells, measured
 from pipewhy.capture import Recorder
+from pipewhy.content.fingerprint import BATCH_ROWS
 from pipewhy.content.hashing import digest
-from pipewhy.content.profiling import profile
-from pipewhy.content.profiling.partitions import moves
 from pipewhy.graph.config import parse_config
+from pipewhy.metrics.totals import KEYED_PERIODS
 from pipewhy.workspace import Workspace
 from warehouses import Unsupported
 
@@ -82,7 +82,8 @@ def varied(count):
     def pick(*values):
         return pl.Series(values).gather(random.integers(0, len(values), count))
 
-    start = datetime(2020, 1, 1)
+    # The last ten days lie in the future.
+    start = NOW.replace(tzinfo=None) - timedelta(890)
     at = pl.Series(np.sort(random.integers(0, 900 * 86_400, count)) * 10**6).cast(pl.Duration("us"))
     table = pl.DataFrame(
         {
@@ -92,12 +93,13 @@ def varied(count):
                 *[date(2024, 1, 1) + timedelta(n) for n in range(200)], date(9999, 1, 1), None
             ),
             "amount": random.lognormal(0, 6, count) * random.choice([-1, 0, 1], count),
-            "odd": pick(float("nan"), float("inf"), 1e-200, 1e200, 8.0, 1.5, 300.0, None),
+            "odd": pick(float("nan"), float("inf"), 1e-200, 1e200, 1e30, 8.0, 1.5, 300.0, None),
             "price": pick(Decimal("1.50"), Decimal("20.00"), None),
             "small": pick(0, -3, 100, None),
             "word": pick("", " a", "Éa", "B b", "7x", "-", "z" * 70, None),
             "code": [f"k{n}" for n in random.integers(0, 5 * count, count)],
-            "spelled": pick(*"123456789", "x", None),
+            "spelled": pick(*"123456789", "x", "007", " 4", "-0", "N/A", "\\N", None),
+            "secret": pick("hunter2", "1234", None),
             "written": pick("2025-01-31", "2025-02-01 06:30:00", None),
             "flag": pick(True, False, None),
             "nothing": pl.repeat(None, count, dtype=pl.String, eager=True),
@@ -106,42 +108,79 @@ def varied(count):
     return pl.concat([table, table.tail(3)])
 
 
-def comparable(found):
-    """Without the hashes, which are each engine's own."""
-    plain = msgspec.to_builtins(found)
-    flat = {"rows": found.rows, "repeats": found.repeats, "keys": str(found.keys)}
-    flat |= {("axis", axis.column): str((axis.unit, axis.edges, axis.rows)) for axis in found.axes}
-    for name, column in plain["columns"].items():
-        flat |= {(name, key): value for key, value in column.items()}
-        flat.pop((name, "digest"), None)
-    return {
-        key: float(f"{round(value, 9):.9g}") if isinstance(value, float) else value
-        for key, value in flat.items()
-    }
+def assert_measured_as_by_polars(warehouse, tables, settings=None, **options):
+    config = parse_config({"tables": dict.fromkeys(tables, settings or {})}, "")
+    seen = warehouse.captured(config=config, at=NOW)
+    for name, table in tables.items():
+        assert seen[name]["reason"] is None
+        assert_same(cells(seen[name]["metrics"]), cells(measured(table, **options)))
+    return seen
 
 
 @pytest.mark.parametrize("count", [0, 500, 70_000])
-def test_the_profile_is_that_of_polars(warehouse, count):
+def test_the_metrics_are_those_of_polars(warehouse, count):
     table = varied(count or 1).head(count and count + 3)
     warehouse.load("s.t", table)
-    config = parse_config({"tables": {"s.t": {"key": ["small", "word"]}}}, "")
-    seen = warehouse.captured(config=config)["s.t"]
-    assert seen["reason"] is None
-    expected = comparable(profile(table, [["small", "word"]]))
-    assert comparable(seen["profile"]) == expected
+    settings = {"key": ["small", "word"], "private": ["secret"]}
+    options = {"keys": [settings["key"]], "private": settings["private"]}
+    assert_measured_as_by_polars(warehouse, {"s.t": table}, settings, **options)
 
 
-def test_an_edit_is_placed_float_noise_is_none_and_private_values_stay(warehouse):
+def test_what_shows_only_after_the_first_rows_is_measured_as_by_polars(warehouse):
+    row = pl.int_range(BATCH_ROWS + 200, eager=True).alias("row")
+    is_late = pl.col("row") >= BATCH_ROWS
+    table = row.to_frame().select(
+        id=pl.min_horizontal("row", BATCH_ROWS + 190),
+        many=pl.when(is_late).then(pl.format("v{}", pl.col("row").clip(0, BATCH_ROWS + 190))),
+        price=pl.when(is_late).then(pl.lit("1.5")),
+        few=pl.when(is_late).then(pl.lit("new")).otherwise(pl.lit("old")),
+    )
+    warehouse.load("s.t", table)
+    seen = assert_measured_as_by_polars(warehouse, {"s.t": table})
+    assert seen["s.t"]["metrics"].tables["duplicates"].item() == 9
+
+
+def test_fields_durations_zones_and_totals_are_measured_as_by_polars(warehouse):
+    start = datetime(2025, 3, 1, 23, 30, tzinfo=UTC)
+    nested = pl.DataFrame(
+        {
+            "utc": [start + timedelta(hours=7 * n) for n in range(4)],
+            "took": [timedelta(seconds=1.5), timedelta(days=2), timedelta(0), None],
+            "paid": [
+                {"amount": 1.5, "card": {"kind": "visa", "pin": 1234}},
+                {"amount": None, "card": None},
+                {"amount": 20.0, "card": {"kind": "Amex", "pin": 99}},
+                None,
+            ],
+        }
+    )
+    warehouse.view("s.nested", nested)
+    days = [f"{date(2025, 1, 1) + timedelta(n // 2)}" for n in range(60)]
+    daily = pl.DataFrame({"day": days, "shop": ["a", "b"] * 30, "sold": [None, *range(59)]})
+    whole = pl.DataFrame({"shop": [7, 8, None], "sold": [1.5, float("nan"), 3.0]})
+    tables = {"s.daily": pl.concat([daily, daily.tail(1)]), "s.whole": whole}
+    for name, table in tables.items():
+        warehouse.load(name, table)
+    tables["s.nested"] = nested
+    seen = assert_measured_as_by_polars(warehouse, tables, {"private": ["pin"]}, private=["pin"])
+    assert {"paid.amount", "paid.card.kind"} < set(seen["s.nested"]["metrics"].columns["column"])
+    keyed = {name: seen[name]["metrics"].segments.filter(by="key").height for name in tables}
+    assert (keyed["s.daily"], keyed["s.whole"]) == (2 * KEYED_PERIODS, 1)
+
+
+def test_an_edit_changes_the_digest_of_its_day_and_float_noise_changes_none(warehouse):
     days = [date(2025, 1, 1) + timedelta(n) for n in range(40)]
-    old = pl.DataFrame({"day": days, "noisy": 0.6, "edited": "a", "secret": "hunter2"})
+    old = pl.DataFrame({"day": days, "noisy": 0.6, "edited": "a", "secret": "a"})
     warehouse.load("s.old", old)
     edited = pl.Series(["a"] * 37 + ["b", "a", "a"])
-    warehouse.load("s.new", old.with_columns(noisy=0.1 + 0.2 + 0.3, edited=edited))
+    warehouse.load("s.new", old.with_columns(noisy=0.1 + 0.2 + 0.3, edited=edited, secret=edited))
     seen = warehouse.captured(config=parse_config({"profiles": {"private": "sec*"}}, ""))
-    found = moves(*(seen[name]["profile"].axes[0] for name in ("s.old", "s.new")))
-    assert not found.edited["noisy"].any()
-    assert found.edges[:-1][found.edited["edited"]].tolist() == [(days[37] - date(1970, 1, 1)).days]
-    assert b"hunter2" not in seen["s.new"]["profile"].encode()
+    was, now = (
+        set(seen[name]["metrics"].columns["column", "period", "digest"].rows())
+        for name in ("s.old", "s.new")
+    )
+    day = (days[37] - date(1970, 1, 1)).days
+    assert {row[:2] for row in now - was} == {("edited", day), ("edited", None), ("secret", None)}
 
 
 def test_any_name_is_only_a_name(warehouse):

@@ -11,11 +11,11 @@ import polars as pl
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from pipewhy.content.profiling.partitions import moves
+from pipewhy.content.profiling.repeats import RepeatCounter
 
 from pipewhy.content import fingerprint
 from pipewhy.content.profiling import Profile, Profiler, profile
-from pipewhy.content.profiling.partitions import moves
-from pipewhy.content.profiling.repeats import RepeatCounter
 from pipewhy.workspace import Workspace
 
 START = date(2025, 1, 1)

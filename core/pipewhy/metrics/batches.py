@@ -14,7 +14,7 @@ from pipewhy.metrics.column_roles import MetricOptions
 from pipewhy.metrics.definitions import METRICS, Cells, Kind
 from pipewhy.metrics.duplicates import DuplicateCounter, Scratch
 from pipewhy.metrics.frames import TableMetrics
-from pipewhy.metrics.totals import COMBINE, KEYED_PERIODS, Array, MeasuredColumn, Totals
+from pipewhy.metrics.totals import COMBINE, Array, MeasuredColumn, Totals, number_label
 
 #: Columns are stacked up to this many cells, which stay in the processor's cache.
 _CELLS_AT_ONCE = 40_000
@@ -25,6 +25,8 @@ _LENGTH_AND_INITIAL = (_BYTES.size().alias("x"), _BYTES.get(0, null_on_oob=True)
 
 class BatchMeasurer:
     """Takes a table's rows in any number of batches, in any order.
+
+    The first `BATCH_ROWS` rows show what text spells, the time column and the likely keys.
 
     A CSV file is not `typed`: all its columns are text, whatever they hold.
     """
@@ -38,18 +40,17 @@ class BatchMeasurer:
         scratch: Scratch | None = None,
     ) -> None:
         self._options, self._typed = options or MetricOptions(), typed
-        self.fingerprint = Fingerprinter(schema.names())
+        self._fingerprint = Fingerprinter(schema.names())
+        #: The first rows, until there are enough to choose by.
+        self._first: list[pl.DataFrame] = []
+        self._first_height = 0
         #: What the user should know about how columns were read.
         self.notes: list[str] = []
-        self._columns = [
-            MeasuredColumn(
-                each.name,
-                "other" if (hidden := self._options.is_private(each.name)) else _kind(each.dtype),
-                each.dtype.is_integer(),
-                is_private=hidden,
-            )
+        columns = (
+            MeasuredColumn(each.name, _kind(each.dtype), each.dtype.is_integer())
             for each, _ in self._with_fields(pl.DataFrame(schema=schema))
-        ]
+        )
+        self._columns = [c.as_private() if self._options.is_private(c.name) else c for c in columns]
         self._totals = Totals(self._columns)
         self._counters = {name: DuplicateCounter(scratch) for name in schema}
         self._keys = {k: DuplicateCounter(scratch) for k in self._options.keys_among(list(schema))}
@@ -58,22 +59,44 @@ class BatchMeasurer:
         self._kept: list[tuple[Array, list[pl.Series], list[Cells]]] = []
 
     def update(self, rows: pl.DataFrame) -> None:
-        for batch in rows.iter_slices(BATCH_ROWS):
-            self._update(batch)
+        if self._fingerprint.rows:
+            self._measure(rows)
+            return
+        self._first.append(rows)
+        self._first_height += rows.height
+        if self._first_height >= BATCH_ROWS:
+            self._measure_first()
+
+    @property
+    def fingerprint(self) -> Fingerprinter:
+        self._measure_first()
+        return self._fingerprint
 
     def metrics(self) -> TableMetrics:
+        self._measure_first()
         has_key = False
         for column in self._columns:
             counter = self._counters.get(column.name)
             if counter and column_roles.can_be_key(column.kind, column.is_whole):
                 column.duplicates = counter.count()
-                has_key |= not column.duplicates and counter.total == self.fingerprint.rows
+                has_key |= not column.duplicates and counter.total == self._fingerprint.rows
         keys = {" + ".join(key): counter.count() for key, counter in self._keys.items()}
         duplicates = 0 if has_key else self._whole_rows.count()
         return self._totals.result(duplicates, keys, list(self._keyed()))
 
+    def _measure_first(self) -> None:
+        if first := self._first:
+            self._first = []
+            self._measure(pl.concat(first))
+
+    def _measure(self, rows: pl.DataFrame) -> None:
+        for batch in rows.iter_slices(BATCH_ROWS):
+            self._update(batch)
+
     def _update(self, batch: pl.DataFrame) -> None:
-        is_first, lanes = not self.fingerprint.rows, Lanes(batch.height)
+        before, lanes = self._fingerprint.rows, Lanes(batch.height)
+        if before <= BATCH_ROWS < before + batch.height:
+            self._counters = {name: self._counters[name] for name in self._likely_keys()}
         series, terms, cells = [], {}, []
         fields = self._with_fields(batch)
         for column, (values, is_field) in zip(self._columns, fields, strict=True):
@@ -84,11 +107,11 @@ class BatchMeasurer:
                 terms[column.name] = term
                 if counter := self._counters.get(column.name):
                     counter.add(term[term != 0] if values.has_nulls() else term)
-        self.fingerprint.add(lanes.seal())
+        self._fingerprint.add(lanes.seal())
         self._whole_rows.add(lanes.low)
         for key, counter in self._keys.items():
             counter.add(np.sum([terms[name] for name in key], axis=0))
-        if is_first:
+        if not before:
             self._totals.time_column = self._choose_time_column(cells)
         days = self._days(cells, batch.height)
         slots = self._totals.slots_of(days)
@@ -97,10 +120,8 @@ class BatchMeasurer:
             if column.counts_values:
                 self._count_values(column, values, own, slots)
         self._kept.append((days, series, cells))
-        if self.fingerprint.rows > BATCH_ROWS:
+        if self._fingerprint.rows > BATCH_ROWS:
             self._kept = []
-            if self.fingerprint.rows - batch.height <= BATCH_ROWS:
-                self._counters = {name: self._counters[name] for name in self._likely_keys()}
 
     def _with_fields(self, batch: pl.DataFrame) -> Iterator[tuple[pl.Series, bool]]:
         """Each column, followed by its fields if it is a struct, and whether it is such a field."""
@@ -223,7 +244,7 @@ class BatchMeasurer:
             return
         (key, figures), by_period = found, self._totals.has_periods
         place = next(n for n, each in enumerate(self._columns) if each is key)
-        first = max(1, len(self._totals.rows) - KEYED_PERIODS) if by_period else 0
+        first = self._totals.first_keyed_slot
         for days, series, cells in self._kept:
             slots = self._totals.slots_of(days) * by_period
             rows = np.flatnonzero((slots >= first) & cells[place].present)
@@ -274,7 +295,7 @@ def _count_magnitudes(column: MeasuredColumn, magnitudes: Array) -> None:
 
 def _labels(values: pl.Series, cells: Cells, rows: Array, is_number: bool) -> list[str]:
     if is_number:
-        return [f"{number:.15g}" for number in cells.x[rows].tolist()]
+        return [number_label(number) for number in cells.x[rows].tolist()]
     labels = (values.item(row) for row in rows.tolist())
     return [str(each).lower() if isinstance(each, bool) else each for each in labels]
 

@@ -83,7 +83,7 @@ METRICS = {
     # For text these are the empty strings.
     "zeros": Metric("count", lambda c: c.size < ZERO, _SIZED),
     "negatives": Metric("count", lambda c: c.x <= -ZERO, ("number",)),
-    "fractions": Metric("count", lambda c: abs(c.x - np.floor(c.x + 0.5)) > ZERO, ("number",)),
+    "fractions": Metric("count", lambda c: abs(c.x - np.rint(c.x)) > ZERO, ("number",)),
     # A few rows in the wrong unit barely move a mean, and widen the spread of logarithms a lot.
     "log_sum": Metric("sum", lambda c: c.log_size, _SIZED),
     "log_squares": Metric("sum", lambda c: c.log_size * c.log_size, _SIZED),

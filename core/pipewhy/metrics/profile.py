@@ -87,8 +87,8 @@ def profile(table: pl.DataFrame | pl.LazyFrame, keys: Sequence[Sequence[str]] = 
     measurer = BatchMeasurer(table.collect_schema(), MetricOptions(keys))
     for batch in in_batches(table) if isinstance(table, pl.LazyFrame) else [table]:
         measurer.update(batch)
-    measured = {("", None, measurer.fingerprint.hexdigest()): measurer.metrics()}
-    return as_profile(Metrics.of(measured))
+    named = ("", None, measurer.fingerprint.hexdigest())
+    return as_profile(Metrics.of({named: measurer.metrics()}))
 
 
 def as_profile(metrics: Metrics) -> Profile:
@@ -169,7 +169,7 @@ def as_metrics(profiles: Mapping[str, Profile]) -> Metrics:
 
 
 def _as_row(column: ColumnProfile) -> dict[str, Any]:
-    row = {"kind": column.kind, "as_text": column.spelled, "nulls": column.nulls}
+    row: dict[str, Any] = {"kind": column.kind, "as_text": column.spelled, "nulls": column.nulls}
     row |= {"duplicates": column.repeats, "distinct": column.values and len(column.values)}
     if column.kind in ("number", "time"):
         row |= {field: getattr(column, field) for field in _SHARED}

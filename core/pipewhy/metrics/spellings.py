@@ -9,11 +9,14 @@ import polars as pl
 from pipewhy.metrics.definitions import SPELLED_SHARE, Kind
 
 PLAIN, POINT, COMMA, ISO = "1234.5", "1,234.5", "1.234,5", "%Y-%m-%d"
+#: Without a backslash, so that every engine reads it alike.
+PLAIN_NUMBER = "[-+]?((0|[1-9][0-9]{0,14})([.][0-9]+)?|[.][0-9]+)([eE][-+]?[0-9]+)?"
+#: These stand for a missing value, and say nothing of what a column spells.
+PLACEHOLDERS = ("", "-", "na", "n/a", "nan", "null", "none", "\\n")
 
 _SAMPLE = 50
 #: A column keeps its spelling while this share still reads, so that bad rows show as malformed.
 _STILL_SPELLED = 0.3
-_PLACEHOLDERS = ("", "-", "na", "n/a", "nan", "null", "none", "\\n")
 _UNITS = "[$€£¥₹%]|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR"
 _SPACES = "[ \u00a0\u202f'’]"
 
@@ -26,7 +29,7 @@ def _number(thousands: str, point: str) -> re.Pattern[str]:
 
 
 _NUMBERS = {
-    PLAIN: re.compile(r"[-+]?((0|[1-9]\d{0,14})(\.\d+)?|\.\d+)([eE][-+]?\d+)?"),
+    PLAIN: re.compile(PLAIN_NUMBER),
     POINT: _number(",", r"\."),
     COMMA: _number(r"\.", ","),
 }
@@ -65,8 +68,8 @@ def spelling_of(texts: pl.Series, earlier: str | None = None) -> Spelling:
     """What a column's values spell. The `earlier` capture's form settles what is ambiguous."""
     known = texts.drop_nulls() if texts.has_nulls() else texts
     sample = [known.item(row) for row in range(0, len(known), max(1, len(known) // _SAMPLE))]
-    sample = [text.strip() for text in sample if text.strip().lower() not in _PLACEHOLDERS]
-    needed = max(1, len(sample)) * (_STILL_SPELLED if earlier else SPELLED_SHARE)
+    sample = [text.strip() for text in sample if text.strip().lower() not in PLACEHOLDERS]
+    needed = values_needed(len(sample), earlier)
 
     def matches(pattern: re.Pattern[str]) -> int:
         return sum(map(bool, map(pattern.fullmatch, sample)))
@@ -85,6 +88,11 @@ def spelling_of(texts: pl.Series, earlier: str | None = None) -> Spelling:
             fits = {form: parsed(known, form).count() for form in formats}
             return _best("time", known, fits, earlier)
     return Spelling("text")
+
+
+def values_needed(values: int, earlier: str | None) -> float:
+    """How many of a column's values must be numbers, or times, for it to be of that kind."""
+    return max(1, values) * (_STILL_SPELLED if earlier else SPELLED_SHARE)
 
 
 def parsed(texts: pl.Series, form: str) -> pl.Series:

@@ -17,6 +17,7 @@ _SQL = {
     "less_equal": "({} <= {})",
     "log": "ln({})",
     "multiply": "({} * {})",
+    "rint": "round({})",
     "sign": "sign({})",
     "subtract": "({} - {})",
 }

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,10 +34,19 @@ class MeasuredColumn:
     form: str | None = None
     as_text: bool = False
     is_private: bool = False
+    #: The hash of a day with one row would give a private value away, also within a struct.
+    hides_daily_digest: bool = False
     #: The rows with each value in each slot. None once there are too many values.
     values: dict[str, Array] | None = field(default_factory=dict)
     magnitudes: dict[int, int] = field(default_factory=dict)
     duplicates: int | None = None
+
+    def as_private(self) -> "MeasuredColumn":
+        return replace(self, kind="other", is_whole=False, is_private=True)
+
+    @property
+    def may_count_values(self) -> bool:
+        return self.kind is None or self.counts_values
 
     @property
     def counts_values(self) -> bool:
@@ -62,10 +71,18 @@ class Totals:
 
     def __init__(self, columns: Sequence[MeasuredColumn]) -> None:
         self.columns = columns
+        hidden = {
+            each.name.rsplit(".", levels)[0]
+            for each in columns
+            if each.is_private
+            for levels in range(each.name.count(".") + 1)
+        }
+        for column in columns:
+            column.hides_daily_digest = column.name in hidden
         self.time_column: str | None = None
         self.periods: Array = np.zeros(0, np.int64)
         self.rows: Array = np.zeros(1, np.int64)
-        self._metrics = {
+        self._metrics: dict[str, Array] = {
             name: np.full((len(columns), 1), _nothing(each.aggregate), _dtype(name))
             for name, each in METRICS.items()
         }
@@ -106,6 +123,11 @@ class Totals:
     def has_periods(self) -> bool:
         return len(self.periods) > 1
 
+    @property
+    def first_keyed_slot(self) -> int:
+        """Without periods it is 0, and all rows count as being in it."""
+        return max(1, len(self.rows) - KEYED_PERIODS) if self.has_periods else 0
+
     def keyed_columns(self) -> tuple[MeasuredColumn, list[int]] | None:
         """For a table of totals: the column that names its rows, and the places of its figures."""
         figures = [n for n, c in enumerate(self.columns) if c.kind == "number"]
@@ -127,7 +149,7 @@ class Totals:
         keys: Mapping[str, int],
         keyed: Sequence[tuple[int, int, str, float]] = (),
     ) -> TableMetrics:
-        """`keyed` has a column's place, a slot, a key and the value there."""
+        """`keyed` has a column's place, a slot, a key and a value. Those of one key add up."""
         whole = {
             name: COMBINE[METRICS[name].aggregate].reduce(each, axis=1, keepdims=True)
             for name, each in self._metrics.items()
@@ -163,8 +185,7 @@ class Totals:
             if column.counts_values and column.values:
                 filled = np.count_nonzero(list(column.values.values()), axis=0)
                 grids["distinct"][place] = [len(column.values), *filled[1:width]]
-            # The hash of a day with one row would give its value away.
-            if column.is_private:
+            if column.hides_daily_digest:
                 grids["digest"][place, 1:] = 0
         # Seven digits are enough for a day, and halve the bytes. A time needs all of its own.
         numbers = [place for place, each in enumerate(self.columns) if each.kind != "time"]
@@ -191,7 +212,12 @@ class Totals:
 
     def _segment_rows(self, keyed: Sequence[tuple[int, int, str, float]]) -> Iterator[Block]:
         periods = np.append(np.nan, self.periods)
-        rows = [(self.columns[n].name, "key", key, periods[at], x) for n, at, key, x in keyed]
+        by_key: dict[tuple[int, int, str], float] = {}
+        for place, slot, key, x in sorted(keyed):
+            by_key[place, slot, key] = by_key.get((place, slot, key), 0) + x
+        rows = [
+            (self.columns[n].name, "key", key, periods[at], x) for (n, at, key), x in by_key.items()
+        ]
         for column in self.columns:
             name = column.name
             rows += [(name, "magnitude", str(n), np.nan, x) for n, x in column.magnitudes.items()]
@@ -210,6 +236,11 @@ class Totals:
             *texts, period, amount = zip(*rows, strict=True)
             named = dict(zip(("column", "by", "segment"), map(_texts, texts), strict=True))
             yield named | {"period": np.array(period), "amount": np.array(amount)}
+
+
+def number_label(number: float) -> str:
+    # Adding zero turns -0.0 into 0.0.
+    return f"{number + 0.0:.15g}"
 
 
 def _texts(texts: Sequence[str]) -> Array:

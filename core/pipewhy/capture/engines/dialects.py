@@ -15,7 +15,7 @@ class Dialect:
     """Each constant is SQL with `{}` for its arguments. None depends on a session's settings,
     apart from those that the engine's module sets."""
 
-    #: What Ibis calls the engine.
+    #: What Ibis calls the engine. It names the fingerprint scheme.
     NAME: ClassVar[str]
     TEXT = "TEXT"
     DOUBLE = "DOUBLE"
@@ -31,6 +31,8 @@ class Dialect:
     #: The text of a float that is not a whole number.
     FRACTION = "CAST(CAST({} AS DOUBLE) AS TEXT)"
     BINARY = "hex({})"
+    #: The length of an interval.
+    SECONDS = "epoch({})"
     #: A lambda over a list, and a list of texts as one.
     EACH: ClassVar[str]
     JOINED: ClassVar[str]
@@ -42,6 +44,10 @@ class Dialect:
 
     def quoted(self, *parts: str) -> str:
         return quoted(*parts)
+
+    def literal(self, text: str) -> str:
+        """For text without a quote. Whether a backslash escapes depends on the session."""
+        return f"'{text}'".replace("\\", "' || chr(92) || '")
 
     def text(self, value: str) -> str:
         return f"CAST({value} AS {self.TEXT})"
@@ -166,6 +172,7 @@ class Postgres(Dialect):
     FENCE = " OFFSET 0"
     FRACTION = "CAST(CAST({} AS DOUBLE PRECISION) AS TEXT)"
     BINARY = "encode({}, 'hex')"
+    SECONDS = "date_part('epoch', {})"
 
     def text(self, value: str) -> str:
         return f'(CAST({value} AS TEXT) COLLATE "C")'
@@ -194,6 +201,7 @@ class Spark(Dialect):
     FROM_HEX = "CAST(conv({}, 16, 10) AS BIGINT)"
     # Java's text for a float changed in version 19. On 64 bits this hash loses nothing.
     FRACTION = "CASE WHEN {0} IS NOT NULL THEN 'f' || CAST(xxhash64(double({0})) AS STRING) END"
+    SECONDS = "CAST(CAST({} AS INTERVAL DAY TO SECOND) AS DECIMAL(24, 6))"
     EACH = "transform({}, {} -> {})"
     JOINED = "array_join({}, ',')"
     SORTED = "sort_array({})"

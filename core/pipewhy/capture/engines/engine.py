@@ -15,6 +15,8 @@ class Column(NamedTuple):
     #: The type in Ibis's terms, and as it is shown.
     dtype: Any
     type_name: str
+    #: Of a composite type, whose `dtype` does not list them.
+    fields: Sequence["Column"] = ()
 
 
 class Reader(Protocol):

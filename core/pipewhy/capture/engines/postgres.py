@@ -41,6 +41,7 @@ _TYPES = {
     "bytea": dt.binary,
     "uuid": dt.uuid,
     "date": dt.date,
+    "interval": dt.Interval("us"),
     "time without time zone": dt.time,
     "timestamp without time zone": dt.timestamp,
     "timestamp with time zone": dt.Timestamp("UTC"),
@@ -48,7 +49,15 @@ _TYPES = {
 #: By `pg_type.typcategory`: strings, enums, arrays, composites and anonymous records.
 _CATEGORIES = {"S": dt.string, "E": dt.string, "A": dt.json, "C": dt.json, "P": dt.json}
 
-_TYPE_NAMES = "SELECT oid, format_type(oid, NULL), typcategory FROM pg_type WHERE oid IN ({})"
+_TYPE_NAMES = """
+SELECT oid, format_type(oid, NULL), typcategory, typrelid FROM pg_type WHERE oid IN ({})
+"""
+# A field of a domain has the domain's base type, as a column of a result does.
+_FIELDS = """
+SELECT attname, coalesce(nullif(typbasetype, 0), atttypid)
+FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+"""
 # A partition is read through its parent, and an extension's tables are not the user's.
 _TABLES = """
 SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -170,12 +179,20 @@ class _Reader:
 
     def columns(self, relation: str) -> list[Column]:
         described = self._connection.execute(f"SELECT * FROM {relation} AS t LIMIT 0").description
-        types = ", ".join(str(column.type_code) for column in described or ()) or "0"
+        return self._typed([(column.name, column.type_code) for column in described or ()])
+
+    def _typed(self, columns: Sequence[Sequence[Any]]) -> list[Column]:
+        """From each one's name and the oid of its type."""
+        types = ", ".join(str(oid) for _, oid in columns) or "0"
         known = {
-            oid: (_TYPES.get(name, _CATEGORIES.get(category, dt.unknown)), name)
-            for oid, name, category in self.fetch(_TYPE_NAMES.format(types))
+            oid: (
+                _TYPES.get(name, _CATEGORIES.get(category, dt.unknown)),
+                name,
+                self._typed(self.fetch(_FIELDS.format(composite))) if composite else (),
+            )
+            for oid, name, category, composite in self.fetch(_TYPE_NAMES.format(types))
         }
-        return [Column(column.name, *known[column.type_code]) for column in described or ()]
+        return [Column(name, *known[oid]) for name, oid in columns]
 
     def fetch(self, sql: str) -> Sequence[Sequence[Any]]:
         cursor = self._connection.cursor(row_factory=psycopg.rows.tuple_row)

@@ -6,7 +6,6 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
-import ibis
 import ibis.expr.datatypes as dt
 from ibis.backends.pyspark.datatypes import PySparkType
 
@@ -50,8 +49,6 @@ def session_of(ibis_connection: Any) -> Any:
 
 
 def on(session: Any, limits: Limits) -> Engine:
-    # Its compiler needs the options that loading the backend sets.
-    _ = ibis.pyspark
     reader = _Reader(session, limits.timeout)
     return Engine(Spark(), reader.names, lambda: nullcontext(reader), limits.jobs, reader.stop)
 
@@ -119,6 +116,8 @@ def _dtype(own: Any) -> Any:
             return dt.Struct({field.name: _dtype(field.dataType) for field in own})
         case "char" | "varchar":
             return dt.string
+        case "daytimeinterval":
+            return dt.Interval("us")
         case "variant":
             return dt.json
     with suppress(Exception):

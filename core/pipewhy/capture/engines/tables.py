@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 
 from pipewhy.capture.engines.engine import Engine
-from pipewhy.capture.engines.measure import Relation, measure, planned_sql
+from pipewhy.capture.engines.measurement import Relation, measure, planned_sql
 from pipewhy.capture.table import EngineTable, Opened, quoted
 
 
