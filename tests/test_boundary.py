@@ -75,6 +75,9 @@ COMMANDS = {
     "report": ["report"],
     "history": ["history", "raw.shipments"],
     "accept": ["accept", "raw.payments"],
+    "mute": ["mute", "raw.payments", "--column", "method", "--metric", "nulls", "--for", "3d"],
+    "muted": ["muted"],
+    "unmute": ["unmute", "m1"],
     "verify": ["verify"],
     "prune": ["prune", "--keep", "1"],
     "capture": ["capture", "demo/tables"],
@@ -88,6 +91,8 @@ COMMANDS = {
 
 @pytest.mark.parametrize("name", SCHEMA["commands"])
 def test_real_output_is_valid_and_has_no_unpublished_key(cli, own_demo, name):
+    if name in ("muted", "unmute"):
+        cli.json(*COMMANDS["mute"], "--workspace", own_demo)
     answer = cli.json(*COMMANDS[name], "--workspace", own_demo, code=2 * (name == "error"))
     published = SCHEMA["commands"][name]
     jsonschema.validate(answer, published | {"$defs": SCHEMA["$defs"]})

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
+from datetime import timedelta
 from typing import Self, TypeAlias
 
 import polars as pl
@@ -16,6 +17,7 @@ from pipewhy.explain import Diagnosis, Explanation
 from pipewhy.explain.charts import Shares, shares, step_map
 from pipewhy.explain.explainer import Explainer
 from pipewhy.explain.incident_links import IncidentLinks, IncidentSource, Registration
+from pipewhy.explain.muting import Muted, Muting
 from pipewhy.exports import config_for, read_config, read_exports
 from pipewhy.exports.config_file import config_path
 from pipewhy.graph import Config, PipelineGraph
@@ -67,6 +69,7 @@ class Investigation:
         self._history = PipelineHistory(source, self.config, literal)
         self._explainer = Explainer(self._history)
         self._links = IncidentLinks(source, self._history, self._explainer, self.config.policy)
+        self._muting = Muting(source, self._history, self._explainer)
         self.source, self.timeline = self._history.source, self._history.timeline
 
     @classmethod
@@ -346,6 +349,32 @@ class Investigation:
         `note` records the reason. Returns the ids of the artifact and of the checkpoint.
         """
         return self._explainer.accept(self._stored, artifact, after, note, who)
+
+    def mute(
+        self,
+        artifact: str,
+        *,
+        column: str | None = None,
+        metric: str | None = None,
+        span: timedelta | None = None,
+        note: str | None = None,
+        who: str | None = None,
+    ) -> Muted:
+        """Stop alarms about `artifact` and about what inherits from it, and return the mute.
+
+        `column` and `metric` narrow it, and a struct's field is written `a.b`. It lasts for good,
+        or for `span` from the newest checkpoint or from now, whichever is earlier. `note` records
+        the reason.
+        """
+        return self._muting.mute(artifact, column, metric, span, note, who)
+
+    def muted(self) -> list[Muted]:
+        """Return the mutes, including expired ones, the acceptances and the ignored columns."""
+        return self._muting.all()
+
+    def unmute(self, muted_id: str) -> Muted:
+        """Undo the mute or acceptance that `muted` lists under `muted_id`, and return it."""
+        return self._muting.unmute(muted_id)
 
     # Incidents
 

@@ -9,6 +9,7 @@ from pipewhy.explain import Explanation
 from pipewhy.explain.charts import Shares, Trend
 from pipewhy.explain.explanation import NamedSuspect
 from pipewhy.explain.incident_links import Registration
+from pipewhy.explain.muting import Muted
 from pipewhy.graph import PipelineGraph
 from pipewhy.graph.columns import ANY, ColumnReach, Hop
 from pipewhy.graph.declaration import DASHBOARD_KINDS
@@ -34,6 +35,7 @@ __all__ = [
     "Hop",
     "Imported",
     "Info",
+    "Muted",
     "NamedSuspect",
     "PipelineGraph",
     "Pruned",

@@ -1,7 +1,8 @@
 """What an investigation reads from a workspace or from exports, and the columns of each frame."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from datetime import datetime
+from typing import Literal, Protocol, TypeAlias
 
 import polars as pl
 
@@ -18,6 +19,20 @@ ACCEPTANCE_COLUMNS: Columns = {
     "who": TEXT,
     "note": TEXT,
 }
+NUMBERED_ACCEPTANCE_COLUMNS: Columns = {"number": pl.Int64(), **ACCEPTANCE_COLUMNS}
+MUTE_COLUMNS: Columns = {
+    "number": pl.Int64(),
+    "artifact": TEXT,
+    # Null stands for every column, and for every metric.
+    "column": TEXT,
+    "metric": TEXT,
+    "at": INSTANT,
+    # It covers the checkpoints before this time. Null never ends.
+    "until": INSTANT,
+    "who": TEXT,
+    "note": TEXT,
+}
+Undoable: TypeAlias = Literal["mutes", "acceptances"]
 #: What a capture knows of a table before it is bound to an artifact.
 READING_COLUMNS: Columns = {
     "table": TEXT,
@@ -63,13 +78,30 @@ class Source(Protocol):
     def metric_history(self, path: Sequence[str], days: Sequence[float]) -> MetricHistory:
         """The metrics of the checkpoints on a path, whose times are `days` since 1970."""
 
-    def acceptances(self) -> pl.DataFrame:
-        """The changes that someone marked as intended, in `ACCEPTANCE_COLUMNS`."""
+    def acceptances(self, *, numbered: bool = False) -> pl.DataFrame:
+        """The changes marked as intended, in `ACCEPTANCE_COLUMNS`. `numbered` adds `number`."""
 
     def accept(
         self, artifact_id: str, checkpoint_id: str, note: str | None = None, who: str | None = None
     ) -> None:
         """Store an acceptance. A source that cannot store one raises `no_workspace`."""
+
+    def mutes(self) -> pl.DataFrame:
+        """The mutes that were not undone, including expired ones, in `MUTE_COLUMNS`."""
+
+    def mute(
+        self,
+        artifact_id: str,
+        column: str | None = None,
+        metric: str | None = None,
+        until: datetime | None = None,
+        note: str | None = None,
+        who: str | None = None,
+    ) -> int:
+        """Store a mute and return its number, or raise `no_workspace`."""
+
+    def undo(self, kind: Undoable, number: int) -> None:
+        """Withdraw a mute or an acceptance, or raise `no_workspace`."""
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:
         """The rows that an observation's `retained` names, unverified; None if they are gone."""

@@ -16,6 +16,7 @@ from pipewhy_tui.cli import (
     incidents,
     lineage,
     maintenance,
+    mutes,
     open_app,
     record,
     why,
@@ -49,7 +50,17 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         command
-        for module in (open_app, record, why, lineage, compare, incidents, maintenance, completion)
+        for module in (
+            open_app,
+            record,
+            why,
+            mutes,
+            lineage,
+            compare,
+            incidents,
+            maintenance,
+            completion,
+        )
         for command in module.COMMANDS
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -1,5 +1,6 @@
 """A source's checkpoints: the lineage and config at each one, and the comparison of any two."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 
@@ -14,6 +15,7 @@ from pipewhy.errors import PipewhyError
 from pipewhy.graph import Config, PipelineGraph
 from pipewhy.graph.applied_config import AppliedConfig
 from pipewhy.graph.columns import ColumnGraph
+from pipewhy.graph.config import TableSettings
 from pipewhy.graph.info import Info, overview
 from pipewhy.lineage import Observations
 from pipewhy.lineage.ids import text_series
@@ -41,6 +43,10 @@ class PipelineHistory:
     @property
     def config_warnings(self) -> list[str]:
         return [problem.message for problem in self._config_at(None).problems]
+
+    @property
+    def table_settings(self) -> Mapping[str, TableSettings]:
+        return self._config_at(None).tables
 
     def lineage(self, checkpoint_id: str | None = None) -> PipelineGraph:
         return self._config_at(checkpoint_id).lineage

@@ -58,6 +58,12 @@ class Explainer:
         self.diagnosis.cache_clear()
         return artifact_id, comparison.after
 
+    def resolve(self, artifact: str) -> str:
+        """The id that `artifact` names now, or named at a recent checkpoint."""
+        if self._history.newest is None:
+            return self._history.lineage().resolve(artifact)
+        return self._resolve(artifact, self._at(None))
+
     def _at(self, checkpoint_id: str | None) -> Comparison:
         checkpoint_id = checkpoint_id or self._history.timeline.newest()
         return self._history.compare(checkpoint_id, checkpoint_id)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import NoReturn
 
@@ -12,7 +13,15 @@ from pipewhy.graph import Declaration
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS
 from pipewhy.metrics import MetricHistory, Metrics
-from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, rows_of, summarise
+from pipewhy.source import (
+    ACCEPTANCE_COLUMNS,
+    EXPORTED_OBSERVATION_COLUMNS,
+    MUTE_COLUMNS,
+    NUMBERED_ACCEPTANCE_COLUMNS,
+    Undoable,
+    rows_of,
+    summarise,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +78,34 @@ class Exports(OwnsFrames):
         """Return None for any `name`, because only a capture retains rows."""
         return None
 
-    def acceptances(self) -> pl.DataFrame:
+    def acceptances(self, *, numbered: bool = False) -> pl.DataFrame:
         """Return an empty frame, because only a workspace stores accepted changes."""
-        return pl.DataFrame(schema=ACCEPTANCE_COLUMNS)
+        return pl.DataFrame(schema=NUMBERED_ACCEPTANCE_COLUMNS if numbered else ACCEPTANCE_COLUMNS)
 
     def accept(
         self, artifact_id: str, checkpoint_id: str, note: str | None = None, who: str | None = None
     ) -> NoReturn:
         """Raise `no_workspace`, because only a workspace stores accepted changes."""
+        raise _needs_workspace()
+
+    def mutes(self) -> pl.DataFrame:
+        """Return an empty frame, because only a workspace stores mutes."""
+        return pl.DataFrame(schema=MUTE_COLUMNS)
+
+    def mute(
+        self,
+        artifact_id: str,
+        column: str | None = None,
+        metric: str | None = None,
+        until: datetime | None = None,
+        note: str | None = None,
+        who: str | None = None,
+    ) -> NoReturn:
+        """Raise `no_workspace`, because only a workspace stores mutes."""
+        raise _needs_workspace()
+
+    def undo(self, kind: Undoable, number: int) -> NoReturn:
+        """Raise `no_workspace`, because only a workspace stores mutes and accepted changes."""
         raise _needs_workspace()
 
     def tracked_incidents(self) -> tuple[()]:

@@ -98,7 +98,18 @@ CREATE TABLE metrics (
     columns TEXT NOT NULL,
     segments TEXT NOT NULL,
     complete INTEGER NOT NULL
-)
+);
+CREATE TABLE mutes (
+    number INTEGER PRIMARY KEY,
+    artifact TEXT NOT NULL,
+    column TEXT,
+    metric TEXT,
+    at INTEGER NOT NULL,
+    until INTEGER,
+    who TEXT NOT NULL,
+    note TEXT
+);
+CREATE TABLE undone (kind TEXT NOT NULL, number INTEGER NOT NULL, PRIMARY KEY (kind, number))
 """
 
 

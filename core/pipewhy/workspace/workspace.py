@@ -15,8 +15,23 @@ from pipewhy.graph import Declaration
 from pipewhy.lineage.timeline import CHECKPOINT_COLUMNS, OBSERVED_COLUMNS
 from pipewhy.metrics import MetricHistory, Metrics
 from pipewhy.metrics.profile import Profiles
-from pipewhy.source import ACCEPTANCE_COLUMNS, EXPORTED_OBSERVATION_COLUMNS, rows_of
-from pipewhy.workspace import captures, catalogue, declarations, imports, queries, stored_metrics
+from pipewhy.source import (
+    ACCEPTANCE_COLUMNS,
+    EXPORTED_OBSERVATION_COLUMNS,
+    MUTE_COLUMNS,
+    NUMBERED_ACCEPTANCE_COLUMNS,
+    Undoable,
+    rows_of,
+)
+from pipewhy.workspace import (
+    captures,
+    catalogue,
+    declarations,
+    imports,
+    mutes,
+    queries,
+    stored_metrics,
+)
 from pipewhy.workspace.incidents import Incidents, TrackedIncident, current_user
 from pipewhy.workspace.objects import Objects
 from pipewhy.workspace.retained_rows import Retained
@@ -78,8 +93,8 @@ class Workspace:
             return [declarations.load(database, self.objects, each) for (each,) in found.fetchall()]
 
     def revision(self) -> tuple[int, ...]:
-        """Return a value that changes with every capture, import, acceptance or pruning."""
-        tables = ("checkpoints", "observations", "imports", "acceptances")
+        """Return a value that changes with every write, apart from those to incidents."""
+        tables = ("checkpoints", "observations", "imports", "acceptances", "mutes", "undone")
         with catalogue.reading(self.folder) as database:
             return tuple(
                 database.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in tables
@@ -104,10 +119,14 @@ class Workspace:
             checkpoint_id = checkpoint_id or queries.last_capture(database) or ""
             return stored_metrics.tables_at(database, self.objects, checkpoint_id)
 
-    def acceptances(self) -> pl.DataFrame:
-        """Return the accepted changes: `artifact`, `checkpoint_id`, `at`, `who` and `note`."""
+    def acceptances(self, *, numbered: bool = False) -> pl.DataFrame:
+        """Return the accepted changes: `artifact`, `checkpoint_id`, `at`, `who` and `note`.
+
+        With `numbered`, each also has the `number` that `undo` takes.
+        """
         with catalogue.reading(self.folder) as database:
-            return queries.select(database, "acceptances", ACCEPTANCE_COLUMNS)
+            rows = mutes.standing(database, "acceptances", NUMBERED_ACCEPTANCE_COLUMNS)
+        return rows if numbered else rows.drop("number")
 
     def accept(
         self, artifact_id: str, checkpoint_id: str, note: str | None = None, who: str | None = None
@@ -121,6 +140,35 @@ class Workspace:
             queries.insert(
                 database, "acceptances", pl.DataFrame([row], ACCEPTANCE_COLUMNS, orient="row")
             )
+
+    def mutes(self) -> pl.DataFrame:
+        """Return the mutes, including expired ones: a `number`, `at` and what `mute` was given."""
+        with catalogue.reading(self.folder) as database:
+            return mutes.standing(database, "mutes", MUTE_COLUMNS)
+
+    def mute(
+        self,
+        artifact_id: str,
+        column: str | None = None,
+        metric: str | None = None,
+        until: datetime | None = None,
+        note: str | None = None,
+        who: str | None = None,
+    ) -> int:
+        """Store a mute and return its number. Unlike `Investigation.mute`, it checks no names.
+
+        It covers the checkpoints before `until`. None stands for every `column`, every `metric`
+        and all time. `note` says why. `who` defaults to `PIPEWHY_USER` or the login name.
+        """
+        now = datetime.now(UTC)
+        row = (None, artifact_id, column, metric, now, until, who or current_user(), note)
+        with catalogue.writing(self.folder) as database:
+            return mutes.add(database, pl.DataFrame([row], MUTE_COLUMNS, orient="row"))
+
+    def undo(self, kind: Undoable, number: int) -> None:
+        """Withdraw the entry with this `number`, where `kind` is `mutes` or `acceptances`."""
+        with catalogue.writing(self.folder) as database:
+            mutes.undo(database, kind, number)
 
     def tracked_incidents(self) -> list[TrackedIncident]:
         """Return every incident with its owner, state and notes, oldest first."""
