@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 BAD_INPUT, CRASH, INTERRUPTED = 2, 70, 130
+_MODULES = (open_app, record, why, mutes, lineage, compare, incidents, maintenance, completion)
 
 
 class _Commands(click.Group):
@@ -48,21 +49,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        command
-        for module in (
-            open_app,
-            record,
-            why,
-            mutes,
-            lineage,
-            compare,
-            incidents,
-            maintenance,
-            completion,
-        )
-        for command in module.COMMANDS
-    ],
+    commands=[command for module in _MODULES for command in module.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     subcommand_metavar="[PATH]... | COMMAND [ARGS]...",
 )

@@ -132,3 +132,4 @@ def test_exports_have_no_mutes_and_take_none(cli, folder):
 def test_a_declared_table_can_be_muted_before_the_first_capture(cli, folder):
     cli.json("import", folder.write("edges.csv", "source,target\na,b\n"))
     assert cli.json("mute", "a", "--for", "1d")["expired"] is False
+    assert cli.error("mute", "a", "--column", "x")[0] == "missing_column"

@@ -100,10 +100,14 @@ class Muting:
         return self._history.timeline.row(newest)["time"] if newest else None
 
     def _column_named(self, artifact_id: str, name: str) -> str:
-        columns = self._history.columns
-        if match_case([name], columns.columns(artifact_id))[0] in columns.columns(artifact_id):
-            return columns.column_named(artifact_id, name)
-        return columns.column_named(artifact_id, name, self._measured_columns(artifact_id))
+        known = self._history.columns.columns(artifact_id)
+        if name.casefold() not in map(str.casefold, known):
+            known = [*known, *self._measured_columns(artifact_id)]
+        (column,) = match_case([name], known)
+        if column not in known:
+            cause = f"{self._history.lineage().label(artifact_id)} has no known column {name!r}"
+            raise PipewhyError("missing_column", cause + suggestion(name, known))
+        return column
 
     def _measured_columns(self, artifact_id: str) -> list[str]:
         """Adds the fields of structs, and the columns that were lost lately, which `why` names."""

@@ -93,7 +93,7 @@ class Workspace:
             return [declarations.load(database, self.objects, each) for (each,) in found.fetchall()]
 
     def revision(self) -> tuple[int, ...]:
-        """Return a value that changes with every write, apart from those to incidents."""
+        """Return a value changed by every capture, import, pruning, acceptance, mute or undo."""
         tables = ("checkpoints", "observations", "imports", "acceptances", "mutes", "undone")
         with catalogue.reading(self.folder) as database:
             return tuple(
