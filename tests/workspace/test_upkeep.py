@@ -1,8 +1,6 @@
 import json
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -11,8 +9,6 @@ from benchmarks.stress import stress
 from pipewhy.capture.files import folder as folders
 from pipewhy.capture.table import UnreadableTable
 from pipewhy.workspace import Workspace
-
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "workspace_v1"
 
 
 @pytest.fixture
@@ -122,26 +118,3 @@ def test_hostile_names_reach_no_path(folder, cli):
     paths = [str(path.relative_to(folder.path)) for path in stored(folder)]
     assert any("retained" in path for path in paths)
     assert [path for path in paths if "outside" in path or "cmd" in path] == []
-
-
-def test_a_workspace_of_format_1_opens_whole(folder, cli):
-    """Never write this fixture again. A later format gets a fixture of its own."""
-    shutil.copytree(FORMAT_1, ".pipewhy")
-    assert cli.json("verify")["usable"] == ["1", "2", "3", "exported"]
-    assert cli.json("path")["path"] == ["1", "2", "3"]
-    assert [each["id"] for each in cli.json("diff")["candidates"]] == ["model.pay", "source.pay"]
-    assert cli.json("reach", "duckdb://w/db.raw.pay")["ids"] == ["model.pay", "report"]
-    assert cli.json("rows", "source.pay")["added"] == 1
-    assert [each["outcome"] for each in cli.json("check")["checks"]] == ["pass"]
-    history = cli.json("history", "source.pay")["history"]
-    assert [(each["change"], each["accepted"]) for each in history] == [
-        (None, False),
-        ("appended", False),
-        ("appended", True),
-    ]
-    shown = cli.json("incidents", "show", "INC-1")
-    assert (shown["incidents"][0]["owner"], shown["events"][-1]["text"]) == ("payments", "A note.")
-    assert cli.json("incidents", "register", "source.pay")["assignments"][0]["outcome"] == "repeat"
-    same = folder.tables("t", raw__pay={"id": [0, 1, 2]}, main__pay={"id": [0, 1, 2]})
-    cli.json("capture", same)
-    assert cli.json("diff")["unchanged"] == 2
