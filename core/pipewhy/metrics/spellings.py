@@ -33,7 +33,8 @@ _NUMBERS = {
     POINT: _number(",", r"\."),
     COMMA: _number(r"\.", ","),
 }
-_TIME_OF_DAY = r"[T, ]+(\d{1,2}):(\d\d)(?::[\d.]+)? ?([AaPp])?.*$"
+_TIME_OF_DAY = r"[T, ]+(\d{1,2}):(\d\d)(?::[\d.]+)? ?(?:([AaPp])\.?[Mm]\b)?.*$"
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[^Mm]*)?")
 #: For each shape of a date, the formats that may have written it.
 _DATES = {
     re.compile(shape + f"({_TIME_OF_DAY})?"): formats
@@ -67,8 +68,7 @@ class Spelling(NamedTuple):
 def spelling_of(texts: pl.Series, earlier: str | None = None) -> Spelling:
     """What a column's values spell. The `earlier` capture's form settles what is ambiguous."""
     known = texts.drop_nulls() if texts.has_nulls() else texts
-    sample = [known.item(row) for row in range(0, len(known), max(1, len(known) // _SAMPLE))]
-    sample = [text.strip() for text in sample if text.strip().lower() not in PLACEHOLDERS]
+    sample = _sample(known)
     needed = values_needed(len(sample), earlier)
 
     def matches(pattern: re.Pattern[str]) -> int:
@@ -76,11 +76,8 @@ def spelling_of(texts: pl.Series, earlier: str | None = None) -> Spelling:
 
     if matches(_NUMBER_OR_DATE) < needed:
         return Spelling("text")
-    fits = {form: matches(each) for form, each in _NUMBERS.items()}
-    if max(fits.values()) >= needed:
-        if fits[PLAIN] == max(fits.values()) and earlier != COMMA:
-            return Spelling("number", PLAIN)
-        return _best("number", known, {POINT: fits[POINT], COMMA: fits[COMMA]}, earlier)
+    if any(matches(each) >= needed for each in _NUMBERS.values()):
+        return _number_spelling(known, earlier)
     for shape, formats in _DATES.items():
         if matches(shape) >= needed:
             if len(formats) == 1:
@@ -102,16 +99,17 @@ def parsed(texts: pl.Series, form: str) -> pl.Series:
         if numbers.null_count() == texts.null_count():
             return numbers
         return texts.str.strip_chars().cast(pl.Float64, strict=False)
-    text = pl.col("text")
+    text = pl.col("text").str.strip_chars()
     if form in _NUMBERS:
+        text = pl.when(text.str.contains(f"^{_NUMBERS[form].pattern}$")).then(text)
         text = text.str.replace_all(f"{_UNITS}|{_SPACES}|[)]", "").str.replace("[(−]", "-")
         text = text.str.replace_all("," if form == POINT else r"\.", "").str.replace(",", ".")
         return texts.to_frame("text").select(text.cast(pl.Float64, strict=False)).to_series()
-    if form == ISO:
+    if form == ISO and all(map(_PLAIN_ISO.fullmatch, _sample(texts))):
         day = text.str.head(10)
         hour, minute = (text.str.slice(at, 2).cast(pl.Float64, strict=False) for at in (11, 14))
     else:
-        day = text.str.strip_chars().str.replace(_TIME_OF_DAY, "")
+        day = text.str.replace(_TIME_OF_DAY, "")
         hour, minute, half = (text.str.extract(_TIME_OF_DAY, group) for group in (1, 2, 3))
         hour, minute = hour.cast(pl.Float64), minute.cast(pl.Float64)
         afternoon = 12 * half.is_in(["P", "p"])
@@ -119,6 +117,24 @@ def parsed(texts: pl.Series, form: str) -> pl.Series:
     days = day.str.to_date(form, strict=False).to_physical()
     days += hour.fill_null(0) / 24 + minute.fill_null(0) / 1440
     return texts.to_frame("text").select(days).to_series()
+
+
+def _sample(texts: pl.Series) -> list[str]:
+    sample = map(texts.item, range(0, len(texts), max(1, len(texts) // _SAMPLE)))
+    return [text.strip() for text in sample if text and text.strip().lower() not in PLACEHOLDERS]
+
+
+def _number_spelling(texts: pl.Series, earlier: str | None) -> Spelling:
+    """Every value counts, since only the few large numbers may have a thousands separator."""
+    plain = parsed(texts, PLAIN)
+    others = _sample(texts.filter(plain.is_null()).unique().sort()) if plain.has_nulls() else []
+    if earlier != COMMA and not any(map(_NUMBER_OR_DATE.fullmatch, others)):
+        return Spelling("number", PLAIN)
+    fits = {form: parsed(texts, form).count() for form in (POINT, COMMA)}
+    stays_comma = earlier == COMMA and fits[COMMA] >= plain.count()
+    if plain.count() >= max(fits.values()) and not stays_comma:
+        return Spelling("number", PLAIN)
+    return _best("number", texts, fits, earlier)
 
 
 def _best(kind: Kind, texts: pl.Series, fits: dict[str, int], earlier: str | None) -> Spelling:
