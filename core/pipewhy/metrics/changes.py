@@ -42,11 +42,13 @@ def changes(now: Metrics, earlier: Sequence[Metrics], *, complete: bool) -> Metr
         table.is_in(alike["table"].implode())
     )
     counted = stored.filter(pl.col("column").is_null())
-    stored = stored.unique(_CELL, keep="last")
+    stored = stored.unique([*_CELL, pl.col("kind") == "key"], keep="last")
     same = alike.filter(
         pl.col("fingerprint") == pl.col("fingerprint_right"),
         pl.col("time_column").eq_missing(pl.col("last_time_column")),
     )
+    # A new key, or a column that became private, changes a table's metrics and not its rows.
+    is_unknown = pl.col("is_new").is_null().any().over("table", "period")
     columns = now.columns.join(
         stored.with_columns(is_new=False),
         on=COMPARED,
@@ -56,7 +58,7 @@ def changes(now: Metrics, earlier: Sequence[Metrics], *, complete: bool) -> Metr
     ).with_columns(
         # A changed table has a row for each of its columns, so that a lost one shows.
         is_new=pl.when(pl.col("period").is_null())
-        .then(~table.is_in(same["table"].implode()))
+        .then(~table.is_in(same["table"].implode()) | is_unknown)
         .otherwise(pl.col("is_new").fill_null(True))
     )
     periods = now.columns.filter(pl.col("column").is_null())
@@ -65,6 +67,13 @@ def changes(now: Metrics, earlier: Sequence[Metrics], *, complete: bool) -> Metr
     tables = now.tables.drop("arrived").join(arrived, "table", "left", maintain_order="left")
     marked = Metrics(tables, columns, now.segments)
     return marked if complete else only_new(marked)
+
+
+def starts_anew(now: Metrics, earlier: Sequence[Metrics]) -> bool:
+    """Whether a table has another scheme or time column, so that its stored days must end."""
+    tables = pl.concat(each.tables["table", "scheme", "time_column"] for each in (*earlier, now))
+    several = pl.col("scheme", "time_column").drop_nulls().n_unique() > 1
+    return bool(tables.group_by("table").agg(several).drop("table").to_numpy().any())
 
 
 def only_new(complete: Metrics) -> Metrics:

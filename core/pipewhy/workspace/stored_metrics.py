@@ -44,6 +44,7 @@ def add(
         # A complete capture ends the harm that a damaged one does.
         earlier = []
     complete = not 0 < len(earlier) < changes.COMPLETE_EVERY
+    complete = complete or changes.starts_anew(measured, earlier)
     changed = changes.changes(measured, earlier, complete=complete)
     _insert(database, objects, checkpoint_id, changed, complete)
 

@@ -72,11 +72,10 @@ class TableSql:
         dialect = self._dialect
         cells = [self._counted_cell(each) for each in columns]
         cells += [{"hashed": dialect.HASH.format(self._row(key))} for key in keys]
-        types = {"hashed": "BIGINT", "label": dialect.TEXT, "x": dialect.DOUBLE}
         table = f"(SELECT * FROM {self._table} LIMIT {limit}) AS t" if limit else self._table
         values = (
             f"SELECT place, hashed, label, x, count(*) AS n "
-            f"FROM (SELECT {self._unpivoted(cells, types)} FROM {table}) AS t GROUP BY 1, 2, 3, 4"
+            f"FROM (SELECT {self._unpivoted(cells)} FROM {table}) AS t GROUP BY 1, 2, 3, 4"
         )
         read = (
             f"SELECT *, {self._spelled_number('label')} AS number, "
@@ -122,10 +121,8 @@ class TableSql:
         if it has few, or the value of `key`.
         """
         dialect = self._dialect
-        types = {"hashed": "BIGINT", "label": dialect.TEXT, "x": dialect.DOUBLE}
         unpivoted = self._unpivoted(
-            [self._measured_cell(each, key or each) for each in columns],
-            types | {"initial": "INTEGER"},
+            [self._measured_cell(each, key or each) for each in columns], initial="INTEGER"
         )
         table = f"SELECT *, {self._day(time, *days)} AS day FROM {self._table}{dialect.FENCE}"
         cells = Cells(
@@ -155,7 +152,8 @@ class TableSql:
         metrics = ", ".join(digest if name == "digest" else name for name in METRICS)
         return f"SELECT place, day, label, magnitude, n, {metrics} FROM ({groups}{dialect.FENCE}) t"
 
-    def _unpivoted(self, cells: Sequence[Mapping[str, str]], types: Mapping[str, str]) -> str:
+    def _unpivoted(self, cells: Sequence[Mapping[str, str]], **types: str) -> str:
+        types |= {"hashed": "BIGINT", "label": self._dialect.TEXT, "x": self._dialect.DOUBLE}
         fields = {
             name: [cell.get(name, f"CAST(NULL AS {dtype})") for cell in cells]
             for name, dtype in types.items()
