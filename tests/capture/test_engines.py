@@ -183,6 +183,36 @@ def test_an_edit_changes_the_digest_of_its_day_and_float_noise_changes_none(ware
     assert {row[:2] for row in now - was} == {("edited", day), ("edited", None), ("secret", None)}
 
 
+def test_a_table_that_differs_between_two_scans_fails(in_duckdb):
+    in_duckdb.run("CREATE VIEW t AS FROM range(60000) WHERE random() < 0.5")
+    assert in_duckdb.captured()["main.t"]["reason"] == "it changed while it was read"
+
+
+def test_1500_columns_fit_in_postgres(in_postgres):
+    # Narrow types, since a row must fit a page.
+    floats = pl.Series([1.5, None, 2.5], dtype=pl.Float32)
+    values = (pl.Series([1, 2, 2], dtype=pl.Int16), ["a", "b", None], floats)
+    columns = {f"c{n}": values[n % 3] for n in range(1499)}
+    table = pl.DataFrame(columns | {"day": [date(2025, 1, n) for n in (1, 1, 2)]})
+    in_postgres.load("s.t", table)
+    assert_measured_as_by_polars(in_postgres, {"s.t": table})
+
+
+def test_no_query_returns_a_private_value_or_its_digest_by_day(in_postgres):
+    days = [date(2025, 1, 1), date(2025, 1, 2)]
+    config = parse_config({"profiles": {"private": "sec*"}}, "")
+    recorder = Recorder(Workspace(in_postgres.folder / "unused"), in_postgres.url, config=config)
+
+    def returned(words, numbers):
+        in_postgres.load("s.t", pl.DataFrame({"day": days, "secret": words, "secret_n": numbers}))
+        probe, _, *others = recorder.preview()["sql"][0]
+        return [sorted(map(repr, in_postgres.run(sql))) for sql in (probe, *others)]
+
+    found = returned(["hunter2", "b"], [98765, 1])
+    assert found == returned(["b", "hunter2"], [1, 98765]) != returned(["b", "c"], [1, 2])
+    assert "hunter2" not in str(found) and "98765" not in str(found)
+
+
 def test_any_name_is_only_a_name(warehouse):
     names = ["a\"b`c'd; --", "%s {0} :x ? \\", "select", "c1", "é 表", "pipewhy_input"]
     warehouse.view("s.pipewhy_input", pl.DataFrame(dict.fromkeys(names, 1)))
