@@ -328,7 +328,7 @@ class Investigation:
     def status_map(self, comparison: Comparison, ids: pl.Series, *, judged: bool) -> pl.Series:
         """Return, for each of `ids`, a list of its status at each recent checkpoint.
 
-        The checkpoints are `diagnosis(comparison).path` without the first. A status can be
+        The checkpoints are at `diagnosis(comparison).shown` without the first. A status can be
         `unusual` only with `judged`, which is slower.
         """
         return step_map(self.diagnosis(comparison), ids, judged)
@@ -336,6 +336,17 @@ class Investigation:
     def history(self, artifact: str, after: str | None = None) -> tuple[str, pl.DataFrame]:
         """Return the id of `artifact`, and a row for each recent checkpoint, oldest first."""
         return self._explainer.table_history(artifact, after)
+
+    def column_history(
+        self, artifact: str, column: str, after: str | None = None
+    ) -> tuple[str, pl.DataFrame]:
+        """Return the id of `artifact`, and each metric of `column` beside its expected range.
+
+        There is a row for each metric and step, oldest first: `metric`, `segment`, `date` (a day
+        of the table's time column, or else of a load), `checkpoint`, `rows`, `observed`, `low`,
+        `high` and `unusual`.
+        """
+        return self._explainer.column_history(artifact, column, after)
 
     def accept(
         self,

@@ -7,7 +7,7 @@ from pipewhy.compare import ArtifactDetails, Checks, Comparison, RowChanges
 from pipewhy.compare.comparison import METADATA_GROUPS
 from pipewhy.explain import Explanation
 from pipewhy.explain.charts import Shares, Trend
-from pipewhy.explain.explanation import NamedSuspect
+from pipewhy.explain.explanation import Drift, NamedSuspect
 from pipewhy.explain.incident_links import Registration
 from pipewhy.explain.muting import Muted
 from pipewhy.graph import PipelineGraph
@@ -15,7 +15,7 @@ from pipewhy.graph.columns import ANY, ColumnReach, Hop
 from pipewhy.graph.declaration import DASHBOARD_KINDS
 from pipewhy.graph.info import Info
 from pipewhy.lineage.index import Direction
-from pipewhy.triage.finding import amount, between, percent
+from pipewhy.triage.sentences import amount, between, percent, span
 from pipewhy.workspace.imports import Imported
 from pipewhy.workspace.incidents import Event, TrackedIncident
 from pipewhy.workspace.prune import Pruned
@@ -30,6 +30,7 @@ __all__ = [
     "ColumnReach",
     "Comparison",
     "Direction",
+    "Drift",
     "Event",
     "Explanation",
     "Hop",
@@ -48,4 +49,5 @@ __all__ = [
     "amount",
     "between",
     "percent",
+    "span",
 ]

@@ -75,7 +75,9 @@ class Source(Protocol):
     def profiles_at(self, checkpoint_id: str) -> Mapping[str, bytes]:
         """A capture's encoded profiles, by table."""
 
-    def metric_history(self, path: Sequence[str], days: Sequence[float]) -> MetricHistory:
+    def metric_history(
+        self, path: Sequence[str], days: Sequence[float], judged_from: int = -1
+    ) -> MetricHistory:
         """The metrics of the checkpoints on a path, whose times are `days` since 1970."""
 
     def acceptances(self, *, numbered: bool = False) -> pl.DataFrame:

@@ -3,26 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import copysign
 from typing import Any
 
 import polars as pl
 
-from pipewhy.content.profiling import ColumnProfile, Profile
-from pipewhy.content.profiling.columns import magnitude_edge
 from pipewhy.explain.diagnosis import Diagnosis
 from pipewhy.lineage.divergence import change_status
 from pipewhy.lineage.frames import hconcat
 from pipewhy.lineage.ids import looked_up
+from pipewhy.metrics.definitions import MAGNITUDE_OF_ONE
+from pipewhy.metrics.profile import ColumnProfile, Profile
 from pipewhy.triage import Finding
-from pipewhy.triage.finding import amount
+from pipewhy.triage.sentences import amount, as_date
 
 _MOST_BARS = 5
 
 
 @dataclass(frozen=True)
 class Trend:
-    """`band` is the range of the values at the steps that were not unusual."""
+    """A metric at each step, beside the `band` that was expected at the step in question."""
 
+    #: Each step's date, or its checkpoint where captures were replayed.
     checkpoints: Sequence[str]
     values: Sequence[float | None]
     unusual: Sequence[bool]
@@ -38,27 +40,29 @@ class Shares:
     of_new_rows: bool
 
 
-def trend(diagnosis: Diagnosis, artifact_id: str, finding: Finding) -> Trend | None:
-    places, steps = (
-        diagnosis.history(artifact_id).series.steps,
-        diagnosis.assessment(artifact_id).steps,
-    )
-    unusual = [place in steps and steps[place].since is not None for place in places]
-    points = zip(finding.series, unusual, strict=False)
-    if not (usual := [value for value, odd in points if value is not None and not odd]):
+def trend(diagnosis: Diagnosis, finding: Finding) -> Trend | None:
+    if not (finding.series and finding.expected):
         return None
-    checkpoints = [diagnosis.path[place] for place in places]
-    return Trend(checkpoints, finding.series, unusual, (min(usual), max(usual)))
+    low, high = finding.expected
+    if finding.days or diagnosis.is_timed:
+        labels = list(map(as_date, finding.series_days))
+    else:
+        labels = [diagnosis.path[int(day)] if day >= 0 else "" for day in finding.series_days]
+    is_out = [value is not None and not low <= value <= high for value in finding.series]
+    # Only the latest run outside the band was judged against it.
+    end = max((n for n, out in enumerate(is_out) if out), default=-1)
+    start = max((n for n in range(end) if not is_out[n]), default=-1)
+    return Trend(
+        labels, finding.series, [start < n <= end for n in range(len(labels))], (low, high)
+    )
 
 
 def shares_since(diagnosis: Diagnosis, artifact_id: str, finding: Finding) -> Shares | None:
-    """Between the last usual profile and the present one."""
-    series, step = diagnosis.history(artifact_id).series, diagnosis.step(artifact_id)
-    since = step.since if step and step.since is not None else series.steps[-1]
-    earlier = [
-        each for each, place in zip(series.profiles, series.steps, strict=True) if place < since
-    ]
-    return shares([*earlier[-1:], series.profiles[-1]], finding.column or "")
+    """Between the last capture before the finding and the latest one."""
+    places = diagnosis.places_read(artifact_id)
+    earlier = [place for place in places if place < (finding.since or 0)]
+    profiles = (diagnosis.profile(artifact_id, place) for place in (*earlier[-1:], *places[-1:]))
+    return shares(list(filter(None, profiles)), finding.column or "")
 
 
 def shares(profiles: Sequence[Profile], column: str) -> Shares | None:
@@ -66,13 +70,11 @@ def shares(profiles: Sequence[Profile], column: str) -> Shares | None:
     found = [each.columns[column] for each in profiles if column in each.columns]
     if len(found) != 2:
         return None
-    name = next(
-        (n for n in ("value", "magnitude", "length", "hour") if all(_bins(c, n) for c in found)), ""
-    )
+    name = next((n for n in ("value", "decade") if all(_bins(c, n) for c in found)), "")
     old, new = (_bins(each, name) for each in found)
     labels = sorted({*old, *new})
     added = {label: new.get(label, 0) - old.get(label, 0) for label in labels}
-    # One band holds every row, so it would show nothing: a date has no hour, for one.
+    # One band holds every row, so it would show nothing.
     if len(labels) < 2:
         return None
     of_new_rows = min(added.values()) >= 0 and any(added.values())
@@ -87,38 +89,30 @@ def shares(profiles: Sequence[Profile], column: str) -> Shares | None:
         return Shares(column, bars[:_MOST_BARS], of_new_rows)
     size = -(-len(labels) // _MOST_BARS)
     groups = (labels[start : start + size] for start in range(0, len(labels), size))
-    return Shares(column, [bar(_range(name, each), each) for each in groups], of_new_rows)
+    return Shares(column, [bar(_range(each), each) for each in groups], of_new_rows)
 
 
 def _bins(column: ColumnProfile, name: str) -> Mapping[Any, int]:
     return (column.values if name == "value" else column.bins.get(name)) or {}
 
 
-def _range(name: str, bins: Sequence[int]) -> str:
-    first, last = bins[0], bins[-1]
-    if name == "hour":
-        return f"{first:02}:00 to {last + 1:02}:00"
-    if name == "length":
-        return f"{first} bytes" if first == last else f"{first} to {last} bytes"
-    ends = (magnitude_edge(first - (first < 0)), magnitude_edge(last + (last > 0)))
-    return " to ".join(dict.fromkeys(map(amount, ends)))
+def _range(decades: Sequence[int]) -> str:
+    ends = (decades[0] - (decades[0] < 0), decades[-1] + (decades[-1] > 0))
+    edges = (copysign(10.0 ** (abs(end) - MAGNITUDE_OF_ONE), end) if end else 0 for end in ends)
+    return " to ".join(dict.fromkeys(map(amount, edges)))
 
 
 def step_map(diagnosis: Diagnosis, ids: pl.Series, judged: bool) -> pl.Series:
     """For each id a list with its status at each step, which if `judged` may be `unusual`."""
     sides = [
         looked_up(each.rows["artifact", "status", "fingerprint", "scheme"], ids)
-        for each in diagnosis.seen
+        for each in map(diagnosis.observed_at, diagnosis.shown)
     ]
-    spells = {
-        name: {
-            at for at, step in diagnosis.assessment(name).steps.items() if step.since is not None
-        }
-        for name in (diagnosis.profiled if judged else ())
-    }
     steps = []
-    for place, (old, new) in enumerate(pairwise(sides), 1):
-        odd = pl.lit(ids).is_in([name for name, places in spells.items() if place in places])
+    for place, (old, new) in zip(diagnosis.shown[1:], pairwise(sides), strict=True):
+        suspects = diagnosis.verdict_at(place).suspects if judged else ()
+        named = [name for each in suspects if each.weight for name in (each.id, *each.inherited)]
+        odd = pl.lit(ids).is_in(named)
         status = pl.when(odd).then(pl.lit("unusual")).otherwise(change_status(after=""))
         both = hconcat(old.select(pl.all().name.prefix("before_")), new)
         steps.append(both.select(status.cast(pl.Categorical).alias(str(place))))

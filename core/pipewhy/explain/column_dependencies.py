@@ -1,13 +1,11 @@
 """What column edges tell triage: which findings can matter where."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import cache
 
 from pipewhy.graph.columns import ROLES, ColumnGraph, ColumnReach, walk
 from pipewhy.graph.columns.walk import Node
 from pipewhy.triage import Finding, Step
-from pipewhy.triage.finding import UNUSUAL
 
 
 class ColumnDependencies:
@@ -21,9 +19,16 @@ class ColumnDependencies:
         self, source: str, causes: Iterable[Finding], target: str, effects: Iterable[Finding]
     ) -> str | None:
         """The surest way by which one of the causes reaches one of the effects, if there is any."""
-        if not self._graph.said.exist:
+        causes, effects = list(causes), list(effects)
+        if not (self._graph.declared.exist and causes):
             return "unknown"
         starts = nodes(source, causes)
+        # A field of a struct, or a key of several columns, has no edges of its own.
+        if any(
+            column and column not in self._graph.columns(target)
+            for _, column in nodes(target, effects)
+        ):
+            return "unknown"
         # No edge leads from a column that is gone.
         if any(column and column not in self._graph.columns(source) for _, column in starts):
             return "unknown"
@@ -37,8 +42,6 @@ def nodes(artifact_id: str, findings: Iterable[Finding]) -> frozenset[Node]:
 
 def within(reach: ColumnReach, artifact_id: str, step: Step) -> Step:
     """The step with only the findings that lie in reach."""
-    findings = tuple(
+    return step.with_findings(
         each for each in step.findings if reach.role_of(artifact_id, each.value_column)
     )
-    stays = findings == step.findings or any(each.strength >= UNUSUAL for each in findings)
-    return replace(step, findings=findings, since=step.since if stays else None)

@@ -3,7 +3,7 @@
 import re
 
 from pipewhy.capture.table import quoted
-from pipewhy.content.profiling import Profile
+from pipewhy.metrics.profile import Profile
 from pipewhy.triage import Finding
 
 #: Words that a column may well be called, and that some engine reserves.
@@ -15,14 +15,20 @@ _RESERVED = re.compile(
 )
 
 
-def confirming_query(table: str, finding: Finding, profile: Profile) -> str:
+def confirming_query(
+    table: str, finding: Finding, profile: Profile, time_column: str | None
+) -> str:
     source = ".".join(map(_name, table.split(".")))
-    if finding.kind == "key" and finding.column:
+    if finding.kind == "duplicates" and finding.column:
         key = ", ".join(map(_name, finding.column.split(" + ")))
         return f"SELECT {key}, count(*) FROM {source} GROUP BY {key} HAVING count(*) > 1 LIMIT 20"
     if finding.family == "schema":
         return f"SELECT * FROM {source} LIMIT 5"
-    column = _name(finding.column) if finding.column in profile.columns and finding.column else None
+    column = (
+        _column(finding.column, profile)
+        if finding.column in profile.columns and finding.column
+        else None
+    )
     measures = ["count(*)"]
     if column and finding.column:
         is_number = profile.columns[finding.column].kind == "number"
@@ -34,12 +40,18 @@ def confirming_query(table: str, finding: Finding, profile: Profile) -> str:
             measures += [f"min({column})", f"max({column})"]
         else:
             return f"SELECT {column}, count(*) FROM {source} GROUP BY 1 ORDER BY 2 DESC LIMIT 50"
-    days = [axis for axis in profile.axes if axis.unit == "day" and len(axis.rows) > 1]
-    if not days:
+    if time_column is None:
         return f"SELECT {', '.join(measures)} FROM {source}"
-    day = f"CAST({_name(days[0].column)} AS DATE)"
+    day = f"CAST({_column(time_column, profile)} AS DATE)"
     limit = "" if finding.family == "history" else " LIMIT 10"
     return f"SELECT {day}, {', '.join(measures)} FROM {source} GROUP BY 1 ORDER BY 1 DESC{limit}"
+
+
+def _column(name: str, profile: Profile) -> str:
+    struct, _, field = name.rpartition(".")
+    return (
+        f"({_column(struct, profile)}).{_name(field)}" if struct in profile.columns else _name(name)
+    )
 
 
 def _name(name: str) -> str:

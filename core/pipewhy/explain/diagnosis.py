@@ -1,25 +1,25 @@
-"""Gathers what triage needs from stored checkpoints, and holds its verdict."""
+"""Gathers what triage needs from stored checkpoints, and holds its verdicts."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from statistics import median
-from typing import NamedTuple
 
 import polars as pl
 
 from pipewhy.capture import Progress
-from pipewhy.compare.checks import Checks
-from pipewhy.compare.comparison import Comparison
-from pipewhy.content.profiling import Profile
-from pipewhy.content.profiling.columns import as_date
+from pipewhy.compare import Checks, Comparison
 from pipewhy.explain.column_dependencies import ColumnDependencies, within
-from pipewhy.graph import Declaration
+from pipewhy.explain.muted_findings import MutedFindings
+from pipewhy.explain.run_results import RunResults
 from pipewhy.graph.columns import ColumnReach
-from pipewhy.lineage import Observations, impact
+from pipewhy.lineage import Observations
+from pipewhy.metrics import MetricHistory
+from pipewhy.metrics.profile import Profile
 from pipewhy.source import Source
 from pipewhy.triage import (
     Assessment,
@@ -28,31 +28,26 @@ from pipewhy.triage import (
     Step,
     TableHistory,
     Verdict,
-    assess,
     find_origin,
 )
-from pipewhy.triage.history import ENOUGH_STEPS
+from pipewhy.triage.column_values import Judged
+from pipewhy.triage.detection import detect, series_of
+from pipewhy.triage.forecast import BREAK_LASTS
+from pipewhy.triage.loads import Pipeline, TableFacts
+from pipewhy.triage.origin import ENOUGH_STEPS
+from pipewhy.triage.sentences import as_date, finding
 
-#: How far back it looks, so that its cost does not grow with the age of the workspace.
-MOST_CHECKPOINTS = 36
-
-#: Decoded profiles are large, and a table's are needed again only by the tables that read it.
-_HISTORIES_KEPT = 300
-
+#: How far back it looks: four months of daily captures, or over two weeks of hourly ones.
+FEWEST_CHECKPOINTS, FEWEST_DAYS, MOST_CHECKPOINTS = 130, 16, 400
+#: How many checkpoints a table's history and the map show.
+SHOWN_CHECKPOINTS = 36
 STATEFUL = ("incremental", "snapshot")
-_DATES = (
-    r"\d{4}-?\d\d-?\d\d([T ]\d\d:\d\d[\d:.+Z-]*)?|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
-)
-
-
-class _Seen(NamedTuple):
-    table: str | None
-    status: str
-    scheme: str | None
+#: Captures that are usually closer than this, in days, were replayed, and their times mean nothing.
+_REPLAYED = 10 / 1440
 
 
 class Diagnosis:
-    """`path` ends at the comparison's `after`. Tables are assessed when they are first needed."""
+    """`path` ends at the comparison's `after`. Tables are judged when they are first needed."""
 
     def __init__(
         self,
@@ -62,120 +57,227 @@ class Diagnosis:
         times: Sequence[datetime | None],
     ) -> None:
         self.comparison, self.path, self.lineage = comparison, tuple(path), comparison.lineage
-        self.times = tuple(times)
-        self._source, self._clock = source, _clock(times)
+        self.times, self.last = tuple(times), len(path) - 1
+        #: The places on the path that histories show.
+        self.shown = range(max(0, len(path) - SHOWN_CHECKPOINTS), len(path))
         self.feeds = ColumnDependencies(comparison.columns)
-        self._profiles = cache(source.profiles_at)
-        self.history: Callable[[str], TableHistory] = lru_cache(_HISTORIES_KEPT)(self._history)
+        self.runs = RunResults(source, self.path)
+        self.muted = MutedFindings(source, comparison.rules, self.path, self.times)
+        self._source = source
+        self._days, self.is_timed = _days(times)
+        self._loaded: tuple[int, MetricHistory] | None = None
+        self._steps: defaultdict[int, dict[str, Step | None]] = defaultdict(dict)
+        self.history: Callable[[str], TableHistory] = cache(self._history)
         self.assessment: Callable[[str], Assessment] = cache(self._assess)
-        self._checks: Callable[[int], Checks] = cache(self._checks_at)
+        self.judged_place: Callable[[str | None], int] = cache(self._judged_place)
+        self._profiles, self._checks = cache(source.profiles_at), cache(self._checks_at)
+        self._observed = cache(lambda place: comparison.observations(self.path[place]))
 
     @cached_property
     def profiled(self) -> frozenset[str]:
         """The artifacts that some capture on the path has read."""
         return frozenset(self._tables)
 
+    @property
+    def left_out(self) -> list[str]:
+        """The checkpoints whose stored metrics are damaged."""
+        return [self.path[place] for place in sorted(self._metrics_at(self.last).lost)]
+
     def assess_all(self, progress: Progress | None = None, artifact_id: str | None = None) -> None:
-        """The slow part of a verdict. `progress` hears how far it is, and may raise to stop it."""
-        scope = self.scope(artifact_id)
-        for done, name in enumerate(scope):
-            if progress:
-                progress(done, len(scope), name)
-            self.step(name)
+        """The slow part of a verdict. `progress` hears when it begins, and may raise to stop it."""
+        if progress:
+            progress(0, len(self.scope(artifact_id)), artifact_id or "")
+        self.judged_place(artifact_id)
 
     def verdict(
         self, artifact_id: str | None = None, feeding: ColumnReach | None = None
     ) -> Verdict:
         """Overall, or among an artifact and its ancestors, or among the columns `feeding` one."""
-        scope = self.scope(artifact_id)
-        steps = {name: step for name in scope if (step := self.step(name, feeding))}
-        known = self._circumstances({*scope, *self._ancestors(*steps)})
-        verdict = find_origin(self.lineage.index, steps, known, len(self.path) - 1, self.feeds.role)
-        if verdict.verdict == "insufficient_evidence" and any(
-            self.assessment(n).restarted for n in steps
-        ):
-            return replace(verdict, verdict="nothing_unusual", captures_needed=0)
-        unread = artifact_id and artifact_id not in steps and known[artifact_id].has_table
-        if not steps or (unread and not verdict.suspects):
-            captured = max((len(self.history(name).series.steps) for name in scope), default=0)
-            return Verdict("insufficient_evidence", (), max(1, ENOUGH_STEPS + 2 - captured))
-        return verdict
+        return self.verdict_at(self.judged_place(artifact_id), artifact_id, feeding)
 
-    def days_added(self, artifact_id: str, since: int) -> tuple[str, str] | None:
-        """The days whose partitions gained or lost rows from a place on the path until now."""
-        series = self.history(artifact_id).series
-        start, now = bisect_left(series.steps, since) - 1, len(series.steps) - 1
-        for name, axis in series.axes[now].items():
-            moves = series.moves(name, start, now) if axis.unit == "day" and start >= 0 else None
-            if moves and len(axis.rows) > 1 and series.rows[now] != series.rows[start]:
-                moved = [*moves.edges[:-1][moves.row_change != 0], moves.edges[-1]]
-                return as_date(max(min(moved), axis.edges[0])), as_date(axis.edges[-1] - 1)
-        return None
+    def verdict_at(
+        self, place: int, artifact_id: str | None = None, feeding: ColumnReach | None = None
+    ) -> Verdict:
+        steps = self.steps_at(place, self.scope(artifact_id))
+        if feeding:
+            steps = {name: within(feeding, name, step) for name, step in steps.items()}
+        broken = [name for name, step in steps.items() if any(f.is_break for f in step.findings)]
+        known = self._circumstances({*broken, *self._ancestors(*broken)}, place)
+        verdict = find_origin(self.lineage.index, steps, known, place, self.feeds.role)
+        unread = artifact_id and artifact_id not in steps and artifact_id not in self._without_table
+        if not steps or (unread and not verdict.suspects):
+            captures = self._metrics_at(place).metrics.tables.filter(pl.col("place") <= place)
+            return Verdict(
+                "insufficient_evidence", (), max(1, ENOUGH_STEPS + 2 - captures["place"].n_unique())
+            )
+        return verdict
 
     def scope(self, artifact_id: str | None) -> list[str]:
         if artifact_id is None:
             return sorted(self.profiled)
         return sorted({artifact_id, *self._ancestors(artifact_id)})
 
-    def step(self, artifact_id: str, feeding: ColumnReach | None = None) -> Step | None:
-        """Its last step; over a longer range, the last unusual one if that has passed."""
-        if artifact_id not in self.profiled:
-            return None
-        steps, last = self.assessment(artifact_id).steps, len(self.path) - 1
-        places = range(last, max(last - len(self.comparison.path) + 1, 0), -1)
-        unusual = (steps[n] for n in places if n in steps and steps[n].since is not None)
-        step = next(unusual, steps.get(last))
-        step = step and self._with_checks(artifact_id, step)
+    def step(
+        self, artifact_id: str, feeding: ColumnReach | None = None, place: int | None = None
+    ) -> Step | None:
+        """Its step at `place`: by default the last, or the latest in the range with a suspect."""
+        place = self.judged_place(None) if place is None else place
+        step = self.steps_at(place, [artifact_id]).get(artifact_id)
         return within(feeding, artifact_id, step) if step and feeding else step
+
+    def steps_at(self, place: int, ids: Collection[str]) -> dict[str, Step]:
+        """Those of the tables that were judged there. Many at once cost little more than one."""
+        known = self._steps[place]
+        if missing := [name for name in ids if name not in known]:
+            known |= dict.fromkeys(missing) | self._judge(place, missing)
+        return {name: step for name in ids if (step := known[name])}
+
+    def series(self, artifact_id: str, column: str) -> list[Judged]:
+        """Each series of a column that is forecast, up to the last checkpoint."""
+        pipeline = self._pipeline([artifact_id], with_parents=False)
+        return (
+            series_of(self._metrics_at(self.last), pipeline, self.last, column)
+            if pipeline.tables
+            else []
+        )
+
+    def time_column(self, artifact_id: str) -> str | None:
+        tables = self._metrics_at(self.last).metrics.tables
+        found = tables.filter(table=self._tables.get(artifact_id, ""))["time_column"].drop_nulls()
+        return next(iter(found.tail(1)), None)
+
+    def profile(self, artifact_id: str, place: int) -> Profile | None:
+        stored = self._profiles(self.path[place]).get(self._tables.get(artifact_id, ""))
+        return Profile.decode(stored) if stored else None
+
+    def places_read(self, artifact_id: str) -> list[int]:
+        tables = self._metrics_at(self.last).metrics.tables
+        return tables.filter(table=self._tables.get(artifact_id, ""))["place"].to_list()
+
+    def days_added(self, artifact_id: str, since: int) -> tuple[str, str] | None:
+        """The first and the last day that gained or lost rows from a place on the path on."""
+        counts = self._metrics_at(self.last).metrics.columns.filter(
+            pl.col("column").is_null(),
+            pl.col("place") >= max(since, 1),
+            table=self._tables.get(artifact_id, ""),
+        )
+        periods = counts.filter(pl.col("rows") > 0)["period"].sort()
+        return (as_date(periods[0]), as_date(periods[-1])) if len(periods) else None
 
     def parents(self, artifact_id: str) -> list[str]:
         """The tables that it reads, also through models that have none."""
-        found, waiting = {artifact_id: False}, [artifact_id]
-        for name in waiting:
-            for parent in self._inputs.get(name, ()):
-                if parent not in found:
-                    found[parent] = (self.lineage.artifact(parent) or {})["has_table"]
-                    waiting += [] if found[parent] else [parent]
-        return sorted(name for name, has_table in found.items() if has_table)
+        found = [artifact_id]
+        for name in found:
+            if name == artifact_id or name in self._without_table:
+                found += [parent for parent in self._inputs.get(name, ()) if parent not in found]
+        return sorted(set(found[1:]) - self._without_table)
 
     @cached_property
     def code_changes(self) -> Mapping[str, list[int]]:
-        """For each artifact whose code is known, where on the path it changed."""
-        versions = [_code(tuple(self._source.declarations_at(step))) for step in self.path]
-        changes: dict[str, list[int]] = {name: [] for name in versions[-1]}
-        for name, places in changes.items():
-            inlined = [
-                p
-                for p in self._inputs.get(name, ())
-                if not (self.lineage.artifact(p) or {})["has_table"]
-            ]
-            compiled = []
-            for place, (old, new) in enumerate(pairwise(versions), 1):
-                if name in old and name in new:
-                    if old[name][0] != new[name][0]:
-                        places.append(place)
-                    elif None not in (old[name][1], new[name][1]) and old[name][1] != new[name][1]:
-                        compiled += (
-                            [] if any(old.get(p) != new.get(p) for p in inlined) else [place]
-                        )
-            # Compiled SQL that changes on most days embeds something of the day.
-            places += compiled if len(compiled) <= len(versions) // 3 else []
-        return changes
+        """For each artifact whose code is known, where among the `shown` places it changed."""
+        return {
+            name: self._code_changes(name, self.shown) for name in self.runs.has_code(self.last)
+        }
 
     @cached_property
     def seen(self) -> list[Observations]:
-        return [self.comparison.observations(step) for step in self.path]
+        return [self._observed(place) for place in range(len(self.path))]
+
+    def observed_at(self, place: int) -> Observations:
+        return self._observed(place)
+
+    def _judged_place(self, artifact_id: str | None) -> int:
+        """Over a longer range, a fault that has passed is reported too."""
+        places = range(self.last, max(self.last - len(self.comparison.path) + 1, self.shown[0]), -1)
+        if len(places) < 2:
+            self.steps_at(self.last, self.scope(artifact_id))
+            return self.last
+        return next((n for n in places if self.verdict_at(n, artifact_id).suspects), self.last)
+
+    def _judge(self, place: int, ids: Sequence[str]) -> dict[str, Step]:
+        found = detect(self._metrics_at(place), self._pipeline(ids), place)
+        steps = {name: found[table] for name in ids if (table := self._tables.get(name)) in found}
+        more: defaultdict[str, list[Finding]] = defaultdict(list)
+        recent = self._recent(place)
+        for name, each in (*self.runs.failures(place, recent), *self._failed_checks(place, recent)):
+            more[name].append(each)
+        for name in (name for name in ids if name not in steps):
+            if since := self._absent_since(name, place, recent):
+                steps[name] = Step("absent", (finding("absent", since=since),))
+            elif place and name in more:
+                steps[name] = Step("unchanged")
+        not_run = self.runs.not_run(place)
+        for name, step in steps.items():
+            if step.findings or name in more:
+                steps[name] = step.with_findings(
+                    replace(each, is_muted=True)
+                    if self.muted.covers(name, each, place)
+                    or (each.kind == "stale" and name in not_run)
+                    else each
+                    for each in (*step.findings, *more.get(name, ()))
+                )
+        return steps
+
+    def _pipeline(self, ids: Collection[str], *, with_parents: bool = True) -> Pipeline:
+        rules, tables, facts = self.comparison.rules, self._tables, {}
+        limits = dict(self.lineage.facts("freshness_limits")["id", "seconds"].iter_rows())
+        parents = {
+            name: self.parents(name) if with_parents else [] for name in ids if name in tables
+        }
+        for name in sorted(
+            {*parents, *(p for each in parents.values() for p in each if p in tables)}
+        ):
+            settings = rules.settings(name)
+            facts[tables[name]] = TableFacts(
+                name,
+                [tables[each] for each in parents.get(name, ()) if each in tables],
+                settings.cadence,
+                settings.sensitivity or rules.sensitivity,
+                limits[name] / 86_400 if name in limits else None,
+            )
+        widths = self.comparison.new.rows["columns"].drop_nulls().list.len()
+        return Pipeline(facts, max(len(widths), 1), max(int(widths.sum()), 1))
+
+    def _metrics_at(self, place: int) -> MetricHistory:
+        """Most questions need only the last place, and so the least of the past."""
+        judged_from = self.last if place == self.last else min(place, self.shown[0])
+        if self._loaded is None or (self._loaded[0] > judged_from and self._loaded[1].start):
+            found = self._source.metric_history(self.path, self._days, judged_from)
+            self._loaded = judged_from, replace(found, is_timed=self.is_timed)
+        return self._loaded[1]
+
+    def _recent(self, place: int) -> int:
+        return bisect_left(self._days, self._days[place] - BREAK_LASTS + 0.1)
 
     @cached_property
-    def _tables(self) -> dict[str, dict[int, _Seen]]:
-        tables: dict[str, dict[int, _Seen]] = {}
-        for place, seen in enumerate(self.seen):
-            rows = seen.rows.filter(pl.col("table").is_not_null() | (pl.col("status") == "absent"))
-            for artifact, *row in rows["artifact", *_Seen._fields].iter_rows():
-                tables.setdefault(artifact, {})[place] = _Seen(*row)
-        return {
-            name: each for name, each in tables.items() if any(seen.table for seen in each.values())
-        }
+    def _tables(self) -> dict[str, str]:
+        """Each artifact's table, at the last capture that read it."""
+        read = (
+            self._metrics_at(self.last).metrics.tables.group_by("table").agg(pl.col("place").max())
+        )
+        found: dict[str, str] = {}
+        for (place,), tables in sorted(read.group_by("place"), key=lambda each: each[0]):
+            named = self._observed(place).rows.join(tables, on="table", how="semi")
+            found |= dict(named["artifact", "table"].iter_rows())
+        return found
+
+    def _absent_since(self, artifact_id: str, place: int, recent: int) -> int | None:
+        """Where a table went missing, unless it has left the lineage too."""
+        if artifact_id not in self._tables:
+            return None
+        read = [each for each in self.places_read(artifact_id) if each < place]
+        if len(read) < 2 or read[-1] + 1 < recent:
+            return None
+        last, now = self._observed(read[-1]).of(artifact_id) or {}, self._observed(place)
+        if last.get("bound") and artifact_id not in self.lineage.graph.artifacts:
+            return None
+        row = now.of(artifact_id)
+        lists_all = "lists_all" in now.rows.columns and now.rows["lists_all"].any()
+        return read[-1] + 1 if (row["status"] == "absent" if row else lists_all) else None
+
+    @cached_property
+    def _without_table(self) -> set[str]:
+        return set(self.lineage.artifacts.filter(~pl.col("has_table"))["id"])
 
     @cached_property
     def _inputs(self) -> dict[str, list[str]]:
@@ -184,125 +286,97 @@ class Diagnosis:
         needed = graph.edges_at(wanted[graph.target_codes].nonzero()[0])
         return dict(needed.group_by("target").agg(pl.col("source").unique().sort()).iter_rows())
 
-    @cached_property
-    def _accepted(self) -> tuple[dict[str, set[int]], dict[str, set[int]]]:
-        own: dict[str, set[int]] = {}
-        below: dict[str, set[int]] = {}
-        for name, checkpoint_id in self._source.acceptances()[
-            "artifact", "checkpoint_id"
-        ].iter_rows():
-            if checkpoint_id in self.path:
-                own.setdefault(name, set()).add(place := self.path.index(checkpoint_id))
-                declared = [name] if name in self.lineage.graph.artifacts else []
-                for other in impact(self.lineage.index, declared).exposed["id"]:
-                    below.setdefault(other, set()).add(place)
-        return own, below
-
     def _history(self, artifact_id: str) -> TableHistory:
-        tables = self._tables.get(artifact_id, {})
-        # Another engine has other hashes, and every old row would look rewritten.
-        scheme = next((each.scheme for each in reversed(tables.values()) if each.scheme), None)
-        names = {place: each.table for place, each in tables.items() if each.scheme == scheme}
-        stored = (
-            self._profiles(step).get(names.get(place) or "") for place, step in enumerate(self.path)
-        )
         return TableHistory(
-            [Profile.decode(data) if data else None for data in stored],
-            self._clock,
-            [place for place, each in tables.items() if each.status == "absent"],
-            self._accepted[0].get(artifact_id, ()),
-            self._accepted[1].get(artifact_id, ()),
-            ignore=self.comparison.rules.settings(artifact_id).ignore,
+            [self.profile(artifact_id, place) for place in range(len(self.path))],
+            self._days,
+            [
+                n
+                for n, each in enumerate(self.seen)
+                if (each.of(artifact_id) or {}).get("status") == "absent"
+            ],
+            self.muted.accepted.get(artifact_id, ()),
+            {n for name in self._ancestors(artifact_id) for n in self.muted.accepted.get(name, ())},
+            self.comparison.rules.settings(artifact_id).ignore,
         )
 
     def _assess(self, artifact_id: str) -> Assessment:
-        parents = [name for name in self.parents(artifact_id) if name in self.profiled]
-        return assess(
-            self.history(artifact_id), {self.lineage.label(p): self.history(p) for p in parents}
-        )
+        """A step has a `since` only where `why` names the table, or lists it as inheriting."""
+        steps = {}
+        for place in self.shown:
+            if step := self.steps_at(place, [artifact_id]).get(artifact_id):
+                suspects = (
+                    self.verdict_at(place, artifact_id).suspects if step.since is not None else ()
+                )
+                is_named = any(artifact_id in (each.id, *each.inherited) for each in suspects)
+                steps[place] = step if is_named else replace(step, since=None)
+        return Assessment(steps, artifact_id in self.muted.accepted)
 
     def _ancestors(self, *names: str) -> list[str]:
         artifacts = self.lineage.graph.artifacts
         starts = artifacts.codes_of(pl.Series(names, dtype=pl.String))
-        return artifacts.where(self.lineage.index.reverse.reached_from(starts)).to_list()
+        return (
+            artifacts.where(self.lineage.index.reverse.reached_from(starts)).to_list()
+            if names
+            else []
+        )
 
-    def _circumstances(self, names: Collection[str]) -> dict[str, Circumstances]:
-        failed = set(self.lineage.facts("runs").filter(status="error")["id"])
+    def _code_changes(self, name: str, places: range) -> list[int]:
+        """The SQL of an ephemeral parent is part of its own, and not its own change."""
+        inlined = {each for each in self._inputs.get(name, ()) if each in self._without_table}
+        changes = ((place, *self.runs.rewritten(place)) for place in places)
+        return [
+            n
+            for n, edited, recompiled in changes
+            if name in edited or (name in recompiled and not inlined & (edited | recompiled))
+        ]
+
+    def _circumstances(self, names: Collection[str], place: int) -> dict[str, Circumstances]:
+        if not names:
+            return {}
         faithful = {
             c.target
-            for c in self.comparison.checks.results
+            for c in self._checks(place).results
             if (c.content, c.outcome) == ("same", "pass")
         }
-        found = {}
-        for name in names:
-            declared = self.lineage.artifact(name) or {}
-            found[name] = Circumstances(
-                declared.get("has_table", True),
-                self._last_columns(name),
-                self.code_changes.get(name),
-                declared.get("materialized") in STATEFUL,
-                name in failed,
+        has_code, recent = self.runs.has_code(place), range(self._recent(place), place + 1)
+        steps = self.steps_at(place, names)
+        return {
+            name: Circumstances(
+                name not in self._without_table,
+                self.comparison.new.columns_of(name) or self.comparison.old.columns_of(name),
+                self._code_changes(name, recent) if name in has_code else None,
+                (self.lineage.artifact(name) or {}).get("materialized") in STATEFUL,
+                name in steps and any(each.kind == "run" for each in steps[name].findings),
                 name in faithful,
+                self.muted.muted_until(name, place),
             )
-        return found
-
-    def _last_columns(self, artifact_id: str) -> list[str]:
-        places = (
-            n for n, each in self._tables.get(artifact_id, {}).items() if each.status == "read"
-        )
-        return self.seen[max(places, default=-1)].columns_of(artifact_id)
+            for name in names
+        }
 
     def _checks_at(self, place: int) -> Checks:
-        if place == len(self.path) - 1:
+        if place == self.last:
             return self.comparison.checks
-        return Checks(self._source, self.comparison.rules, self.seen[place])
+        return Checks(self._source, self.comparison.rules, self._observed(place))
 
-    def _with_checks(self, artifact_id: str, step: Step) -> Step:
+    def _failed_checks(self, place: int, recent: int) -> Iterator[tuple[str, Finding]]:
         """A check that passed within the last week, and fails now, is a finding of its target."""
-        last = len(self.path) - 1
-        for check in self.comparison.checks.at(artifact_id):
-            if check.target != artifact_id or check.outcome != "fail":
-                continue
-            for place in range(last - 1, max(last - 8, -1), -1):
-                if self._checks(place).outcome_of(check.edge_id) == "pass":
-                    source, why = self.lineage.label(check.source), check.reasons[0].message
-                    said = f"Its check against {source} passed, and now fails. {why}"
-                    finding = Finding("check", "check", None, 4, said, invariant=True)
-                    findings = tuple(
-                        sorted((finding, *step.findings), key=lambda each: -each.strength)
-                    )
-                    return replace(
-                        step, findings=findings, since=min(place + 1, step.since or last)
-                    )
-        return step
+        for check in self._checks(place).results if self.comparison.checks.results else ():
+            earlier = range(place - 1, max(recent - 2, -1), -1) if check.outcome == "fail" else ()
+            passed = next(
+                (n for n in earlier if self._checks(n).outcome_of(check.edge_id) == "pass"), None
+            )
+            if passed is not None:
+                source, why = self.lineage.label(check.source), check.reasons[0].message
+                said = f"Its check against {source} passed, and now fails. {why}"
+                yield check.target, finding("check", since=passed + 1, sentence=said)
 
 
-def _clock(times: Sequence[datetime | None]) -> list[float]:
-    """Whole usual gaps, so that a run which starts a little late counts as one step."""
-    known = [time for time in times if time]
-    gaps = [(b - a).total_seconds() for a, b in pairwise(known)]
-    # Captures that were made seconds apart are replays, and their times mean nothing.
-    if len(known) < len(times) or not gaps or min(gaps) < 0 or median(gaps) < 600:
-        return list(map(float, range(len(times))))
-    units = (gap / median(gaps) for gap in gaps)
-    return list(
-        accumulate(
-            (unit if unit < 0.5 else float(max(1, round(unit))) for unit in units), initial=0.0
-        )
-    )
-
-
-@lru_cache(maxsize=2 * MOST_CHECKPOINTS)
-def _code(declarations: tuple[Declaration, ...]) -> dict[str, tuple[str, int | None]]:
-    """Each artifact's source digest, and a hash of its compiled SQL without dates or run ids."""
-    found: dict[str, tuple[str, int | None]] = {}
-    for facts in (each.facts for each in declarations if "code" in each.facts):
-        compiled: dict[str, int] = {}
-        if "compiled" in facts:
-            timeless = pl.col("text").str.replace_all(_DATES, "").hash()
-            compiled = dict(facts["compiled"].select("id", timeless).iter_rows())
-        found |= {
-            name: (digest, compiled.get(name))
-            for name, digest in facts["code"]["id", "digest"].iter_rows()
-        }
-    return found
+def _days(times: Sequence[datetime | None]) -> tuple[list[float], bool]:
+    """Each time in days since 1970. Where the times mean nothing, each capture counts as a day."""
+    days = [time.timestamp() / 86_400 for time in times if time]
+    gaps = [later - earlier for earlier, later in pairwise(days)]
+    if len(days) < len(times) or (gaps and median(gaps) < _REPLAYED):
+        return list(map(float, range(len(times)))), False
+    # A clock that was set back must not reorder the path.
+    return list(accumulate(days, max)), True

@@ -1,5 +1,6 @@
 """Turns a question about an artifact or a pair of checkpoints into a verdict or a table history."""
 
+from datetime import timedelta
 from functools import lru_cache
 
 import polars as pl
@@ -9,9 +10,9 @@ from pipewhy.compare import Comparison
 from pipewhy.compare.artifact_queries import ArtifactQueries
 from pipewhy.compare.pipeline_history import PipelineHistory
 from pipewhy.errors import PipewhyError
-from pipewhy.explain.diagnosis import MOST_CHECKPOINTS, Diagnosis
+from pipewhy.explain.diagnosis import FEWEST_CHECKPOINTS, FEWEST_DAYS, MOST_CHECKPOINTS, Diagnosis
 from pipewhy.explain.explanation import Explanation
-from pipewhy.explain.table_history import chronicle
+from pipewhy.explain.table_history import column_history, table_history
 from pipewhy.source import Source
 
 
@@ -47,7 +48,14 @@ class Explainer:
     def table_history(self, artifact: str, after: str | None) -> tuple[str, pl.DataFrame]:
         comparison = self._at(after)
         artifact_id = self._resolve(artifact, comparison)
-        return artifact_id, chronicle(self.diagnosis(comparison), artifact_id)
+        return artifact_id, table_history(self.diagnosis(comparison), artifact_id)
+
+    def column_history(
+        self, artifact: str, column: str, after: str | None
+    ) -> tuple[str, pl.DataFrame]:
+        comparison = self._at(after)
+        artifact_id = self._resolve(artifact, comparison)
+        return artifact_id, column_history(self.diagnosis(comparison), artifact_id, column)
 
     def accept(
         self, source: Source, artifact: str, after: str | None, note: str | None, who: str | None
@@ -72,7 +80,10 @@ class Explainer:
         timeline = self._history.timeline
         path = timeline.ancestry(comparison.after, MOST_CHECKPOINTS)
         times = [timeline.row(checkpoint_id)["created_at"] for checkpoint_id in path]
-        return Diagnosis(self._history.source, comparison, path, times)
+        since = times[-1] and times[-1] - timedelta(FEWEST_DAYS)
+        lately = sum(bool(since and time and time >= since) for time in times)
+        most = max(FEWEST_CHECKPOINTS, lately)
+        return Diagnosis(self._history.source, comparison, path[-most:], times[-most:])
 
     def _resolve(self, artifact: str, comparison: Comparison) -> str:
         """Also finds a table that exists only at an earlier checkpoint of the path."""

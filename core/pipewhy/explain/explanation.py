@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -18,17 +20,22 @@ from pipewhy.graph.columns.walk import Node
 from pipewhy.graph.declaration import DASHBOARD_KINDS
 from pipewhy.lineage import LineageTree, impact
 from pipewhy.lineage.frames import OwnsFrames
-from pipewhy.triage import Finding, Suspect
-from pipewhy.triage.finding import UNUSUAL
+from pipewhy.triage import Finding, Step, Suspect
+from pipewhy.triage.finding import GROSS, UNUSUAL
+from pipewhy.triage.sentences import finding
 
 #: The groups that triage puts before those of a comparison.
 ROLES = ("origin", "inherited", "slight")
 
 _MOST_FINDINGS = 3
+#: These mostly come with a finding that is easier to read.
+_TECHNICAL = ("size", "spread", "fractions", "cell", "parent")
+_ALIKE = {"size": "mean", "spread": "mean", "cell": "mean"}
 _GROUNDS = {
     "source": "It is a source, with nothing declared above it.",
     "code": "Its SQL changed at that checkpoint.",
-    "run": "Its last run ended in an error.",
+    "run": "Its last run did not succeed.",
+    "above": "The tables below it only pass on what they read.",
     "parent": "It no longer agrees with what it reads.",
     "stateful": "It keeps rows from run to run, so it can go wrong on usual inputs.",
 }
@@ -53,10 +60,25 @@ class NamedSuspect:
     is_read: bool
     #: The table in which the findings were made, which may lie below it.
     seen_in: str
+    #: `new` if it began after the comparison's earlier checkpoint, and else `ongoing`.
+    state: str = "new"
+    #: The time of `since`. None where captures were replayed.
+    since_at: datetime | None = None
+    #: The checkpoint at which each of `findings` was first seen.
+    onsets: tuple[str, ...] = ()
 
     @property
     def reasons(self) -> tuple[str, ...]:
         return (*self.evidence, *self.grounds)
+
+
+class Drift(NamedTuple):
+    """Something that moved within reason, or a break that has passed. It makes no suspect."""
+
+    id: str
+    label: str
+    since: str
+    finding: Finding
 
 
 class Explanation(OwnsFrames):
@@ -71,10 +93,71 @@ class Explanation(OwnsFrames):
         self._feeding = (
             walk(graph, [(artifact, column)], "reverse") if artifact and column else None
         )
+        self._place = diagnosis.judged_place(artifact)
         found = self._found = diagnosis.verdict(artifact, self._feeding)
         self.verdict, self.captures_needed = found.verdict, found.captures_needed
         self.suspects = tuple(map(self._named, found.suspects))
         self.slight = found.slight
+
+    @property
+    def captured_at(self) -> datetime | None:
+        """The time of the capture that was judged. None if the checkpoint is no capture."""
+        return self.diagnosis.times[-1] if self.diagnosis.profiled else None
+
+    def age(self) -> timedelta | None:
+        """How long ago `captured_at` was."""
+        return datetime.now(UTC) - self.captured_at if self.captured_at else None
+
+    def time_of(self, checkpoint_id: str) -> datetime | None:
+        """The time of a checkpoint on the judged path. None where captures were replayed."""
+        times = dict(zip(self.diagnosis.path, self.diagnosis.times, strict=True))
+        return times.get(checkpoint_id) if self.diagnosis.is_timed else None
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"The metrics of {name!r} are damaged, so that capture was left out: `pipewhy verify` says more."
+            for name in self.diagnosis.left_out
+        ]
+
+    @cached_property
+    def drift(self) -> tuple[Drift, ...]:
+        """What moved at this step and does not page: each column's strongest, the highest first."""
+        blamed = {name for each in self.suspects for name in (each.id, *each.inherited)}
+        scope, path = self.diagnosis.scope(self.artifact), self.diagnosis.path
+        found: dict[tuple[str, str | None], Drift] = {}
+        for name in self.diagnosis.steps_at(self._place, scope):
+            for each in step.findings if (step := self._step(name)) else ():
+                is_listed = each.is_drift or (each.is_break and name not in blamed)
+                if is_listed and each.strength >= UNUSUAL and not each.is_muted:
+                    drift = Drift(name, self.lineage.label(name), path[each.since or 0], each)
+                    found.setdefault((name, each.column or each.segment), drift)
+        added = self.comparison.divergence.candidates.filter(status="appeared")["id"]
+        for name in sorted({*added} & {*scope}):
+            new = finding("schema", None, UNUSUAL, sentence="The table is new.", is_drift=True)
+            found[name, None] = Drift(name, self.lineage.label(name), self.comparison.after, new)
+        order = {checkpoint: place for place, checkpoint in enumerate(path)}
+        return tuple(
+            sorted(
+                found.values(),
+                key=lambda d: (
+                    -order[d.since],
+                    len(self.diagnosis.parents(d.id)) > 0,
+                    -d.finding.strength,
+                    d.id,
+                ),
+            )
+        )
+
+    @cached_property
+    def not_selected(self) -> list[str]:
+        """The models that dbt's last run did not select, which are therefore not stale."""
+        return sorted(
+            self.diagnosis.runs.not_run(self._place) & {*self.diagnosis.scope(self.artifact)}
+        )
+
+    def _step(self, artifact_id: str) -> Step | None:
+        return self.diagnosis.step(artifact_id, self._feeding, self._place)
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -121,9 +204,11 @@ class Explanation(OwnsFrames):
 
     def findings(self, artifact_id: str) -> tuple[Finding, ...]:
         """What is unusual in one table, the most telling first."""
-        step = self.diagnosis.step(artifact_id, self._feeding)
-        named = any(each.id == artifact_id for each in self._found.suspects)
-        return telling(step.findings if step and (named or step.since is not None) else ())
+        named = [each for each in self._found.suspects if each.seen_in == artifact_id]
+        if named:
+            return telling(named[0].findings)
+        step = self._step(artifact_id)
+        return telling(step.findings if step and step.since is not None else ())
 
     def origin_of(self, artifact_id: str) -> str | None:
         return next(
@@ -138,7 +223,7 @@ class Explanation(OwnsFrames):
 
     def trend(self, artifact_id: str, finding: Finding) -> Trend | None:
         """The finding's statistic at each checkpoint, with its usual range."""
-        return trend(self.diagnosis, artifact_id, finding)
+        return trend(self.diagnosis, finding)
 
     def histogram(self, artifact_id: str, finding: Finding) -> Shares | None:
         """The values of the finding's column, when it was last usual and now."""
@@ -155,10 +240,10 @@ class Explanation(OwnsFrames):
             self.lineage.index, [each.id for each in first], self.comparison.divergence
         ).exposed
         # In any column, also where the question was about one.
-        steps = {n: self.diagnosis.step(n) for n in rows["id"] if n in self.diagnosis.profiled}
-        affected = [name for name, step in steps.items() if step and step.since is not None]
+        steps = self.diagnosis.steps_at(self._place, rows["id"].to_list())
+        affected = [name for name, step in steps.items() if step.since is not None]
         stateful = self.lineage.artifacts.filter(pl.col("materialized").is_in(STATEFUL))["id"]
-        if first and self.comparison.columns.said.exist:
+        if first and self.comparison.columns.declared.exist:
             rows = with_column_use(rows, self.diagnosis.feeds.below(self._unusual_nodes))
         else:
             rows = rows.with_columns(role=pl.lit("unknown"), columns=pl.lit([ANY]))
@@ -167,7 +252,7 @@ class Explanation(OwnsFrames):
         )
 
     @cached_property
-    def column_way(self) -> list[Hop]:
+    def column_path(self) -> list[Hop]:
         """From the first suspect to the column that was asked about, each with its own `note`."""
         reach = self._feeding
         if not (reach and self.suspects):
@@ -175,9 +260,9 @@ class Explanation(OwnsFrames):
         name, lead = self.suspects[0].id, self.suspects[0].findings[0]
         own = lead.value_column if self.suspects[0].seen_in == name else None
         ends = [node for node in ((name, own), (name, ANY), (name, None)) if node in reach.hops]
-        way = reach.way_to(ends[0]) if ends else []
-        notes = [None, *(hop.note for hop in way)]
-        return [hop._replace(note=note) for hop, note in zip(way, notes, strict=False)]
+        hops = reach.path_to(ends[0]) if ends else []
+        notes = [None, *(hop.note for hop in hops)]
+        return [hop._replace(note=note) for hop, note in zip(hops, notes, strict=False)]
 
     @property
     def _unusual_nodes(self) -> frozenset[Node]:
@@ -189,7 +274,7 @@ class Explanation(OwnsFrames):
         return found if is_placed else frozenset({(first.id, None)})
 
     @cached_property
-    def way(self) -> list[str]:
+    def path(self) -> list[str]:
         """From the first suspect to the artifact that was asked about, or to a dashboard."""
         if self.exposed.is_empty():
             return []
@@ -200,9 +285,13 @@ class Explanation(OwnsFrames):
             self.exposed.drop_nulls("role").filter(kind.is_in(DASHBOARD_KINDS)),
             self.exposed.filter("affected"),
         ):
-            if ways := [tree.way_to(name) for name in ends["id"].head(50)]:
-                return max(ways, key=len)
+            if paths := [tree.path_to(name) for name in ends["id"].head(50)]:
+                return max(paths, key=len)
         return []
+
+    # The earlier names, kept for programs that use them.
+    way = property(lambda self: self.path)
+    column_way = property(lambda self: self.column_path)
 
     @cached_property
     def days(self) -> tuple[str, str] | None:
@@ -210,28 +299,29 @@ class Explanation(OwnsFrames):
         if not self.suspects:
             return None
         first = self._found.suspects[0]
-        named = next((each.days for each in first.findings if each.days), None)
-        return named or self.diagnosis.days_added(first.seen_in, first.since)
+        if named := [each.days for each in first.findings if each.days]:
+            return min(days[0] for days in named), max(days[1] for days in named)
+        return self.diagnosis.days_added(first.seen_in, first.since)
 
     @cached_property
     def query(self) -> str | None:
         if not self.suspects:
             return None
         first = self._found.suspects[0]
-        profiles = self.diagnosis.history(first.seen_in).series.profiles
+        places = self.diagnosis.places_read(first.seen_in)
+        if not (profile := places and self.diagnosis.profile(first.seen_in, places[-1])):
+            return None
         seen = self.comparison.new.of(first.seen_in) or {}
         return confirming_query(
             seen.get("full_name") or self.lineage.label(first.seen_in),
             telling(first.findings)[0],
-            profiles[-1],
+            profile,
+            self.diagnosis.time_column(first.seen_in),
         )
 
     def _named(self, suspect: Suspect) -> NamedSuspect:
         diagnosis, findings = self.diagnosis, telling(suspect.findings)
-        step, read = (
-            diagnosis.step(suspect.seen_in),
-            diagnosis.history(suspect.seen_in).series.steps,
-        )
+        step, read = self._step(suspect.seen_in), diagnosis.places_read(suspect.seen_in)
         elsewhere = (
             "" if suspect.seen_in == suspect.id else f"In {self.lineage.label(suspect.seen_in)}: "
         )
@@ -253,17 +343,25 @@ class Explanation(OwnsFrames):
             step.baseline if step else 0,
             "unread" not in suspect.grounds,
             suspect.seen_in,
+            "new"
+            if suspect.since > diagnosis.last - max(len(self.comparison.path) - 1, 1)
+            else "ongoing",
+            self.time_of(diagnosis.path[suspect.since]),
+            tuple(diagnosis.path[each.since or suspect.since] for each in findings),
         )
 
     def _grounds(self, suspect: Suspect) -> Iterator[str]:
         if "unread" in suspect.grounds:
             yield "It was not read at this checkpoint, so it cannot be cleared."
             return
-        step, changes = self.diagnosis.step(suspect.id), self.diagnosis.code_changes.get(suspect.id)
+        step, has_code = (
+            self._step(suspect.id),
+            suspect.id in self.diagnosis.runs.has_code(self._place),
+        )
         if step and step.change == "appended" and suspect.since == len(self.diagnosis.path) - 1:
             yield "Its old rows are unchanged."
         yield from (_GROUNDS[ground] for ground in suspect.grounds)
-        if changes is not None and "code" not in suspect.grounds:
+        if has_code and "code" not in suspect.grounds:
             yield "Its SQL did not change."
         if suspect.uncleared:
             yield (
@@ -275,12 +373,15 @@ class Explanation(OwnsFrames):
 
 
 def telling(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """The strongest few, with no more than two for a column. Means and values read best."""
-    strong = [each for each in findings if each.strength >= min(UNUSUAL, findings[0].strength)]
-    lead = strong[0].column if strong else None
-    strong.sort(key=lambda each: not (each.kind in ("mean", "value") and each.column == lead))
+    """The most telling few breaks, with no more than two for a column."""
+    breaks = [each for each in findings if each.is_break and not each.is_muted]
+    breaks.sort(
+        key=lambda each: (-min(each.strength, GROSS), each.kind in _TECHNICAL, -each.strength)
+    )
     kept: list[Finding] = []
-    for each in strong:
-        if sum(other.column == each.column for other in kept) < 2:
+    for each in breaks:
+        same = [other for other in kept if other.column == each.column]
+        is_said = any(_ALIKE.get(o.kind, o.kind) == _ALIKE.get(each.kind, each.kind) for o in same)
+        if len(same) < 2 and not (is_said and each.kind != "test"):
             kept.append(each)
     return tuple(kept[:_MOST_FINDINGS])

@@ -70,8 +70,10 @@ class Exports(OwnsFrames):
         """Return no profiles for any `checkpoint_id`, because only a capture records them."""
         return {}
 
-    def metric_history(self, path: Sequence[str], days: Sequence[float]) -> MetricHistory:
-        """Return no metrics for any `path` and `days`, because only a capture records them."""
+    def metric_history(
+        self, path: Sequence[str], days: Sequence[float], judged_from: int = -1
+    ) -> MetricHistory:
+        """Return no metrics for any `path`, `days` and `judged_from`, because only a capture records them."""
         return MetricHistory(days, Metrics().at(0))
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:

@@ -1,5 +1,6 @@
 """The frames that hold metrics. Users store these, so columns may be added and none may change."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -9,6 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pipewhy.metrics.definitions import METRICS
+
+#: Five weeks of daily captures, so that a monthly habit shows, and two weeks of more frequent ones.
+_DETAILED_CAPTURES, _DETAILED_DAYS = 36, 15
 
 #: One row for each table.
 TABLES = pl.Schema(
@@ -144,6 +148,12 @@ class MetricHistory:
     lost: Collection[int] = ()
     #: False where the captures were made seconds apart, and `days` only counts them.
     is_timed: bool = True
+
+
+def detail_start(days: Sequence[float]) -> int:
+    """Columns are judged against the captures from this place on. Before it only loads count."""
+    by_days = bisect_left(days, days[-1] - _DETAILED_DAYS)
+    return max(0, min(len(days) - _DETAILED_CAPTURES, by_days))
 
 
 def _stacked(

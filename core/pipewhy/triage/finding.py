@@ -1,4 +1,4 @@
-"""One way in which a step differs from a table's own past."""
+"""One way in which a table differs from its own past, as data."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -8,31 +8,80 @@ Family: TypeAlias = Literal[
     "schema", "rows", "nulls", "values", "labels", "dates", "history", "check"
 ]
 
-#: A finding is unusual from this strength, and worth keeping as a hint from the lesser.
+#: Each kind of finding is named after its metric. Users mute them by these names.
+FAMILIES: dict[str, Family] = {
+    **dict.fromkeys(("rows", "stale", "duplicates", "parent"), "rows"),
+    **dict.fromkeys(("absent", "schema"), "schema"),
+    "history": "history",
+    **dict.fromkeys(("nulls", "malformed"), "nulls"),
+    **dict.fromkeys(("zeros", "negatives", "fractions", "mean", "size", "spread"), "values"),
+    **dict.fromkeys(("cell", "frozen"), "values"),
+    **dict.fromkeys(("value", "case"), "labels"),
+    **dict.fromkeys(("dates", "future"), "dates"),
+    **dict.fromkeys(("check", "test", "run"), "check"),
+}
+METRIC_NAMES = tuple(sorted(FAMILIES))
+
+#: A strength of 1 is the edge of the expected range. From half of that, a finding is a hint.
 UNUSUAL, HINT = 1.0, 0.5
+#: So far out that no storm or holiday explains it. Findings that need no forecast get this too.
+GROSS = 3.0
 STRONGEST = 10.0
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`strength` only orders findings. It is no probability, and is never shown."""
+    """Something that was observed in one table, beside what its past led one to expect.
+
+    Attributes:
+        kind: The metric, one of `METRIC_NAMES`.
+        family: The group of metrics that one fault tends to move together.
+        column: The column, or None for the table as a whole.
+        strength: Only orders findings. It is no probability, and is never shown.
+        sentence: The finding in words, made from the other attributes.
+        invariant: It broke what had always held, so it needed no forecast.
+        parent: The input that the table no longer agrees with.
+        series: The metric's latest values, oldest first.
+        days: The first and the last date of the rows that it is about, where that is known.
+        since: The place on the path of checkpoints at which it was first seen.
+        observed: The metric's value, in the table's own units. A share is from 0 to 1.
+        expected: The lowest and the highest value that would have been usual.
+        rows: How many rows it was measured on.
+        segment: The category, or the row's key, that it is about.
+        detail: Which rows or which change, such as `new rows`, `lost` or `added`.
+        effect: How large the change is, as a share of what was there.
+        series_days: The date of each value of `series`, in days since 1970.
+        is_drift: It moved within reason, or has passed. It is listed and makes no suspect.
+        is_muted: It is muted, accepted or a repair. Neither it nor what inherits it is a suspect.
+    """
 
     kind: str
     family: Family
     column: str | None
     strength: float
     sentence: str
-    #: It broke what had always held, so it speaks even on a short history.
     invariant: bool = False
-    #: It compares the table with a parent, so what is wrong lies between the two.
     parent: str | None = None
-    #: The statistic that spoke, at each checkpoint that has a profile.
     series: tuple[float | None, ...] = ()
-    #: The first and the last day of the rows that it is about, where the partitions tell.
     days: tuple[str, str] | None = None
+    since: int | None = None
+    observed: float | None = None
+    expected: tuple[float, float] | None = None
+    rows: int | None = None
+    segment: str | None = None
+    detail: str = ""
+    effect: float = 1.0
+    series_days: tuple[float, ...] = ()
+    is_drift: bool = False
+    is_muted: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "strength", min(float(self.strength), STRONGEST))
+
+    @property
+    def is_break(self) -> bool:
+        """Whether it is something that pipelines do and the world does not."""
+        return self.strength >= UNUSUAL and not self.is_drift
 
     @property
     def value_column(self) -> str | None:
@@ -42,29 +91,9 @@ class Finding:
     @property
     def is_of_values(self) -> bool:
         """Whether it is about one column's values, and not about which rows there are."""
-        return self.column is not None and self.family != "rows" and self.kind != "backdated"
+        return self.column is not None and self.family != "rows"
 
     @property
     def subject(self) -> tuple[str, str | None, str | None]:
+        """What it is about: its kind, column and parent."""
         return self.kind, self.column, self.parent
-
-
-def amount(value: float) -> str:
-    """Three digits are enough to see what happened."""
-    if abs(value) >= 1e15:
-        return f"{value:.3g}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def between(low: float, high: float) -> str:
-    return amount(low) if amount(low) == amount(high) else f"{amount(low)} to {amount(high)}"
-
-
-def percent(share: float) -> str:
-    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
-
-
-def rows_text(count: float, adjective: str = "") -> str:
-    return " ".join(
-        filter(None, [f"{count:,.0f}", adjective, "row" if round(count) == 1 else "rows"])
-    )

@@ -1,13 +1,17 @@
-"""Tells an origin from what merely inherited its fault."""
+"""Tells an origin from what inherited its fault.
+
+A model with unchanged SQL, a good run and no state is a function of its parents. It is the origin
+only if it could have done it, and else the origin lies above it.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from pipewhy.lineage import LineageIndex, LineageTree
-from pipewhy.triage.finding import HINT, UNUSUAL, Finding
-from pipewhy.triage.history import ENOUGH_STEPS, Step
+from pipewhy.triage.detection import Step
+from pipewhy.triage.finding import GROSS, HINT, Finding
 
 Answer: TypeAlias = Literal["suspect", "ambiguous", "nothing_unusual", "insufficient_evidence"]
 
@@ -17,49 +21,94 @@ ColumnDependencies: TypeAlias = Callable[
     [str, Sequence[Finding], str, Sequence[Finding]], str | None
 ]
 
-#: A second origin this strong, or half as strong as the first, makes the verdict ambiguous.
-_SERIOUS = 1.6
+#: With fewer earlier steps, a table without a break is not yet cleared.
+ENOUGH_STEPS = 4
+#: A break that shows only in a model, and in nothing that it reads, must be this strong.
+_WITHOUT_GROUNDS = 1.5
+#: An edit of a lookup table restates history as a matter of course. Beyond this share it pages.
+_LARGE_RESTATEMENT = 0.05
 
 
 @dataclass(frozen=True)
 class Circumstances:
-    """What is known of an artifact, apart from its profiles."""
+    """What is known of an artifact, apart from its metrics.
+
+    Attributes:
+        has_table: False for an ephemeral model or a dashboard.
+        columns: The names of its columns.
+        code_changes: The places on the path where its SQL changed. None if its SQL is not known.
+        stateful: It keeps rows between runs, so it can go wrong with the same SQL and inputs.
+        run_failed: Its last run ended in an error.
+        faithful: A check shows it to be a faithful copy of a parent.
+        muted_until: Whatever began in it up to this place is muted or accepted.
+    """
 
     has_table: bool = True
     columns: Collection[str] = ()
-    #: The places on the path where its code changed; None where no export shows its code.
     code_changes: Collection[int] | None = None
-    #: It keeps rows from run to run, so it can go wrong with unchanged code and usual inputs.
     stateful: bool = False
     run_failed: bool = False
-    #: A check shows it to be a faithful copy of a parent.
     faithful: bool = False
+    muted_until: int = -1
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """`since` is a place on the path. `findings` are its own, or else those of `seen_in`."""
+    """A likely origin. It is never a proven cause.
+
+    Attributes:
+        id: The artifact.
+        since: The place on the path where its fault was first seen.
+        findings: The evidence, which is its own or else that of `seen_in`.
+        seen_in: The table in which the findings were made. It may lie below the suspect.
+        grounds: Why it could have begun here: `source`, `code`, `run`, `parent`, `stateful`,
+            `above` for an input that the table below only follows, or `unread`.
+        inherited: The tables below it that show the same fault.
+        uncleared: The tables that it reads, and that could not be cleared.
+        weight: Only orders suspects.
+    """
 
     id: str
     since: int
     findings: tuple[Finding, ...]
     seen_in: str
-    #: Why it could have begun here: `source`, `code`, `run`, `parent`, `stateful`, or `unread`.
     grounds: tuple[str, ...]
     inherited: tuple[str, ...]
-    #: The tables that it reads, and that could not be cleared.
     uncleared: tuple[str, ...]
     weight: float
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The answer of `find_origin`.
+
+    Attributes:
+        verdict: `suspect`, `ambiguous`, `nothing_unusual` or `insufficient_evidence`.
+        suspects: The newest fault first, and of equally new ones the strongest.
+        captures_needed: How many more captures it needs before it can say that nothing is unusual.
+        slight: Models with a small deviation, whose inputs look normal.
+    """
+
     verdict: Answer
     suspects: tuple[Suspect, ...] = ()
-    #: How many more captures it needs before it can say that nothing is unusual.
     captures_needed: int = 0
-    #: Unusual, but too slightly for a table that only follows from usual inputs.
     slight: tuple[str, ...] = field(default=())
+
+
+class _Episode(NamedTuple):
+    """The breaks of one table that began together."""
+
+    table: str
+    since: int
+    findings: tuple[Finding, ...]
+
+    @property
+    def strength(self) -> float:
+        return max(each.strength for each in self.findings)
+
+    @property
+    def is_muted(self) -> bool:
+        return self.findings[0].is_muted
 
 
 def find_origin(
@@ -69,7 +118,15 @@ def find_origin(
     place: int,
     feeds: ColumnDependencies = lambda *_: "unknown",
 ) -> Verdict:
-    """`steps` has the step to judge for each table that was read, and `place` ends the path."""
+    """Return the likeliest origins of the breaks in `steps`.
+
+    Args:
+        index: The lineage graph.
+        steps: The step to judge, for each table that was read.
+        circumstances: For those tables and their ancestors.
+        place: The last place on the path.
+        feeds: What column lineage knows of whether one table's findings can reach another's.
+    """
     return _Search(index, steps, circumstances, place, feeds).verdict()
 
 
@@ -85,203 +142,311 @@ class _Search:
         self._index, self._steps, self._known = index, steps, circumstances
         self._place, self._feeds = place, feeds
         self._tree = cache(lambda name: LineageTree(index, name, "reverse"))
-        self._above = cache(self._ancestors)
+        self._above, self._parents = cache(self._ancestors), cache(self._direct_parents)
+        self._episodes = {name: own for name in sorted(steps) if (own := self._episodes_of(name))}
 
     def verdict(self) -> Verdict:
-        unusual = {name for name in self._steps if self._strength(name) >= UNUSUAL}
-        roots = [
-            name for name in unusual if not any(self._explains(other, name) for other in unusual)
-        ]
+        episodes = [each for own in self._episodes.values() for each in own]
+        roots = [each for each in episodes if not any(self._causes(each))]
         suspects: dict[str, Suspect] = {}
-        for name in sorted(roots):
-            found = self._suspect(name, unusual)
-            if found.weight >= UNUSUAL and found.weight > getattr(
-                suspects.get(found.id), "weight", 0
-            ):
-                suspects[found.id] = found
-        ranked = sorted(suspects.values(), key=lambda each: (-each.weight, each.since, each.id))
-        blamed = {name for each in ranked for name in (each.id, each.seen_in, *each.inherited)}
-        slight = tuple(sorted(unusual - blamed))
-        if not ranked:
-            baselines = sorted(step.baseline for step in self._steps.values())
-            needed = (
-                max(0, ENOUGH_STEPS - baselines[len(baselines) // 2]) if baselines else ENOUGH_STEPS
-            )
+        for found in sorted(filter(None, map(self._suspect, roots)), key=_rank):
+            if earlier := suspects.get(found.id):
+                inherited = tuple(sorted({*earlier.inherited, *found.inherited}))
+                own = found.findings if found.seen_in == earlier.seen_in else ()
+                found = replace(earlier, inherited=inherited, findings=(*earlier.findings, *own))
+            suspects[found.id] = found
+        blamed = {name for each in suspects.values() for name in (each.id, *each.inherited)}
+        slight = tuple(sorted({each.table for each in roots if self._is_slight(each)} - blamed))
+        if not suspects:
+            baselines = sorted(step.baseline for step in self._steps.values()) or [0]
+            needed = max(0, ENOUGH_STEPS - baselines[len(baselines) // 2])
             return Verdict(
                 "insufficient_evidence" if needed else "nothing_unusual", (), needed, slight
             )
-        first = ranked[0]
-        rivals = [each for each in ranked[1:] if each.weight >= min(_SERIOUS, first.weight / 2)]
+        first, *others = suspects.values()
+        has_rival = any(
+            o.since == first.since and o.weight >= min(GROSS, first.weight) / 2 for o in others
+        )
         unread = [
             Suspect(name, first.since, first.findings, first.seen_in, ("unread",), (), (), 0)
             for name in first.uncleared
         ]
         return Verdict(
-            "ambiguous" if rivals or unread else "suspect", (*ranked, *unread), 0, slight
+            "ambiguous" if has_rival or unread else "suspect", (first, *others, *unread), 0, slight
         )
 
-    def _suspect(self, seen_in: str, unusual: Collection[str]) -> Suspect:
-        since = self._since(seen_in)
-        name = self._further_up(seen_in, since)
-        grounds = self._own_grounds(name, since)
-        findings = self._findings(name) or self._findings(seen_in)
-        weight = max(self._strength(name), self._strength(seen_in))
+    def _episodes_of(self, name: str) -> list[_Episode]:
+        """A break that begins later joins an earlier one, unless it is clearly another fault."""
+        step = self._steps[name]
+        breaks = [each for each in step.findings if each.is_break]
+        episodes: list[_Episode] = []
+        for each in sorted(breaks, key=lambda each: (self._since(name, each), each.is_muted)):
+            since = self._since(name, each)
+            for number, earlier in reversed(list(enumerate(episodes))):
+                if earlier.since == since:
+                    is_same = earlier.is_muted == each.is_muted
+                else:
+                    is_same = _continues(earlier, each) and since not in (
+                        self._known[name].code_changes or ()
+                    )
+                if is_same:
+                    episodes[number] = earlier._replace(findings=(*earlier.findings, each))
+                    break
+            else:
+                episodes.append(_Episode(name, since, (each,)))
+        return episodes
+
+    def _causes(self, episode: _Episode) -> Iterator[_Episode]:
+        for name in self._above(episode.table) & self._episodes.keys():
+            yield from (each for each in self._episodes[name] if self._explains(each, episode))
+
+    def _explains(self, cause: _Episode, effect: _Episode) -> bool:
+        in_a_cycle = effect.table in self._above(cause.table)
+        if cause.since > effect.since or (in_a_cycle and cause.since == effect.since):
+            return False
+        grounds = self._grounds(effect)
+        if "run" in grounds or not self._feeds(
+            cause.table, cause.findings, effect.table, effect.findings
+        ):
+            return False
+        is_alike = self._is_alike(cause.table, cause.findings, effect)
+        if cause.since == effect.since:
+            # One mild alarm upstream must not hide a plain fault further down.
+            is_mild = cause.strength < _WITHOUT_GROUNDS and effect.strength >= GROSS
+            # Nor must muting one column hide a fault in another.
+            is_narrow = (
+                cause.is_muted
+                and cause.since > self._known[cause.table].muted_until
+                and all(f.column for f in cause.findings)
+            )
+            return is_alike or not (is_narrow or (is_mild and bool(grounds)))
+        if "code" in grounds:
+            return False
+        is_function = self._known[effect.table].code_changes is not None and not grounds
+        lacks_rows = any(each.kind == "stale" for each in cause.findings)
+        return lacks_rows or (is_alike and not grounds) or (is_function and not cause.is_muted)
+
+    def _suspect(self, episode: _Episode) -> Suspect | None:
+        name, seen_in = self._origin(episode), episode.table
+        if episode.is_muted or name is None or self._is_slight(episode):
+            return None
+        if episode.since <= self._known[name].muted_until:
+            return None
+        grounds = self._grounds(episode) if name == seen_in else ("above",)
+        if name != seen_in and episode.since in (self._known[name].code_changes or ()):
+            grounds = ("code",)
+        elif name != seen_in and any(each.is_muted for each in self._hints(name, episode)):
+            return None
         known = self._known[name]
-        if not self._above(name):
-            grounds = ("source", *grounds)
-        elif not grounds and known.stateful:
-            grounds = ("stateful",)
-        uncleared = () if set(grounds) - {"stateful"} else tuple(sorted(self._unread_inputs(name)))
-        # Unchanged code over usual inputs rarely starts a fault, so it takes more to say so.
-        if not (grounds or uncleared or findings[0].invariant):
-            weight /= 1.35 if known.code_changes is None else 1.8
-        if name != seen_in and "code" not in grounds and findings[0].kind != "first change":
-            weight = min(weight, max(self._strength(name) * 1.5, weight / 1.35))
-        others = (other for other in unusual if other != name and name in self._above(other))
-        below = tuple(
-            sorted(other for other in others if other == seen_in or self._way(name, other))
+        uncleared = () if set(grounds) - {"above"} else tuple(sorted(self._unread_inputs(name)))
+        grounds += ("source",) * (not self._above(name)) or ("stateful",) * (
+            known.stateful and not grounds
         )
-        shown_in = name if self._findings(name) else seen_in
-        return Suspect(name, since, findings, shown_in, grounds, below, uncleared, weight)
+        inherited = {
+            other
+            for other, own in self._episodes.items()
+            if other != name and name in self._above(other)
+            if any(
+                each is episode or self._explains(episode, each)
+                for each in own
+                if seen_in in (other, *self._above(other))
+            )
+        }
+        findings = tuple(sorted(episode.findings, key=lambda each: -each.strength))
+        return Suspect(
+            name,
+            episode.since,
+            findings,
+            seen_in,
+            grounds,
+            tuple(sorted(inherited)),
+            uncleared,
+            episode.strength,
+        )
 
-    def _further_up(self, name: str, since: int) -> str:
-        """An ancestor whose code changed then, or the furthest that hints at the same fault."""
-        grounds = set(self._own_grounds(name))
-        above = {other for other in self._above(name) if self._strength(other) < UNUSUAL}
-        edited = [
-            other for other in above if any(f.kind == "first change" for f in self._findings(other))
-        ]
-        # No change above a table makes it stand still.
-        edited = [] if self._findings(name)[0].kind == "stale" else edited
-        if grounds & {"code", "run"} or (grounds and not edited):
+    def _origin(self, episode: _Episode) -> str | None:
+        """The table itself or the ancestor that could have done it. None if it is no fault."""
+        name, since, grounds = episode.table, episode.since, self._grounds(episode)
+        kinds = {each.kind for each in episode.findings}
+        above = sorted(self._above(name))
+        if not above or {"code", "run"} & set(grounds) or "absent" in kinds:
             return name
-        rewritten = [other for other in above if since in (self._known[other].code_changes or ())]
-        hinting = [
-            other for other in above if self._strength(other) >= HINT and self._alike(other, name)
+        if kinds == {"stale"}:
+            # With nothing new to read, it had nothing to do.
+            inputs = [self._steps.get(each) for each in self._inputs(name)]
+            is_idle = all(step and step.change == "unchanged" for step in inputs)
+            return None if inputs and is_idle and since == self._place else name
+        disowned = {each.parent for each in self._findings(name, since) if each.parent}
+        above = [
+            n for n in above if self._feeds(n, self._findings(n, since), name, episode.findings)
         ]
-        telling = [
-            other for other in rewritten if other in hinting or not self._known[other].has_table
+        rewritten = [n for n in above if since in (self._known[n].code_changes or ())]
+        edited = [n for n in above if any(f.kind == "history" for f in self._findings(n, since))]
+        is_small = max(each.effect for each in episode.findings) < _LARGE_RESTATEMENT
+        if kinds == {"history"} and edited and is_small and not rewritten:
+            return None
+        news = [
+            n
+            for n in edited
+            if any(f.kind == "history" and f.strength >= HINT for f in self._findings(n, since))
         ]
-        hinting = [other for other in hinting if self._findings(other)[0].kind != "first change"]
-        if self._known[name].faithful:
-            hinting += self._parents(name)
-        for choices in (telling, edited, hinting, rewritten):
+        hinting = [n for n in above if self._hints(n, episode)]
+        inlined = [n for n in rewritten if not self._known[n].has_table]
+        shown = [
+            n
+            for n in rewritten
+            if n in hinting or any(f.strength >= HINT for f in self._findings(n, since))
+        ]
+        if disowned:
+            # What went wrong lies between it and those parents, or in another input.
+            others = {
+                p
+                for each in self._inputs(name)
+                if each not in disowned
+                for p in (each, *self._above(each))
+            }
+            shown, hinting, news = (
+                [n for n in each if n in others] for each in (shown, hinting, news)
+            )
+            rewritten = [n for n in rewritten if n in others]
+        for choices in (inlined, shown, hinting, news, rewritten):
             if choices:
                 return min(
                     choices,
-                    key=lambda other: (
-                        len(self._above(other) & set(choices)),
-                        -self._strength(other),
-                        other,
+                    key=lambda n: (
+                        len(self._above(n) & {*choices}),
+                        -self._hint_strength(n, episode),
+                        n,
                     ),
                 )
+        return name if disowned or kinds & {"test", "check"} else self._followed(name, episode)
+
+    def _followed(self, name: str, episode: _Episode) -> str:
+        """Up through the models that only pass on what they read, to the first that need not."""
+        lead, passed = max(episode.findings, key=lambda each: each.strength), {name}
+        while (step := self._steps.get(name)) is not None:
+            known = self._known[name]
+            changed = [
+                p
+                for p in self._inputs(name)
+                if p in self._steps and self._steps[p].change != "unchanged"
+            ]
+            is_of_rows = lead.kind == "rows" or (
+                lead.kind == "value"
+                and any(f.kind == "rows" for f in self._findings(name, episode.since))
+            )
+            parent = step.follows.get(lead.column) or next(
+                (p for p in step.follows.values() if is_of_rows and p in changed), None
+            )
+            is_function = known.faithful or (known.code_changes is not None and not known.stateful)
+            if parent not in changed:
+                parent = (
+                    next(
+                        iter(sorted(changed, key=lambda p: (p not in step.follows.values(), p))),
+                        None,
+                    )
+                    if is_function
+                    else None
+                )
+            if parent is None or parent in passed or any(self._unread_inputs(name)):
+                break
+            passed.add(name := parent)
         return name
 
-    def _explains(self, other: str, name: str) -> bool:
+    def _is_slight(self, episode: _Episode) -> bool:
         if (
-            other == name
-            or other not in self._above(name)
-            or self._since(other) > self._since(name)
+            episode.strength >= _WITHOUT_GROUNDS
+            or not self._above(episode.table)
+            or self._grounds(episode)
         ):
             return False
-        if name in self._above(other) and self._since(other) == self._since(name):
-            return False
-        if not self._way(other, name):
-            return False
-        grounds, alike = set(self._own_grounds(name)), self._alike(other, name)
-        theirs, own = self._strength(other), self._strength(name)
-        joins = len(self._parents(name)) > 1
-        if grounds == {"code", "parent"} and joins and theirs >= 2 * _SERIOUS:
-            return True
-        if grounds & {"code", "run"}:
-            return alike and grounds == {"code"} and own < 2 * theirs
-        # Whatever is wrong on one side of a join unsettles it against the other side.
-        if grounds and joins and own < (4 if alike else 2.5) * theirs:
-            return True
-        # One mild false alarm upstream must not hide a plain fault further down.
-        if grounds:
-            return theirs >= 2 * _SERIOUS or own < (2 if alike else 0.8) * theirs
-        return alike or theirs >= _SERIOUS or own < 1.2 * theirs
-
-    def _alike(self, other: str, name: str) -> bool:
-        """Whether what is odd in `other` could be what is odd in `name`, further down."""
-        theirs, own = self._findings(other), self._leading(name)
-        if (way := self._way(other, name)) in (None, "direct"):
-            return way == "direct"
-        if {each.column for each in theirs} & {each.column for each in own} - {None}:
-            return True
-        # A column that the ancestor has too, and that is usual there, did not come from there.
-        foreign = [each for each in own if each.column not in self._known[other].columns]
-        families = {each.family for each in theirs[:2]}
-        if families & {"rows", "history"}:
-            return bool(foreign) or bool(families & {each.family for each in own})
-        return bool(families & {each.family for each in foreign}) or (
-            "dates" in families and bool(foreign)
+        return not any(
+            self._hints(n, episode) or episode.since in (self._known[n].code_changes or ())
+            for n in self._above(episode.table)
         )
 
-    def _own_grounds(self, name: str, since: int | None = None) -> tuple[str, ...]:
-        known, since = self._known[name], self._since(name) if since is None else since
-        inlined = any(
-            since in (self._known[each].code_changes or ()) for each in self._without_table(name)
-        )
-        against_parent = any(
-            (each.parent or each.family == "check") and each.strength >= UNUSUAL
-            for each in self._findings(name)
-        )
+    def _grounds(self, episode: _Episode) -> tuple[str, ...]:
+        known = self._known[episode.table]
         holds = {
-            "code": since in (known.code_changes or ()),
+            "code": episode.since in (known.code_changes or ()),
             "run": known.run_failed,
-            "parent": against_parent and not inlined,
+            "parent": any(
+                f.parent or f.kind == "check" for f in self._findings(episode.table, episode.since)
+            ),
         }
         return tuple(ground for ground, held in holds.items() if held)
 
-    def _findings(self, name: str) -> tuple[Finding, ...]:
-        return self._steps[name].findings if name in self._steps else ()
+    def _is_alike(self, name: str, findings: Sequence[Finding], effect: _Episode) -> bool:
+        """Whether what is odd in an ancestor could be what is odd in the table below."""
+        if (role := self._feeds(name, findings, effect.table, effect.findings)) in (None, "direct"):
+            return role == "direct"
+        families = {each.family for each in findings}
+        for each in effect.findings:
+            if each.column and any(other.column == each.column for other in findings):
+                return True
+            # A column that the ancestor has too, and that is usual there, did not come from there.
+            is_derived = each.column not in self._known[name].columns
+            if is_derived and (families & {"rows", "history", "dates", each.family}):
+                return True
+        return False
 
-    def _leading(self, name: str) -> list[Finding]:
-        findings = self._findings(name)
-        return [each for each in findings if each.strength >= findings[0].strength / 2]
+    def _hints(self, name: str, episode: _Episode) -> list[Finding]:
+        found = self._findings(name, episode.since)
+        hints = (f for f in found if f.strength >= HINT and f.effect and f.detail != "added")
+        return [each for each in hints if self._is_alike(name, [each], episode)]
 
-    def _way(self, other: str, name: str) -> str | None:
-        """How anything odd in `other` can reach what is oddest in `name`."""
-        causes = self._findings(other)
-        return self._feeds(other, causes, name, self._leading(name)) if causes else "unknown"
+    def _hint_strength(self, name: str, episode: _Episode) -> float:
+        return max((each.strength for each in self._hints(name, episode)), default=0)
 
-    def _strength(self, name: str) -> float:
-        strength = max((each.strength for each in self._findings(name)), default=0.0)
-        # A change of code makes a slight change of data worth hearing.
-        return (
-            strength * 1.4
-            if self._since(name) in (self._known[name].code_changes or ())
-            else strength
+    def _findings(self, name: str, since: int) -> list[Finding]:
+        found = self._steps[name].findings if name in self._steps else ()
+        return [each for each in found if self._since(name, each) == since]
+
+    def _since(self, name: str, found: Finding) -> int:
+        return next(
+            each for each in (found.since, self._steps[name].since, self._place) if each is not None
         )
-
-    def _since(self, name: str) -> int:
-        since = self._steps[name].since if name in self._steps else None
-        return self._place if since is None else since
 
     def _ancestors(self, name: str) -> frozenset[str]:
         declared = name in self._index.graph.artifacts
-        return frozenset(self._tree(name).members() if declared else ()).intersection(self._known)
+        return frozenset(
+            each for each in (self._tree(name).members() if declared else ()) if each in self._known
+        ) - {name}
 
-    def _parents(self, name: str) -> list[str]:
+    def _direct_parents(self, name: str) -> list[str]:
         if name not in self._index.graph.artifacts:
             return []
-        return [
-            each
-            for each in self._tree(name).children(name)["id"]
-            if each != name and each in self._known
-        ]
+        return [n for n in self._tree(name).children(name)["id"] if n != name and n in self._known]
 
-    def _without_table(self, name: str) -> list[str]:
-        """The models whose SQL is part of this one's."""
+    def _inputs(self, name: str) -> list[str]:
+        """The tables that it reads, also through models that have none."""
         found = [name]
         for each in found:
-            found += [
-                p for p in self._parents(each) if not self._known[p].has_table and p not in found
-            ]
-        return found[1:]
+            if each == name or not self._known[each].has_table:
+                found += [parent for parent in self._parents(each) if parent not in found]
+        return [each for each in found[1:] if self._known[each].has_table]
 
     def _unread_inputs(self, name: str) -> Iterator[str]:
-        inputs = {p for each in (name, *self._without_table(name)) for p in self._parents(each)}
-        return (p for p in inputs if self._known[p].has_table and p not in self._steps)
+        return (each for each in self._inputs(name) if each not in self._steps)
+
+
+def _continues(earlier: _Episode, later: Finding) -> bool:
+    """Whether a break can be a further sign of an earlier one in the same table."""
+    if any(
+        each.column == later.column and each.family == later.family for each in earlier.findings
+    ):
+        return True
+    if earlier.is_muted:
+        return False
+    is_same_column = later.column and any(each.column == later.column for each in earlier.findings)
+    of_rows = any(
+        each.family in ("rows", "history") and not each.column for each in earlier.findings
+    )
+    return bool(is_same_column) or (
+        not later.invariant
+        and later.strength < (GROSS if of_rows else min(GROSS, earlier.strength) / 2)
+    )
+
+
+def _rank(suspect: Suspect) -> tuple[int, float, str]:
+    return -suspect.since, -suspect.weight, suspect.id

@@ -1,7 +1,6 @@
 """Stores each capture's metrics as changes from its parent's, and reads them back as a history."""
 
 import sqlite3
-from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,12 +9,11 @@ import polars as pl
 
 from pipewhy.errors import PipewhyError
 from pipewhy.metrics import MetricHistory, Metrics, changes
+from pipewhy.metrics.frames import detail_start
 from pipewhy.metrics.profile import Profile, as_metrics
 from pipewhy.source import rows_of
 from pipewhy.workspace.objects import Objects
 
-#: Columns are judged against at least so many captures and days. Before that only loads count.
-_DETAILED_CAPTURES, _DETAILED_DAYS = 28, 15
 _SELECT = "SELECT checkpoint_id, tables, columns, segments, complete FROM metrics"
 
 
@@ -74,7 +72,11 @@ def tables_at(database: sqlite3.Connection, objects: Objects, checkpoint_id: str
 
 
 def history(
-    database: sqlite3.Connection, objects: Objects, path: Sequence[str], days: Sequence[float]
+    database: sqlite3.Connection,
+    objects: Objects,
+    path: Sequence[str],
+    days: Sequence[float],
+    judged_from: int,
 ) -> MetricHistory:
     wanted = f"WHERE checkpoint_id IN ({', '.join('?' * len(path))})"
     stored = {row[0]: _Stored(*row) for row in database.execute(f"{_SELECT} {wanted}", path)}
@@ -83,12 +85,11 @@ def history(
         name: names
         for name, *names in database.execute(f"{query} USING (checkpoint_id) {wanted}", path)
     }
-    needed = max(
-        0, min(len(path) - _DETAILED_CAPTURES, bisect_left(days, days[-1] - _DETAILED_DAYS))
-    )
+    needed = detail_start(days[: judged_from % len(path) + 1])
     whole = [n for n, name in enumerate(path) if name not in stored or stored[name].complete]
     start = max((n for n in whole if n <= needed), default=min(whole, default=0))
-    parts, lost = [Metrics().at(0)], set()
+    parts = [Metrics().at(0)]
+    lost: set[int] = set()
     for place, name in enumerate(path):
         if name in stored:
             found = _read(objects, stored[name], detailed=place >= start)

@@ -108,10 +108,15 @@ class Workspace:
                 return dict(self._object(stored[0]).iter_rows())
             return Profiles(stored_metrics.at(database, self.objects, checkpoint_id) or Metrics())
 
-    def metric_history(self, path: Sequence[str], days: Sequence[float]) -> MetricHistory:
-        """Return the metrics of the checkpoints on `path`, whose times are `days` since 1970."""
+    def metric_history(
+        self, path: Sequence[str], days: Sequence[float], judged_from: int = -1
+    ) -> MetricHistory:
+        """Return the metrics of the checkpoints on `path`, whose times are `days` since 1970.
+
+        They reach back far enough to judge the place `judged_from`, and every later one.
+        """
         with catalogue.reading(self.folder) as database:
-            return stored_metrics.history(database, self.objects, path, days)
+            return stored_metrics.history(database, self.objects, path, days, judged_from)
 
     def measured_tables(self, checkpoint_id: str | None) -> pl.DataFrame:
         """Return how each table was measured at a capture, or for None at the last one."""

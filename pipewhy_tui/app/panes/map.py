@@ -32,7 +32,7 @@ class Map(View):
         if not (comparison and diagnosis and comparison.is_observed and len(diagnosis.path) > 1):
             self.empty = advice.no_comparison(self.case)
             return None
-        self._path = diagnosis.path[1:]
+        self._path = diagnosis.path[diagnosis.shown[0] + 1 :]
         self.title = line(counted(len(self._path), "step"), _KEY)
         rows = (explanation.rows if explanation else comparison.rows).filter("has_table")
         rows = self.matching(rows["id", "label"], "label", "id").with_columns(key="id")

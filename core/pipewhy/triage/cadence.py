@@ -1,0 +1,129 @@
+"""When each table's loads are due, learned in calendar time or declared, and which are overdue."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from pipewhy.graph.config import Cadence
+from pipewhy.triage.finding import Finding
+from pipewhy.triage.forecast import Array
+from pipewhy.triage.loads import Loads
+from pipewhy.triage.schedule import Schedule
+from pipewhy.triage.sentences import finding
+from pipewhy.triage.volume import AFTER_A_WEEKEND_DAY
+
+#: The last five weeks show a table's habits.
+_HABIT_DAYS = 35
+#: A load is due every day after so many such days, of which one in twelve may have been missed.
+_FEWEST_DAYS, _MISSED_ONE_IN = 4, 12
+#: A weekly pattern holds if this share of its loads came again a week later.
+_REPEATED = 0.85
+#: Fewer rows than this can fail to come by chance: for eight, on one day in 3,000.
+_SURE_ROWS = 8
+#: Gaps between loads are even if the longest is at most so many times the shortest.
+_EVEN = 1.3
+_MONTH = (26.5, 33.5)
+
+
+def stale(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
+    last = loads.last_load[:, -1]
+    resting = np.flatnonzero(loads.read[:, -1] & (last < loads.now))
+    learned = _due_by_habit(loads, schedule, resting[loads.loaded[resting].any(axis=1)])
+    periods = loads.periods.filter(pl.col("table").is_in(resting), pl.col("rows") > 0)
+    dates = dict(
+        periods.group_by("table").agg(pl.col("period").unique().sort().tail(7)).iter_rows()
+    )
+    for table in resting.tolist():
+        loaded_at, declared = loads.days[last[table]], loads.facts[table].cadence
+        if declared and loads.is_timed:
+            due = _declared(loaded_at, declared)
+        else:
+            due = min(
+                learned.get(table, np.inf),
+                _after_even_gaps(loads, schedule, table, dates.get(table, [])),
+            )
+        since = max(int(np.searchsorted(loads.days, due - schedule.jitter)), int(last[table]) + 1)
+        if since <= loads.now:
+            waited, allowed = loads.days[-1] - loaded_at, due - loaded_at
+            yield table, finding("stale", since=since, observed=waited, expected=(0.0, allowed))
+
+
+def _due_by_habit(loads: Loads, schedule: Schedule, tables: Array) -> dict[int, float]:
+    """The time of the first capture since its last load at which a table usually has a new one."""
+    found: dict[int, float] = {}
+    last, missing = loads.last_load[tables, -1], np.zeros(len(loads.names))
+    regular = np.flatnonzero(schedule.is_regular)
+    for start, end in pairwise(regular):
+        own = tables[(last < end) & (missing[tables] < _SURE_ROWS)]
+        if not len(own):
+            continue
+        ends = np.full((2, len(own)), [[start], [end]])
+        gained, loaded, dated = (
+            each[-2 : -2 - _HABIT_DAYS : -1] for each in schedule.between(own, *ends)
+        )
+        # Its dates tell when it was loaded only if each load brings one day.
+        dated = np.where(schedule.arrivals[1][own] <= 1, dated, np.nan)
+        rows = np.where(np.isnan(loaded), dated, gained)
+        came = np.where(np.isnan(loaded), dated > 0, loaded > 0)
+        is_weekend = loads.is_timed and int(loads.days[end]) % 7 in AFTER_A_WEEKEND_DAY
+        is_due = _is_due(came, ~np.isnan(rows), is_weekend)
+        mean = (np.nan_to_num(rows) * came).sum(axis=0) / np.maximum(came.sum(axis=0), 1)
+        variance = (np.nan_to_num(rows - mean) ** 2 * came).sum(axis=0) / np.maximum(
+            came.sum(axis=0), 1
+        )
+        # Rows that vary less than chance would make them, or loads that add none, are no chance.
+        sure = np.fmax(mean, mean**2 / (variance + 1e-9))
+        missing[own] += is_due * np.where(loads.grows[own] & (mean > 0), sure, _SURE_ROWS)
+        found |= dict.fromkeys(own[missing[own] >= _SURE_ROWS].tolist(), loads.days[end])
+    return found
+
+
+def _is_due(came: Array, known: Array, is_weekend: bool) -> Array:
+    """From whether a load came at this time on each earlier day, starting with yesterday."""
+    missed, weeks = known & ~came, known[6::7].sum(axis=0)
+    on_this_weekday = missed[6::7].sum(axis=0) <= weeks // 5
+    days = known.sum(axis=0)
+    every_day = (days >= _FEWEST_DAYS) & (missed.sum(axis=0) <= days // _MISSED_ONE_IN)
+    pairs = (known[7:] & known[:-7] & (came[7:] | came[:-7])).sum(axis=0)
+    repeats = (came[7:] & came[:-7]).sum(axis=0) >= _REPEATED * pairs
+    every_week = repeats & (weeks >= 1) & ((weeks >= 2) | (pairs >= 3))
+    return np.asarray(
+        on_this_weekday & ((every_day & ((weeks > 0) | (not is_weekend))) | every_week)
+    )
+
+
+def _after_even_gaps(loads: Loads, schedule: Schedule, table: int, periods: list[int]) -> float:
+    """For a table that is loaded every month, or at other even gaps of more than one capture."""
+    last = loads.days[loads.last_load[table, -1]]
+    gaps = np.diff(loads.days[loads.loaded[table]])[-6:]
+    # Its own dates may be as sparse, and it is then still being loaded if the last is not too old.
+    if (
+        len(periods) > 3
+        and (own := np.diff(periods)).min() > 1
+        and last - periods[-1] < 2.5 * own.max()
+    ):
+        gaps = own if len(gaps) < len(own) else gaps
+    if not len(gaps) or gaps.max() > _EVEN * gaps.min():
+        return np.inf
+    if _MONTH[0] < gaps.min() and gaps.max() < _MONTH[1]:
+        # A load on the first working day comes up to three days later than the last.
+        month = np.datetime64(int(last), "D").astype("datetime64[M]")
+        length = ((month + 1).astype("datetime64[D]") - month.astype("datetime64[D]")).astype(int)
+        is_fixed = (
+            len({str(np.datetime64(int(day), "D"))[-2:] for day in loads.days[loads.loaded[table]]})
+            <= 1
+        )
+        return float(last + length + (0 if is_fixed else 3))
+    # What is loaded every day may rest at weekends, which only its habits can show.
+    is_rare = gaps.min() > 1.5 or (gaps.max() - gaps.min() > 2 * schedule.jitter and len(gaps) > 5)
+    return float(last + gaps.max()) if len(gaps) >= 3 and is_rare else np.inf
+
+
+def _declared(loaded_at: float, cadence: Cadence) -> float:
+    if not cadence.working_days_only:
+        return loaded_at + cadence.days
+    today = np.datetime64(int(loaded_at), "D")
+    due = np.busday_offset(today, max(1, round(cadence.days)), roll="backward")
+    return loaded_at + float((due - today).astype(int))

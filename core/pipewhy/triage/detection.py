@@ -1,0 +1,211 @@
+"""Runs every test on all tables at once, and gives each table's findings at one checkpoint."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from pipewhy.metrics import MetricHistory
+from pipewhy.triage import column_values, open_periods, samples
+from pipewhy.triage.cadence import stale
+from pipewhy.triage.column_values import Judged
+from pipewhy.triage.finding import HINT, Finding
+from pipewhy.triage.forecast import Array
+from pipewhy.triage.invariants import invariants
+from pipewhy.triage.loads import Loads, Pipeline, cells
+from pipewhy.triage.relations import relations
+from pipewhy.triage.revisions import revisions, rewritten
+from pipewhy.triage.schedule import Schedule
+from pipewhy.triage.sentences import finding
+from pipewhy.triage.volume import volume
+
+#: A change that reaches further back, in days, also gets its table judged as a whole.
+_DEEP = 3
+#: An edit is news in a table that changes at no more than this share of its captures.
+_RARELY = 0.3
+
+
+@dataclass(frozen=True)
+class Step:
+    """How one table changed at one checkpoint, and what is unusual in it there.
+
+    Attributes:
+        change: `unchanged`, `appended`, `grown`, `restated`, `replaced`, `shrunk`, `other schema`
+            or `absent`.
+        findings: Its breaks and then its drift and hints, each with the strongest first.
+        since: The place on the path where its newest break began, or None without one.
+        baseline: How many earlier steps it was judged against.
+        follows: For each column, or None for the rows, the parent whose total it still follows.
+    """
+
+    change: str
+    findings: tuple[Finding, ...] = ()
+    since: int | None = None
+    baseline: int = 0
+    follows: Mapping[str | None, str] = field(default_factory=dict)
+
+    @property
+    def strength(self) -> float:
+        """The strength of its first finding, or 0."""
+        return self.findings[0].strength if self.findings else 0.0
+
+    def with_findings(self, findings: Iterable[Finding]) -> "Step":
+        """Return the step with these findings in order, and `since` to match."""
+        ordered = sorted(
+            findings, key=lambda f: (f.is_muted, not f.is_break, -f.strength, f.sentence)
+        )
+        onsets = [f.since or self.since or 0 for f in ordered if f.is_break and not f.is_muted]
+        return replace(self, findings=tuple(ordered), since=max(onsets, default=None))
+
+
+def detect(history: MetricHistory, pipeline: Pipeline, now: int) -> dict[str, Step]:
+    """The step of each table that was read at the place `now`, and had been read before."""
+    with np.errstate(all="ignore"):
+        steps = _detect(history, pipeline, now)
+        # Mending a table changes its history, and catching up makes a large load.
+        doubted = {(n, f.since or 0) for n, s in steps.items() for f in s.findings if _may_mend(f)}
+        for place in sorted({place for _, place in doubted}):
+            tables = {name: pipeline.tables[name] for name, at in doubted if at == place}
+            for name, before in _detect(
+                history, replace(pipeline, tables=tables), place - 1
+            ).items():
+                steps[name] = _with_repairs(steps[name], before, place)
+    return steps
+
+
+def series_of(history: MetricHistory, pipeline: Pipeline, now: int, column: str) -> list[Judged]:
+    """Every series of one column that `detect` forecasts, in the sharpest view of its table."""
+    with np.errstate(all="ignore"):
+        loads = Loads(history, pipeline, now)
+        whole = samples.whole(loads)
+        if loads.has_periods.any():
+            view = samples.by_period(loads, loads.columns.drop_nulls("period"))
+        else:
+            view = samples.added(whole) if loads.grows.any() else whole
+        wanted = (view.names == column).to_numpy()
+        if np.isnan(view["rows"][:, wanted]).all():
+            view, wanted = whole, (whole.names == column).to_numpy()
+        return column_values.judged(loads, [view.only(wanted)], every=True)
+
+
+def _detect(history: MetricHistory, pipeline: Pipeline, now: int) -> dict[str, Step]:
+    if not pipeline.tables or now < 1:
+        return {}
+    loads = Loads(history, pipeline, now)
+    whole, changes, schedule = samples.whole(loads), revisions(loads), Schedule(loads)
+    related = relations(loads)
+    found: defaultdict[int, list[Finding]] = defaultdict(list)
+    for table, each in (
+        *_values(loads, whole, changes),
+        *volume(loads, schedule),
+        *stale(loads, schedule),
+        *invariants(loads, whole),
+        *rewritten(loads, changes),
+        *_edits(loads, changes),
+        *related.broken,
+    ):
+        found[int(table)].append(each)
+    described = _described(loads, changes)
+    earlier = loads.read[:, :-1].sum(axis=1) - 1
+    steps = {}
+    for table in np.flatnonzero(loads.read[:, -1] & (earlier >= 0)).tolist():
+        step = Step(
+            described[table], baseline=int(earlier[table]), follows=related.followed.get(table, {})
+        )
+        if any(each.kind == "schema" and each.since == now for each in found[table]):
+            step = replace(step, change="other schema")
+        steps[loads.names[table]] = step.with_findings(found[table]) if found[table] else step
+    return steps
+
+
+def _values(
+    loads: Loads, whole: samples.Samples, changes: pl.DataFrame
+) -> Iterator[tuple[int, Finding]]:
+    dated = loads.columns.filter(loads.has_periods[loads.columns["table"].to_numpy()])
+    periods = samples.by_period(loads, dated.drop_nulls("period"))
+    # Periods say nothing of their first capture, nor where rows do not arrive in their order.
+    first = np.minimum(np.maximum(loads.first_with_periods, loads.start), loads.now)
+    moves_on = loads.newest[:, -1] > loads.newest[np.arange(len(first)), first]
+    is_young = (first > np.maximum(loads.first, loads.start)) & (first >= loads.recent)
+    by_loads = ~loads.has_periods | is_young | ~moves_on
+    restated = np.isin(
+        np.arange(len(first)), changes.filter(pl.col("age") > _DEEP)["table"].to_numpy()
+    )
+    as_a_whole = whole.only((by_loads | restated)[whole.tables])
+    views = [periods, as_a_whole, samples.added(whole.only((by_loads & loads.grows)[whole.tables]))]
+    found = []
+    for series in column_values.judged(loads, views):
+        steps = column_values.steps_to_report(loads, series)
+        if len(steps) and (each := column_values.as_finding(loads, series, steps)):
+            found.append((series, steps, each))
+    yield from open_periods.reviewed(loads, found)
+    yield from column_values.frozen(loads, periods)
+    yield from column_values.frozen(loads, whole.only(~loads.grows[whole.tables]))
+
+
+def _edits(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Finding]]:
+    """Hints that a table's existing rows changed, which can explain what its children show."""
+    edited = loads.loaded & ~loads.grows[:, None]
+    edited[cells(changes.filter(pl.col("age") > _DEEP))] = True
+    is_rare = edited.sum(axis=1) <= _RARELY * loads.read.sum(axis=1)
+    edited[:, : loads.recent] = False
+    # They are alike for every table, so each is made once.
+    hints = {
+        (place, rare): finding(
+            "history", None, HINT if rare else HINT / 2, since=place, detail="edited", effect=0
+        )
+        for place in range(loads.recent, loads.now + 1)
+        for rare in (False, True)
+    }
+    for table, place in zip(*np.nonzero(edited), strict=True):
+        yield table, hints[place, is_rare[table]]
+
+
+def _described(loads: Loads, changes: pl.DataFrame) -> Array:
+    restated = np.isin(
+        np.arange(len(loads.names)), changes.filter(place=loads.now)["table"].to_numpy()
+    )
+    before, now = loads.rows[:, -2], loads.rows[:, -1]
+    words = {
+        "unchanged": ~loads.loaded[:, -1],
+        "replaced": loads.has_periods & (loads.gains[:, -1] >= now) & (now > 0) & (before > 0),
+        "shrunk": now < before,
+        "appended": (now > before) & loads.has_periods & ~restated,
+        "grown": (now > before) & ~loads.has_periods,
+    }
+    return np.select(list(words.values()), list(words), "restated").astype(object)
+
+
+def _may_mend(found: Finding) -> bool:
+    is_more = (
+        found.kind == "rows"
+        and found.expected is not None
+        and (found.observed or 0) > found.expected[1]
+    )
+    return found.is_break and (
+        found.kind in ("history", "parent")
+        or is_more
+        or (found.kind == "rows" and not found.detail)
+    )
+
+
+def _with_repairs(step: Step, before: Step, place: int) -> Step:
+    """What a load changed is a repair if a break went with it, or if rows had been missing."""
+    still = {each.subject for each in step.findings if each.is_break and (each.since or 0) < place}
+    has_mended = any(each.is_break and each.subject not in still for each in before.findings)
+    had_too_few = any(
+        each.kind == "rows" and each.expected and (each.observed or 0) < sum(each.expected) / 2
+        for each in before.findings
+    )
+
+    def is_repair(each: Finding) -> bool:
+        is_gain = each.detail == "gained" or (
+            each.kind == "rows" and (each.observed or 0) > (each.expected or (0, 0))[1]
+        )
+        return each.since == place and _may_mend(each) and (has_mended or (had_too_few and is_gain))
+
+    return step.with_findings(
+        replace(each, is_muted=True) if is_repair(each) else each for each in step.findings
+    )

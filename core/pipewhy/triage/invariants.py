@@ -1,0 +1,180 @@
+"""What had always held for a table as a whole: its columns, unique keys, readable values, dates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipewhy.metrics.column_roles import is_named_like_a_key
+from pipewhy.triage.finding import UNUSUAL, Finding
+from pipewhy.triage.forecast import FEWEST_VALUES, Array
+from pipewhy.triage.loads import Loads
+from pipewhy.triage.samples import KINDS, Samples
+from pipewhy.triage.sentences import finding
+
+#: What has happened at more than this share of a table's earlier loads is its habit.
+_HABIT = 0.2
+#: In days. A date that is further ahead of its capture lies in the future in every time zone.
+_AHEAD = 1.0
+#: Fewer values do not show a text column's kind.
+_FEWEST_VALUES = 5
+#: A column with repeats in a larger share of its values is no key.
+_NEARLY_UNIQUE = 0.05
+#: Repeats are no chance from so many, and from so many times what chance would give,
+_STRAY_REPEATS, _UNLIKELY = 3, 20
+#: or from this share of a load's rows: half of a load that came twice are repeats.
+_MOST = 0.4
+
+
+def invariants(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
+    yield from _schema(loads, whole)
+    yield from _duplicates(loads, whole)
+    unreadable = whole["rows"] - whole["nulls"] - whole["count"]
+    is_periods = np.array(
+        [loads.time_columns[t] == n for t, n in zip(whole.tables, whole.names, strict=True)], bool
+    )
+    for kind, counts, applies in (
+        ("malformed", unreadable, whole.of_kind("number", "time")),
+        # Rows without a date are in no period, so no other test sees them.
+        ("nulls", whole["nulls"], is_periods & loads.has_periods[whole.tables]),
+    ):
+        for owner, step, before in _rises(
+            loads, np.where(applies, counts, np.nan), whole["place"], whole.tables
+        ):
+            seen, since = counts[-1, owner], int(whole["place"][step, owner])
+            is_stray = kind == "nulls" and seen - before < _FEWEST_VALUES
+            facts = {
+                "since": since,
+                "observed": seen,
+                "expected": (before, before),
+                "is_drift": is_stray,
+            }
+            yield whole.tables[owner], finding(kind, whole.names[owner], **facts)
+    if loads.is_timed:
+        yield from _dates(loads, whole, is_periods)
+
+
+def _rises(
+    loads: Loads, counts: Array, places: Array, tables: Array
+) -> Iterator[tuple[int, int, float]]:
+    """Each count that rose lately against its habit and is still up: its step, and what it was."""
+    rises = np.diff(counts, axis=0, prepend=np.nan) > 0
+    for series in np.flatnonzero((rises & (places >= loads.recent)).any(axis=0)).tolist():
+        own = counts[:, series]
+        steps = [n for n in np.flatnonzero(rises[:, series]).tolist() if own[n:].min() > own[n - 1]]
+        # The rise that has gone on longest without a pause. Older ones have become the baseline.
+        steps = [n for n in steps if places[n, series] >= loads.recent]
+        if steps:
+            earlier = own[: steps[0]][~np.isnan(own[: steps[0]])]
+            is_known = (
+                len(earlier) >= FEWEST_VALUES
+                or loads.has_rested[tables[series]]
+                or not earlier.any()
+            )
+            is_rare = (np.diff(earlier) > 0).sum() <= _HABIT * (len(earlier) - 1)
+            if is_known and is_rare and not rises[steps[0] - 1, series]:
+                yield series, steps[0], float(earlier[-1])
+
+
+def _duplicates(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
+    is_first = np.zeros(len(whole.tables), bool)
+    is_first[np.unique(whole.tables, return_index=True)[1]] = True
+    is_declared, is_text = whole.of_kind("key"), whole.of_kind("text", "other")
+    values = whole["rows"] - np.nan_to_num(whole["nulls"])
+    for n, step, _ in _rises(loads, whole["duplicates"], whole["place"], whole.tables):
+        name, is_id = whole.names[n], is_named_like_a_key(whole.names[n])
+        if is_declared[n] or is_text[n] or is_id:
+            is_key = is_declared[n] or (is_id and is_first[n])
+            counts = (values[:, n], whole["duplicates"][:, n], whole["place"][:, n])
+            yield from _no_longer_unique(loads, whole.tables[n], name, counts, step, is_key)
+    tables, places = np.arange(len(loads.names)), np.arange(loads.now + 1.0)
+    for table, step, _ in _rises(
+        loads, loads.duplicates.T, np.tile(places[:, None], len(tables)), tables
+    ):
+        counts = (loads.rows[table], loads.duplicates[table], places)
+        yield from _no_longer_unique(loads, table, None, counts, step, is_key=False)
+
+
+def _no_longer_unique(
+    loads: Loads, table: int, name: str | None, counts: tuple[Array, ...], step: int, is_key: bool
+) -> Iterator[tuple[int, Finding]]:
+    """What is not known to be a key may have been unique by chance, which this weighs."""
+    values, repeats, places = counts
+    before, more = repeats[step - 1], repeats[-1] - repeats[step - 1]
+    if before > _NEARLY_UNIQUE * values[step - 1]:
+        return
+    if loads.grows[table] or loads.has_rested[table]:
+        gained = max(values[-1] - values[step - 1], more)
+        # Had it held one more repeat by chance, each new row would repeat at twice that rate.
+        expected = (
+            (before + 1) * (2 + gained / (values[step - 1] + 1)) * gained / (values[step - 1] + 1)
+        )
+        is_sure = (
+            more >= max(_STRAY_REPEATS, _UNLIKELY * expected)
+            or more >= _MOST * gained >= _STRAY_REPEATS
+        )
+    else:
+        is_sure = more >= max(_STRAY_REPEATS, _UNLIKELY * before, _MOST * values[-1] / 2)
+    if is_key or is_sure:
+        facts = {"since": int(places[step]), "observed": repeats[-1], "expected": (before, before)}
+        yield table, finding("duplicates", name, **facts)
+
+
+def _schema(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
+    present = ~np.isnan(whole["rows"])
+    places = np.full((len(present), len(loads.names)), -1.0)
+    np.fmax.at(places.T, whole.tables, whole["place"].T)
+    places = places[:, whole.tables]
+    has_values = whole["nulls"] < whole["rows"]
+    kinds = np.where(has_values, whole["kind"] + 0.5 * whole["as_text"], np.nan)
+    differs = ((places >= 0) & ~present).any(axis=0) | (
+        np.fmin.reduce(kinds) < np.fmax.reduce(kinds)
+    )
+    is_key = np.fmax.reduce(whole["kind"]) == KINDS.categories.index_of("key")
+    for owner in np.flatnonzero(differs & ~is_key).tolist():
+        table, known = whole.tables[owner], places[:, owner] >= 0
+        states, when = np.where(present[:, owner], kinds[:, owner], -1)[known], places[known, owner]
+        states, when = states[~np.isnan(states)], when[~np.isnan(states)]
+        changes = np.flatnonzero(np.diff(states)) + 1
+        # What comes and goes, as a rare key of JSON rows does, is its habit.
+        if (
+            not len(changes)
+            or when[changes[-1]] < loads.recent
+            or len(changes) > 1 + len(states) // 10
+        ):
+            continue
+        was, now, since = states[changes[-1] - 1], states[-1], int(when[changes[-1]])
+        if len(changes) > 1 and now == states[0]:
+            continue
+        if was < 0 or now < 0:
+            detail, is_break = ("added", False) if was < 0 else ("lost", loads.rows[table, -1] > 0)
+        else:
+            old, new = ("text" if each % 1 else KINDS.categories[int(each)] for each in (was, now))
+            old = KINDS.categories[int(was)] if old == new else old
+            detail = f"holds {new} values, and held {old} values"
+            is_sure = (
+                np.nanmax(whole["rows"][:, owner] - whole["nulls"][:, owner]) >= _FEWEST_VALUES
+            )
+            is_break = old not in ("text", "other", new) and new != "other" and is_sure
+        name = whole.names[owner]
+        yield table, finding("schema", name, since=since, detail=detail, is_drift=not is_break)
+
+
+def _dates(loads: Loads, whole: Samples, is_periods: Array) -> Iterator[tuple[int, Finding]]:
+    newest = np.where(whole.of_kind("time"), whole["high"], np.nan)
+    ahead = np.where(np.isnan(newest), np.nan, newest > whole["day"] + _AHEAD)
+    for owner, step, _ in _rises(loads, ahead, whole["place"], whole.tables):
+        # Dates that are usually in the past of their capture, and not about to overtake it.
+        if step >= FEWEST_VALUES and np.nansum(ahead[:step, owner]) <= _HABIT * step:
+            since, limit = int(whole["place"][step, owner]), (0.0, float(loads.days[-1]))
+            facts = {"since": since, "observed": newest[-1, owner], "expected": limit}
+            yield whole.tables[owner], finding("future", whole.names[owner], **facts)
+    for owner in np.flatnonzero(is_periods).tolist():
+        table, last = whole.tables[owner], newest[-1, owner]
+        if (
+            (limit := loads.facts[table].freshness_limit)
+            and loads.days[-1] - last > limit
+            and loads.read[table, -1]
+        ):
+            since = max(int(np.searchsorted(loads.days, last + limit)), int(loads.first[table]))
+            facts = {"observed": loads.days[-1] - last, "expected": (0.0, limit)}
+            yield table, finding("stale", since=since, **facts)

@@ -1,0 +1,178 @@
+"""The metrics up to one checkpoint with tables as numbers, and when each table was loaded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from pipewhy.graph.config import Cadence, Sensitivity
+from pipewhy.metrics import MetricHistory
+from pipewhy.metrics.frames import detail_start
+from pipewhy.triage.forecast import BREAK_LASTS, Array
+
+#: The tolerated chance that a healthy run of the whole pipeline has a break that a forecast found.
+FALSE_ALARMS: Mapping[Sensitivity, float] = {"low": 0.002, "normal": 0.02, "high": 0.2}
+#: A table grows if this share of its loads added rows.
+_MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class TableFacts:
+    """What the lineage and the config say of a table."""
+
+    id: str
+    #: The names of the tables that it reads.
+    parents: Sequence[str] = ()
+    cadence: Cadence | None = None
+    sensitivity: Sensitivity = "normal"
+    #: How old, in days, dbt allows its newest row to be.
+    freshness_limit: float | None = None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The tables to judge by name, and the size of the whole, which sets every threshold."""
+
+    tables: Mapping[str, TableFacts] = field(default_factory=dict)
+    table_count: int = 1
+    column_count: int = 1
+
+
+class Loads:
+    """Arrays have a row for each table and a column for each place on the path up to `now`.
+
+    A load is a capture at which a table had changed, apart from its build timestamps.
+    """
+
+    def __init__(self, history: MetricHistory, pipeline: Pipeline, now: int) -> None:
+        self.pipeline, self.now, self.is_timed = pipeline, now, history.is_timed
+        self.names, self.facts = list(pipeline.tables), list(pipeline.tables.values())
+        self.days = np.array(history.days[: now + 1], float)
+        #: What began at this place or later is still reported. An hour's jitter does not count.
+        self.recent = int(np.searchsorted(self.days, self.days[-1] - BREAK_LASTS + 0.1))
+        self.start = max(history.start, detail_start(history.days[: now + 1]))
+        self.false_alarms = np.array([FALSE_ALARMS[each.sensitivity] for each in self.facts])
+        code = pl.col("table").cast(pl.Enum(self.names), strict=False).to_physical().cast(pl.Int64)
+        tables, columns, segments = (
+            each.with_columns(table=code).filter(
+                pl.col("table").is_not_null(), pl.col("place") <= now
+            )
+            for each in history.metrics.frames
+        )
+        tables = self._comparable(tables)
+        self._fill(tables)
+        #: Places that were pruned or are damaged. Nothing is known of the steps beside them.
+        self.is_blind = ~np.isin(np.arange(now + 1), history.metrics.tables["place"].to_numpy())
+        self.columns, self.segments = self._detailed(columns), self._detailed(segments)
+
+    @cached_property
+    def periods(self) -> pl.DataFrame:
+        """Each version of each period's row count, oldest first, with the count `before` it."""
+        counts = self.columns.filter(pl.col("column").is_null())["table", "period", "place", "rows"]
+        return counts.with_columns(
+            before=pl.col("rows").shift(fill_value=0).over("table", "period")
+        )
+
+    @cached_property
+    def newest(self) -> Array:
+        """The latest period that has had rows, or -1."""
+        newest, found = np.full(self.rows.shape, -1), self.periods.filter(pl.col("rows") > 0)
+        np.maximum.at(newest, cells(found), found["period"].to_numpy())
+        return np.maximum.accumulate(newest, axis=1)
+
+    @cached_property
+    def first_with_periods(self) -> Array:
+        """The periods that a table had at this place are its baseline, and are not judged."""
+        return np.where(self.newest[:, -1] >= 0, (self.newest >= 0).argmax(axis=1), self.now + 1)
+
+    @cached_property
+    def has_periods(self) -> Array:
+        """One capture with stray dates does not give periods to a table of a single day."""
+        since = self.read & (np.arange(self.now + 1) >= self.first_with_periods[:, None])
+        since &= self.rows > 0
+        return np.asarray((self._is_dated & since).sum(axis=1) > since.sum(axis=1) / 2)
+
+    @cached_property
+    def gains(self) -> Array:
+        """The rows that arrived, also where as many left. NaN beside a capture that is lost."""
+        change = np.diff(self.rows, axis=1, prepend=np.nan)
+        gains = np.where(
+            self.has_periods[:, None] & ~np.isnan(self._arrived), self._arrived, change
+        )
+        gains[:, self.is_blind] = np.nan
+        return np.asarray(gains)
+
+    @cached_property
+    def grows(self) -> Array:
+        """Whether its loads add rows, as against replacing them or editing them in place."""
+        adding = (self.loaded & (self.gains > 0)).sum(axis=1)
+        return np.asarray(
+            self.has_periods | (adding >= np.maximum(_MOSTLY * self.loaded.sum(axis=1), 3))
+        )
+
+    @cached_property
+    def last_load(self) -> Array:
+        """Up to each place: the table's latest load, or else its first capture."""
+        places = np.where(self.loaded, np.arange(self.now + 1), self.first[:, None])
+        return np.maximum.accumulate(places, axis=1)
+
+    @cached_property
+    def has_rested(self) -> Array:
+        """Whether two captures in a row showed no change, so that its content is a baseline."""
+        resting = self.read & ~self.loaded & (np.arange(self.now + 1) > self.first[:, None])
+        return np.asarray((resting[:, 1:] & resting[:, :-1]).any(axis=1))
+
+    def _comparable(self, tables: pl.DataFrame) -> pl.DataFrame:
+        """Another engine has other hashes, and every old row would look rewritten."""
+        place, scheme, column = pl.col("place"), pl.col("scheme"), pl.col("time_column")
+        other_scheme = scheme.ne_missing(scheme.last())
+        other_column = column != column.drop_nulls().last()
+        ends = tables.group_by("table").agg(
+            place.filter(other_scheme).max().fill_null(-1),
+            period=place.filter(other_scheme | other_column).max().fill_null(-1),
+            name=column.drop_nulls().last(),
+        )
+        self._valid_after = np.full((2, len(self.names)), -1)
+        self._valid_after[:, ends["table"].to_numpy()] = ends["place", "period"].to_numpy().T
+        self.time_columns: dict[int, str | None] = dict(ends["table", "name"].iter_rows())
+        return tables.filter(place > self._valid_after[0, tables["table"].to_numpy()])
+
+    def _fill(self, tables: pl.DataFrame) -> None:
+        content, fingerprint = pl.col("content"), pl.col("fingerprint")
+        was = content.shift().over("table")
+        tables = tables.with_columns(
+            loaded=(fingerprint != fingerprint.shift().over("table")) & (content != was),
+            dated=pl.col("time_column").is_not_null(),
+        )
+        shape, index = (len(self.names), self.now + 1), cells(tables)
+        found = {
+            name: np.full(shape, np.nan)
+            for name in ("rows", "duplicates", "arrived", "loaded", "dated")
+        }
+        for name, grid in found.items():
+            grid[index] = tables[name].cast(pl.Float64).to_numpy()
+        self.read = ~np.isnan(found["rows"])
+        self.first = self.read.argmax(axis=1)
+        self.rows, self.duplicates = (carried_on(found[name]) for name in ("rows", "duplicates"))
+        self.loaded, self._is_dated = found["loaded"] == 1, found["dated"] == 1
+        self._arrived = found["arrived"]
+
+    def _detailed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Rows from before `start` keep their order, and count as known there."""
+        by_period = rows["period"].is_not_null().to_numpy().astype(int)
+        valid = rows["place"].to_numpy() > self._valid_after[by_period, rows["table"].to_numpy()]
+        rows = rows if valid.all() else rows.filter(valid)
+        return rows.with_columns(stored_at="place", place=pl.col("place").clip(self.start))
+
+
+def cells(rows: pl.DataFrame) -> tuple[Array, Array]:
+    """An index of each row's table and place."""
+    return rows["table"].to_numpy(), rows["place"].to_numpy()
+
+
+def carried_on(values: Array) -> Array:
+    """Along the last axis, each NaN takes the value before it."""
+    places = np.where(np.isnan(values), 0, np.arange(values.shape[-1]))
+    return np.take_along_axis(values, np.maximum.accumulate(places, axis=-1), axis=-1)
