@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-engines test-installs lint format docs screenshots accuracy speed stress clean
+.PHONY: demo test test-engines test-duckdb-1.4 test-installs lint format docs screenshots accuracy speed stress clean
 
 demo: $(VENV)/.installed
 	$(BIN)/pipewhy demo
@@ -13,6 +13,13 @@ test: $(VENV)/.installed-dev
 # The same tests, with nothing skipped for want of an engine. They start their own servers.
 test-engines: $(VENV)/.installed-engines
 	PIPEWHY_TEST_ENGINES=required $(BIN)/pytest -n auto --maxprocesses 4
+
+# The tests that read DuckDB, on the oldest supported release. It cannot store a VARIANT.
+test-duckdb-1.4: $(VENV)/.installed-engines
+	$(BIN)/pip install --quiet --upgrade --no-deps --target $(VENV)/duckdb-1.4 duckdb==1.4.5
+	PYTHONPATH=$(VENV)/duckdb-1.4 $(BIN)/python -c 'import duckdb; assert duckdb.__version__ == "1.4.5"'
+	PYTHONPATH=$(VENV)/duckdb-1.4 PIPEWHY_TEST_ENGINES=required $(BIN)/pytest -k 'duckdb and not VARIANT' \
+		tests/capture/test_duckdb_versions.py tests/capture/test_engines.py tests/capture/test_files.py
 
 # The built wheel in empty environments, alone and with each extra, captures a real table.
 test-installs: $(VENV)/.installed-engines

@@ -9,6 +9,7 @@ from typing import Any
 import ibis.expr.datatypes as dt
 from ibis.backends.sql.datatypes import DuckDBType
 
+from pipewhy.capture.duckdb_json import add_json_normalize
 from pipewhy.capture.engines.dialects import DuckDB
 from pipewhy.capture.engines.engine import Column, Engine, interrupted_after
 from pipewhy.capture.files import duckdb_file
@@ -26,6 +27,7 @@ def connected(path: Path, limits: Limits) -> Iterator[Engine]:
 
 def on(connection: Any, limits: Limits) -> Engine:
     """One table at a time, since DuckDB spreads each query over all cores."""
+    add_json_normalize(connection)
     reader = _Reader(connection, limits.timeout)
     return Engine(DuckDB(), partial(reader.fetch, _TABLES), lambda: nullcontext(reader))
 

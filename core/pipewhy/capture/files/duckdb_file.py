@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from pipewhy.capture.duckdb_json import add_json_normalize
 from pipewhy.capture.table import Rows, Table, quoted, under_schema
 from pipewhy.content.fingerprint import in_batches
+from pipewhy.errors import PipewhyError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -29,7 +31,17 @@ def read_only(path: Path) -> Iterator["DuckDBPyConnection"]:
     # Reading must neither download an extension nor spill to a folder beside the user's file.
     with TemporaryDirectory(prefix="pipewhy-") as scratch:
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": scratch}
-        with duckdb.connect(str(path.resolve()), read_only=True, config=config) as database:
+        try:
+            database = duckdb.connect(str(path.resolve()), read_only=True, config=config)
+        except duckdb.Error as error:
+            if "newer version of DuckDB" not in str(error):
+                raise
+            raise PipewhyError(
+                "unreadable_source",
+                f"{path} was written by a newer DuckDB than the {duckdb.__version__} that pipewhy "
+                "runs with: upgrade the duckdb package in pipewhy's environment.",
+            ) from None
+        with database:
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             yield database
 
@@ -37,6 +49,7 @@ def read_only(path: Path) -> Iterator["DuckDBPyConnection"]:
 @contextmanager
 def tables(path: Path) -> Iterator[list[Table]]:
     with read_only(path) as database:
+        add_json_normalize(database)
         found = database.execute(
             """SELECT table_catalog, table_schema, table_name FROM information_schema.tables
                WHERE table_catalog = current_database() ORDER BY ALL"""
