@@ -1,1 +1,5 @@
-"""How often `pipewhy why` names the table that a fault was put into. See `docs/why.md`."""
+"""How often `why` names the table that went wrong first, and how often it alarms for nothing.
+
+The generated pipelines and all injected faults are model-written, and the published histories are
+model-labelled.
+"""

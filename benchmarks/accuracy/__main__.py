@@ -1,55 +1,76 @@
-"""`python -m benchmarks.accuracy`: record the cases, ask each method and print the scores."""
+"""`python -m benchmarks.accuracy`: generate the cases, ask both methods and print the scores."""
 
 import argparse
+import importlib
 import multiprocessing
-import os
+import pkgutil
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import polars as pl
+from benchmarks.accuracy import published, report, simulation, trial
 
-from .cases import PIPELINES, score
-from .scores import TWO_FAULTS, scores, with_marks
+SETS = ("histories", "development")
+CREDIT = (
+    "The injected faults and the generated pipelines are model-written, and the published "
+    "histories are model-labelled."
+)
+
+
+def generators(name: str, options: argparse.Namespace) -> dict[str, trial.Generator]:
+    if name == "histories":
+        return dict(published.GENERATORS)
+    package = importlib.import_module(f"{__package__}.{name}")
+    pipelines = [
+        importlib.import_module(f"{package.__name__}.{module.name}").PIPELINE
+        for module in pkgutil.iter_modules(package.__path__)
+    ]
+    return {pipeline.name: partial(simulation.generate, pipeline) for pipeline in pipelines}
+
+
+def arguments() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", epilog=CREDIT)
+    add = parser.add_argument
+    add("--set", nargs="+", choices=SETS, default=SETS, dest="sets", help="default: all")
+    add("--only", nargs="+", metavar="NAME", help="only these pipelines")
+    add("--most", type=int, metavar="N", help="at most N cases of a pipeline; 0 only generates")
+    add("--misses", action="store_true", help="list each case that pipewhy got wrong")
+    add("--keep", type=Path, metavar="DIR", help="keep tables and workspaces here, and reuse them")
+    add("--recapture", action="store_true", help="make the kept workspaces again")
+    add("--jobs", type=int, default=1, metavar="N", help="work on N pipelines at once")
+    return parser
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
-    parser.add_argument("--group", choices=list(PIPELINES), default="held-out")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1012), metavar=("FROM", "TO"))
-    parser.add_argument("--keep", type=Path, help="keep the captures here, and use them again")
-    parser.add_argument("--misses", action="store_true", help="list what pipewhy got wrong")
+    parser = arguments()
     options = parser.parse_args()
-    os.environ["POLARS_MAX_THREADS"] = "1"
-    with TemporaryDirectory() as scratch, multiprocessing.get_context("spawn").Pool() as pool:
-        jobs = [
-            (options.group, name, seed, options.keep or Path(scratch))
-            for seed in range(*options.seeds)
-            for name in PIPELINES[options.group]
-        ]
-        found = [row for rows in pool.starmap(score, jobs, chunksize=1) for row in rows]
-    rows = with_marks(pl.DataFrame(found, infer_schema_length=None))
-    pairs, rows = rows.filter(kind=TWO_FAULTS), rows.filter(pl.col("kind") != TWO_FAULTS)
-    own = rows.filter(method="pipewhy")
-    with pl.Config(
-        tbl_rows=-1,
-        tbl_formatting="MARKDOWN",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-    ):
-        print(scores(rows, "method"), end="\n\n")
-        print(
-            "Two faults, and a question about one column",
-            scores(pairs, "method"),
-            sep="\n",
-            end="\n\n",
-        )
-        for part in ("pipeline", "long history", "gross", "kind"):
-            print(scores(own, part), end="\n\n")
-    own = pl.concat([own, pairs.filter(method="pipewhy")])
-    missed = own.filter(pl.col("false alarm").fill_null(False) | ~pl.col("right").fill_null(True))
-    for row in missed.sort("kind", "pipeline").iter_rows(named=True) if options.misses else ():
-        case = "{pipeline}-{seed} {checkpoint} {kind} gross={gross} in {origin} since {since}"
-        print(case.format(**row), "→ {verdict} {named_since} {said}".format(**row))
+    chosen = {
+        (set_name, name): generate
+        for set_name in options.sets
+        for name, generate in generators(set_name, options).items()
+        if not options.only or name in options.only
+    }
+    if unknown := set(options.only or ()) - {name for _, name in chosen}:
+        parser.error(f"no pipeline in these sets is named {', '.join(sorted(unknown))}")
+    # Polars' threads do not survive a fork.
+    context = multiprocessing.get_context("spawn")
+    with TemporaryDirectory() as temporary, ProcessPoolExecutor(options.jobs, context) as pool:
+        root = (options.keep or Path(temporary)).absolute()
+        run = partial(trial.run, most=options.most, recapture=options.recapture)
+        trials = {key: pool.submit(run, each, root.joinpath(*key)) for key, each in chosen.items()}
+        for set_name in options.sets:
+            outcomes = [
+                outcome
+                for key, future in trials.items()
+                if key[0] == set_name
+                for outcome in future.result()
+            ]
+            if outcomes:
+                print(*report.tables(set_name.capitalize(), outcomes), sep="\n", flush=True)
+            if outcomes and options.misses:
+                print(*report.misses(outcomes), "", sep="\n", flush=True)
+    print(CREDIT)
 
 
 if __name__ == "__main__":
