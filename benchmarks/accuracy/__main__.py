@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.accuracy import published, report, simulation, trial
+from benchmarks.accuracy import published, report, simulation, sizes, trial
 
-SETS = ("histories", "development")
+SETS = ("histories", "development", "unseen", "sizes")
+SIZES = (20, 200, 2000)
 CREDIT = (
     "The injected faults and the generated pipelines are model-written, and the published "
     "histories are model-labelled."
@@ -21,11 +22,14 @@ CREDIT = (
 def generators(name: str, options: argparse.Namespace) -> dict[str, trial.Generator]:
     if name == "histories":
         return dict(published.GENERATORS)
-    package = importlib.import_module(f"{__package__}.{name}")
-    pipelines = [
-        importlib.import_module(f"{package.__name__}.{module.name}").PIPELINE
-        for module in pkgutil.iter_modules(package.__path__)
-    ]
+    if name == "sizes":
+        pipelines = [sizes.pipeline(tables) for tables in options.tables]
+    else:
+        package = importlib.import_module(f"{__package__}.{name}")
+        pipelines = [
+            importlib.import_module(f"{package.__name__}.{module.name}").PIPELINE
+            for module in pkgutil.iter_modules(package.__path__)
+        ]
     return {pipeline.name: partial(simulation.generate, pipeline) for pipeline in pipelines}
 
 
@@ -34,6 +38,7 @@ def arguments() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--set", nargs="+", choices=SETS, default=SETS, dest="sets", help="default: all")
     add("--only", nargs="+", metavar="NAME", help="only these pipelines")
+    add("--tables", nargs="+", type=int, choices=SIZES, default=SIZES, help="of the set sizes")
     add("--most", type=int, metavar="N", help="at most N cases of a pipeline; 0 only generates")
     add("--misses", action="store_true", help="list each case that pipewhy got wrong")
     add("--keep", type=Path, metavar="DIR", help="keep tables and workspaces here, and reuse them")

@@ -13,7 +13,7 @@ from benchmarks.accuracy.pipeline import TABLE_NAME, Fault, Pipeline, Run, Table
 
 # MD5 gives the same draws in every release of DuckDB, which its own hash does not promise.
 SETUP = """
-set enable_progress_bar = false;
+set enable_progress_bar = false; set timezone = 'UTC';
 create schema world; create schema raw; create schema staging;
 create schema core; create schema marts;
 create macro uniform(id, salt) as
@@ -99,7 +99,7 @@ class Warehouse:
         """Rows gone, rows come and columns gone. Added columns and float noise do not count."""
         before, after = (self._db.sql(f"from '{each.file}'") for each in (old, new))
         columns = ", ".join(
-            f"{name}::float" if str(kind) == "DOUBLE" else f"{name}::text"
+            f"try_cast({name} as float)" if str(kind) == "DOUBLE" else f"{name}::text"
             for name, kind in zip(before.columns, before.types, strict=True)
             if name in after.columns
         )
