@@ -107,6 +107,7 @@ class BatchMeasurer:
                 terms[column.name] = term
                 if counter := self._counters.get(column.name):
                     counter.add(term[term != 0] if values.has_nulls() else term)
+        self._add_lengths(series, cells)
         self._fingerprint.add(lanes.seal())
         self._whole_rows.add(lanes.low)
         for key, counter in self._keys.items():
@@ -142,24 +143,32 @@ class BatchMeasurer:
         x, initial = np.full(height, np.nan), np.zeros(height, np.uint8)
         if isinstance(values.dtype, pl.Categorical | pl.Enum):
             values = values.cast(pl.String)
-        if column.kind is None and present.any():
+        if is_new := column.kind is None and present.any():
             self._read_spelling(column, values)
-        if column.kind == "text":
-            x, initial = (c.to_numpy() for c in values.to_frame().select(_LENGTH_AND_INITIAL))
-        elif column.kind in ("number", "time"):
+        if column.kind in ("number", "time"):
             x = _floats(spellings.parsed(values, column.form) if column.form else values)
+            if column.kind == "number" and is_new:
+                column.is_whole = not (np.abs(x - np.rint(x)) > 0).any()
             if column.kind == "number" and not column.is_whole:
                 term = _without_noise(x)
         hashes = (term >> np.uint64(32)).astype(np.int64)
         return Cells(present, x.astype(np.float64, copy=False), initial, hashes)
 
+    def _add_lengths(self, series: Sequence[pl.Series], cells: Sequence[Cells]) -> None:
+        """All text in one query, since each query has a fixed cost."""
+        places = [place for place, each in enumerate(self._columns) if each.kind == "text"]
+        if places:
+            texts = pl.concat([series[place].cast(pl.String) for place in places]).to_frame("value")
+            found = (
+                c.to_numpy().reshape(len(places), -1) for c in texts.select(_LENGTH_AND_INITIAL)
+            )
+            for place, lengths, initials in zip(places, *found, strict=True):
+                cells[place].x, cells[place].initial = lengths.astype(np.float64), initials
+
     def _read_spelling(self, column: MeasuredColumn, values: pl.Series) -> None:
         found = spellings.spelling_of(values, self._options.spellings.get(column.name))
         column.kind, column.form = found.kind, found.form
         column.as_text = self._typed and found.form is not None
-        if found.kind == "number" and found.form:
-            numbers = _floats(spellings.parsed(values, found.form))
-            column.is_whole = not (np.abs(numbers - np.rint(numbers)) > 0).any()
         if found.ambiguous:
             first, second = found.ambiguous
             self.notes.append(
@@ -310,5 +319,6 @@ def _positions(hashes: Array, different: Array) -> Array:
 
 
 def _different(values: Array) -> Array:
-    """Sorted. numpy is quicker on few values, and polars on many."""
-    return np.unique(values if len(values) < 2000 else pl.Series(values).unique().to_numpy())
+    """Sorted. A sort is quicker on few values, and polars on many."""
+    ordered = np.sort(values if len(values) < 2000 else pl.Series(values).unique().to_numpy())
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

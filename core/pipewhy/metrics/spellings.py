@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse, islice
+from math import floor
 from typing import NamedTuple
 
 import polars as pl
@@ -71,19 +73,20 @@ def spelling_of(texts: pl.Series, earlier: str | None = None) -> Spelling:
     sample = _sample(known)
     needed = values_needed(len(sample), earlier)
 
-    def matches(pattern: re.Pattern[str]) -> int:
-        return sum(map(bool, map(pattern.fullmatch, sample)))
+    def fits(pattern: re.Pattern[str]) -> bool:
+        allowed, misses = floor(len(sample) - needed), filterfalse(pattern.fullmatch, sample)
+        return allowed >= 0 and not any(islice(misses, allowed, None))
 
-    if matches(_NUMBER_OR_DATE) < needed:
+    if not fits(_NUMBER_OR_DATE):
         return Spelling("text")
-    if any(matches(each) >= needed for each in _NUMBERS.values()):
+    if any(map(fits, _NUMBERS.values())):
         return _number_spelling(known, earlier)
     for shape, formats in _DATES.items():
-        if matches(shape) >= needed:
+        if fits(shape):
             if len(formats) == 1:
                 return Spelling("time", formats[0])
-            fits = {form: parsed(known, form).count() for form in formats}
-            return _best("time", known, fits, earlier)
+            counts = {form: parsed(known, form).count() for form in formats}
+            return _best("time", known, counts, earlier)
     return Spelling("text")
 
 

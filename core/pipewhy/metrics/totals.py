@@ -88,17 +88,20 @@ class Totals:
         }
 
     def make_room(self, days: Array) -> None:
-        """Take in these days, and fold the periods that are no longer the latest into slot 0."""
-        periods = np.union1d(self.periods, days)[-MOST_PERIODS:].astype(np.int64)
+        """Take in these sorted days, and fold periods that are no longer the latest into slot 0."""
+        latest = sorted({*self.periods.tolist(), *days[-MOST_PERIODS:].tolist()})[-MOST_PERIODS:]
+        periods = np.array(latest, np.int64)
         if np.array_equal(periods, self.periods):
             return
         dropped = 1 + int(np.searchsorted(self.periods, periods[0]))
         places = 1 + np.searchsorted(periods, self.periods[dropped - 1 :])
+        has_rows = self.rows.any()
 
         def moved(old: Array, aggregate: str = "sum") -> Array:
             new = np.full((*old.shape[:-1], 1 + len(periods)), _nothing(aggregate), old.dtype)
-            new[..., 0] = COMBINE[aggregate].reduce(old[..., :dropped], axis=-1)
-            new[..., places] = old[..., dropped:]
+            if has_rows:
+                new[..., 0] = COMBINE[aggregate].reduce(old[..., :dropped], axis=-1)
+                new[..., places] = old[..., dropped:]
             return new
 
         self.periods, self.rows = periods, moved(self.rows)

@@ -85,7 +85,7 @@ class _Measurement:
         time = self._choose_time(counted)
         days = self._reader.fetch(self._sql.fingerprint(time, self._options.last_period))
         rows, *lanes = map(int, days[0][1:]) if days else [0] * 6
-        self._totals.make_room(np.array([day for day, *_ in days if day is not None], np.int64))
+        self._totals.make_room(np.sort([day for day, *_ in days if day is not None]))
         if rows > BATCH_ROWS:
             counted = self._count_all_rows(counted)
         duplicates = counted[self._whole_row].duplicates if self._whole_row in counted else 0
