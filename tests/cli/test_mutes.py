@@ -1,4 +1,4 @@
-"""Storing, listing and undoing mutes."""
+"""Storing, listing and undoing mutes, and what they do to a verdict."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -71,7 +71,8 @@ def test_a_table_that_has_gone_can_be_muted(cli, folder, day):
         (["payments", "--column", "card.brnd"], "missing_column", "did you mean 'card.brand'?"),
         (["payments", "--column", ""], "missing_column", "no known column ''"),
         (["payments", "--metric", "null"], "unknown_metric", "did you mean 'nulls'?"),
-        (["payments", "--metric", "xyz"], "unknown_metric", "only rows, stale"),
+        (["payments", "--metric", "xyz"], "unknown_metric", "only absent, case"),
+        (["payments", "--metric", "rows", "--column", "Amount"], "usage", "leave out the column"),
         (["payments", "--for", "soon"], "usage", "write it as 30m"),
     ],
 )
@@ -120,6 +121,26 @@ def test_an_investigation_judges_afresh_after_a_mute_and_after_its_undoing(day):
     during = investigation.diagnosis(comparison)
     assert investigation.unmute(mute.id) == mute
     assert during is not before and investigation.diagnosis(comparison) is not during
+
+
+def test_a_mute_silences_a_fault_and_what_inherits_it_until_it_is_undone(own_demo):
+    investigation = Investigation.open(own_demo)
+
+    def suspects():
+        return [each.id for each in investigation.why().suspects]
+
+    investigation.mute("raw.payments", column="method")
+    investigation.mute("raw.payments", metric="nulls")
+    assert suspects() == ["raw.payments"]
+    for column in ("amount_cents", None):
+        mute = investigation.mute("raw.payments", column=column)
+        assert suspects() == []
+        investigation.unmute(mute.id)
+        assert suspects() == ["raw.payments"]
+    investigation.accept("raw.payments")
+    assert suspects() == []
+    investigation.unmute("a1")
+    assert suspects() == ["raw.payments"]
 
 
 def test_exports_have_no_mutes_and_take_none(cli, folder):

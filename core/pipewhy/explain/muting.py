@@ -12,6 +12,9 @@ from pipewhy.metrics.changes import COMPLETE_EVERY
 from pipewhy.source import Source
 from pipewhy.triage.finding import METRIC_NAMES
 
+#: A finding of these names no column, so a mute of one for a column would cover nothing.
+_OF_WHOLE_TABLES = ("rows", "absent", "run", "test")
+
 
 @dataclass(frozen=True)
 class Muted:
@@ -52,6 +55,8 @@ class Muting:
             ending = suggestion(metric, METRIC_NAMES)
             ending = f", only {', '.join(METRIC_NAMES)}." if ending == "." else ending
             raise PipewhyError("unknown_metric", f"There is no metric {metric!r}{ending}")
+        if column is not None and metric in _OF_WHOLE_TABLES:
+            raise PipewhyError("usage", f"{metric!r} is about a whole table: leave out the column.")
         if span is not None and span <= timedelta(0):
             raise PipewhyError("invalid_span", "A mute must last longer than zero.")
         artifact_id = self._explainer.resolve(artifact)
