@@ -12,6 +12,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from pipewhy.workspace import Workspace
@@ -62,14 +63,14 @@ def assert_holds_all_of_format_1(cli):
     history = cli.json("history", "source.pay", *at)["history"]
     assert [(each["change"], each["accepted"]) for each in history] == [
         (None, False),
-        ("appended", False),
-        ("appended", True),
+        ("grown", False),
+        ("grown", True),
     ]
     assert cli.json("why", *at)["suspects"] == []
     accepted = cli.json("muted")["muted"][-1]
     assert (accepted["id"], accepted["checkpoint"], accepted["who"]) == ("a1", "3", "on-call")
     shown = cli.json("incidents", "show", "INC-1")
-    assert (shown["incidents"][0]["owner"], shown["events"][-1]["text"]) == ("payments", "A note.")
+    assert (shown["incidents"][0]["owner"], shown["events"][2]["text"]) == ("payments", "A note.")
 
 
 def test_format_1_opens_whole_and_reading_it_changes_nothing(cli, format_1):
@@ -184,3 +185,35 @@ def test_prune_removes_either_kind_of_capture_and_keeps_the_rest_whole(cli, form
     cli.json("incidents", "resolve", "1")
     assert cli.json("prune", "--keep", "2")["checkpoints"] == ["2", "3"]
     assert cli.json("verify")["objects"] == len(list(workspace.objects.folder.iterdir()))
+
+
+def test_format_2_opens_whole(cli, folder):
+    shutil.copytree(FIXTURES / "workspace_v2", ".pipewhy")
+    before, workspace = files(), Workspace(".pipewhy")
+    assert cli.json("verify")["usable"] == cli.json("path")["path"] == ["1", "2", "3"]
+    assert [each["id"] for each in cli.json("diff")["candidates"]] == ["source.pay"]
+    assert cli.json("rows", "source.pay")["added"] == 2
+    history = cli.json("history", "source.pay")["history"]
+    assert [(each["rows"], each["change"], each["accepted"]) for each in history] == [
+        (4, None, False),
+        (6, "appended", False),
+        (8, "appended", True),
+    ]
+    measured = workspace.metric_history(["1", "2", "3"], range(3)).metrics
+    by_day = measured.columns.filter(pl.col("period").is_not_null(), column="amount")
+    assert by_day["place", "sum"].rows() == [(0, 31.5), (0, 73.5), (1, 115.5), (2, 157.5)]
+    assert set(measured.segments.filter(column="card.brand")["segment"]) == {"a", "b"}
+    facts = workspace.declarations_at("3")[0].facts
+    assert facts["time_columns"].rows() == [("source.pay", "day")]
+    assert facts["freshness_limits"].rows() == [("source.pay", 172_800)]
+    assert facts["selection"].rows() == [("model.pay", "first")]
+    keys = ("id", "column", "metric", "until", "note", "checkpoint")
+    assert [tuple(map(each.get, keys)) for each in cli.json("muted")["muted"]] == [
+        ("m2", "card.brand", "nulls", "2025-01-07T23:00:00Z", "A reason.", None),
+        ("a1", None, None, None, None, "3"),
+    ]
+    shown = cli.json("incidents", "show", "INC-1")
+    assert (shown["incidents"][0]["owner"], shown["events"][2]["text"]) == ("payments", "A note.")
+    assert files() == before
+    cli.json("capture", folder.tables("t", main__pay={"id": [0]}))
+    assert cli.json("diff")["unchanged"] == 1 and cli.json("verify")["ok"]
