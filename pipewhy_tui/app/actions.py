@@ -12,7 +12,7 @@ from pipewhy_tui.app.widgets.prompt import Question
 from pipewhy_tui.text.formatting import literal, shortened
 
 if TYPE_CHECKING:
-    from pipewhy_tui.app.tasks import Task
+    from pipewhy_tui.app.workspace_actions import Task
 
 _ARTIFACT_PAGES = ("sql", "checks", "rows")
 
@@ -94,7 +94,7 @@ class Actions:
             )
 
     def task(self, name: str) -> None:
-        from pipewhy_tui.app.tasks import task_for
+        from pipewhy_tui.app.workspace_actions import task_for
 
         screen = self._screen
         incident = screen.view.incident(screen.row) if screen.view and screen.row else None

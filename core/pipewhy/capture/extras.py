@@ -14,5 +14,8 @@ def needing(extra: str) -> Iterator[None]:
     except ImportError:
         raise PipewhyError(
             "missing_extra",
-            f'This needs pipewhy\'s {extra} extra: in its clone, run `pip install ".[{extra}]"`.',
+            f"This needs pipewhy's {extra} extra. In its clone, install it as you did pipewhy: "
+            f'`pip install ".[{extra}]"`, `uv pip install ".[{extra}]"`, '
+            f'`uv tool install ".[{extra}]"` or `pipx install --force ".[{extra}]"`. '
+            "With the last two, list every extra that you use.",
         ) from None

@@ -5,6 +5,7 @@ as `unknown`, and results do not depend on the order of the input.
 """
 
 from pipewhy.content import SCHEME, Fingerprinter, fingerprint
+from pipewhy.lineage.allowed_statuses import STATUS_FAMILIES, UNCERTAINTY
 from pipewhy.lineage.artifact_tree import LineageTree
 from pipewhy.lineage.change_windows import ObservationWindows, observed_windows
 from pipewhy.lineage.check_result import Checked, CheckResult, Reason
@@ -45,7 +46,6 @@ from pipewhy.lineage.index import LineageIndex
 from pipewhy.lineage.observations import Evidence, Observations, Snapshot
 from pipewhy.lineage.ranking import ClockDomain, Ranking, rank_earliest
 from pipewhy.lineage.reach import Reachability, reachable
-from pipewhy.lineage.result_values import STATUS_FAMILIES, UNCERTAINTY
 from pipewhy.schema_version import ANALYSIS_SCHEMA_VERSION
 
 __all__ = [
