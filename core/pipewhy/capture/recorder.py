@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -208,7 +209,8 @@ class _CaptureRun:
         last = (
             workspace.measured_tables(recorder.parent) if workspace.exists() else Metrics().tables
         )
-        self._plans = self.selection.plans(patterns, workspace.retained, last, at, warnings)
+        self._plan = partial(self.selection.plans, patterns, workspace.retained, at=at)
+        self._plans = self._plan(last, warnings=warnings)
         self._observer = Observer(opened, self._plans, warnings)
 
     def read(self, as_of: datetime | None = None) -> list[Reading]:
@@ -265,6 +267,8 @@ class _CaptureRun:
             lists_all=self._opened.lists_all,
             literal=self._recorder.literal,
         )
+        # The next checkpoint of a backfill keeps this one's time columns and spellings.
+        self._plans.update(self._plan(metrics.tables, warnings=[]))
         late = _time_warning(workspace, added.parent, added.at) if added.parent else []
         warnings = (*self._warnings, *late, *_ambiguous_table_warnings(added.tables))
         tables = added.tables.filter(~pl.col("outside")).drop("outside")
