@@ -30,7 +30,7 @@ from pipewhy.triage import (
     Verdict,
     find_origin,
 )
-from pipewhy.triage.column_values import Judged
+from pipewhy.triage.column_series import Judged
 from pipewhy.triage.detection import detect, series_of
 from pipewhy.triage.forecast import BREAK_LASTS
 from pipewhy.triage.loads import Pipeline, TableFacts

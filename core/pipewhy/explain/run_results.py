@@ -9,7 +9,6 @@ from pipewhy.graph import Declaration
 from pipewhy.graph.declaration import FACT_COLUMNS
 from pipewhy.source import Source
 from pipewhy.triage import Finding
-from pipewhy.triage.finding import UNUSUAL
 from pipewhy.triage.sentences import finding
 
 _FAILED = ("error", "fail", "aborted", "runtime error", "partial success")

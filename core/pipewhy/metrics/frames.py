@@ -93,9 +93,9 @@ class TableMetrics(NamedTuple):
 class Metrics:
     """What one capture measured, or the part of it that had changed."""
 
-    tables: pl.DataFrame = field(default_factory=TABLES.to_frame)
-    columns: pl.DataFrame = field(default_factory=COLUMNS.to_frame)
-    segments: pl.DataFrame = field(default_factory=SEGMENTS.to_frame)
+    tables: pl.DataFrame = field(default_factory=pl.DataFrame(schema=TABLES).clone)
+    columns: pl.DataFrame = field(default_factory=pl.DataFrame(schema=COLUMNS).clone)
+    segments: pl.DataFrame = field(default_factory=pl.DataFrame(schema=SEGMENTS).clone)
 
     @property
     def frames(self) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pipewhy.content.hashing import digest
 from pipewhy.metrics import definitions
+from pipewhy.metrics.column_roles import is_named_like_a_key
 from pipewhy.metrics.definitions import METRICS, MOST_PERIODS, Kind
 from pipewhy.metrics.frames import COLUMNS, Block, TableMetrics
 
@@ -55,7 +56,8 @@ class MeasuredColumn:
 
     @property
     def most_values(self) -> int:
-        return definitions.MOST_NUMBERS if self.kind == "number" else definitions.MOST_VALUES
+        is_quantity = self.kind == "number" and not is_named_like_a_key(self.name)
+        return definitions.MOST_NUMBERS if is_quantity else definitions.MOST_VALUES
 
     def add_values(self, labels: Sequence[str], counts: Array) -> None:
         assert self.values is not None

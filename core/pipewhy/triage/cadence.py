@@ -25,6 +25,8 @@ _SURE_ROWS = 8
 #: Gaps between loads are even if the longest is at most so many times the shortest.
 _EVEN = 1.3
 _MONTH = (26.5, 33.5)
+#: In a week that starts on Thursday 1 January 1970.
+_SUNDAY = 3
 
 
 def stale(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
@@ -55,6 +57,7 @@ def _due_by_habit(loads: Loads, schedule: Schedule, tables: Array) -> dict[int, 
     found: dict[int, float] = {}
     last, missing = loads.last_load[tables, -1], np.zeros(len(loads.names))
     regular = np.flatnonzero(schedule.is_regular)
+    works_weekends = _works_weekends(loads)
     for start, end in pairwise(regular):
         own = tables[(last < end) & (missing[tables] < _SURE_ROWS)]
         if not len(own):
@@ -68,7 +71,7 @@ def _due_by_habit(loads: Loads, schedule: Schedule, tables: Array) -> dict[int, 
         rows = np.where(np.isnan(loaded), dated, gained)
         came = np.where(np.isnan(loaded), dated > 0, loaded > 0)
         is_weekend = loads.is_timed and int(loads.days[end]) % 7 in AFTER_A_WEEKEND_DAY
-        is_due = _is_due(came, ~np.isnan(rows), is_weekend)
+        is_due = _is_due(came, ~np.isnan(rows), is_weekend & ~works_weekends[own])
         mean = (np.nan_to_num(rows) * came).sum(axis=0) / np.maximum(came.sum(axis=0), 1)
         variance = (np.nan_to_num(rows - mean) ** 2 * came).sum(axis=0) / np.maximum(
             came.sum(axis=0), 1
@@ -80,7 +83,14 @@ def _due_by_habit(loads: Loads, schedule: Schedule, tables: Array) -> dict[int, 
     return found
 
 
-def _is_due(came: Array, known: Array, is_weekend: bool) -> Array:
+def _works_weekends(loads: Loads) -> Array:
+    """Whether a table was found loaded on a Sunday, or has rows that are dated on one."""
+    works = (loads.loaded & (loads.days.astype(int) % 7 == _SUNDAY)).any(axis=1)
+    works[loads.periods.filter(pl.col("period") % 7 == _SUNDAY)["table"].to_numpy()] = True
+    return np.asarray(works)
+
+
+def _is_due(came: Array, known: Array, may_rest: Array) -> Array:
     """From whether a load came at this time on each earlier day, starting with yesterday."""
     missed, weeks = known & ~came, known[6::7].sum(axis=0)
     on_this_weekday = missed[6::7].sum(axis=0) <= weeks // 5
@@ -89,9 +99,7 @@ def _is_due(came: Array, known: Array, is_weekend: bool) -> Array:
     pairs = (known[7:] & known[:-7] & (came[7:] | came[:-7])).sum(axis=0)
     repeats = (came[7:] & came[:-7]).sum(axis=0) >= _REPEATED * pairs
     every_week = repeats & (weeks >= 1) & ((weeks >= 2) | (pairs >= 3))
-    return np.asarray(
-        on_this_weekday & ((every_day & ((weeks > 0) | (not is_weekend))) | every_week)
-    )
+    return np.asarray(on_this_weekday & ((every_day & ((weeks > 0) | ~may_rest)) | every_week))
 
 
 def _after_even_gaps(loads: Loads, schedule: Schedule, table: int, periods: list[int]) -> float:

@@ -1,134 +1,34 @@
-"""Judges the values in each column against their forecasts, and tells breaks from drift."""
+"""Tells whether a column that left its expected range has broken, or has only drifted."""
 
 import calendar
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
-from pipewhy.triage.finding import GROSS, HINT, UNUSUAL, Finding
-from pipewhy.triage.forecast import FEWEST_VALUES, Array, Forecast, Series, forecast
+from pipewhy.triage.column_series import Judged
+from pipewhy.triage.finding import GROSS, UNUSUAL, Finding
+from pipewhy.triage.forecast import FEWEST_VALUES, Array
 from pipewhy.triage.loads import Loads
-from pipewhy.triage.measures import Measure, measures, typical
 from pipewhy.triage.samples import Samples
 from pipewhy.triage.sentences import as_date, finding
 
-#: About so many series of each column can raise a false alarm independently.
-_SERIES_A_COLUMN = 3
-#: Only a series with a recent jump of so many usual jumps is forecast. That spares nine in ten.
-_WORTH_A_FORECAST = 4
 #: Fewer rows than this, or a smaller share of all, can be stray ones.
 _STRAY_ROWS, _STRAY_SHARE = 5, 0.01
+#: Fewer rows than this have no mix or spread, and their whole numbers below that come in bursts.
+_FEW_ROWS, _SMALL_COUNT = 10, 100
 #: A change of mix is a break from this share of all rows, if it also triples or thirds a category.
 _LARGE_SHARE, _LARGE_FACTOR = 0.2, 3
+#: Beyond this share a category is most of a column, and beyond that one nearly all of it.
+_MOST, _NEARLY_ALL = 0.5, 0.9
+#: Keys are steady if they changed at no more than this share of the steps.
+_SELDOM = 0.15
 #: Text may gain a character or two as ids grow, and a break makes it this much longer.
 _MUCH_LONGER = 1.5
 _PLACEHOLDER = re.compile(r"(?i)\s*(|-+|\?+|n/?a|nan|null|none|unknown|undefined|other|-1)\s*")
 _DATE_PART = re.compile(
     "(?i)\\d|^(" + "|".join(filter(None, [*calendar.month_abbr, *calendar.day_abbr])) + ")"
 )
-
-
-class Judged(NamedTuple):
-    """One series, with its forecast. All arrays have a value for each step."""
-
-    samples: Samples
-    measure: Measure
-    position: int
-    expected: Array
-    width: Array
-    onset: Array
-
-    @property
-    def owner(self) -> int:
-        return int(self.measure.owners[self.position])
-
-    @property
-    def table(self) -> int:
-        return int(self.samples.tables[self.owner])
-
-    @property
-    def subject(self) -> tuple[int, str, str, str | None]:
-        labels = self.measure.labels
-        label = None if labels is None else labels[self.position]
-        return self.table, self.samples.names[self.owner], self.measure.metric, label
-
-    @property
-    def values(self) -> Array:
-        return self.measure.values[:, self.position]
-
-    @property
-    def strengths(self) -> Array:
-        limit = np.maximum(self.width, self.measure.floor)
-        distance: Array = np.abs(self.values - self.expected) / limit
-        return np.nan_to_num(distance, posinf=0)
-
-    def field(self, name: str) -> Array:
-        return self.samples[name][:, self.owner]
-
-    def real(self, values: Array) -> Array:
-        return self.measure.restore(values, self.position)
-
-
-def judged(loads: Loads, views: Sequence[Samples], *, every: bool = False) -> list[Judged]:
-    """The series that moved lately, or `every` one, each with its forecast."""
-    chosen, parts = [], []
-    height = max(len(samples["day"]) for samples in views)
-    for samples in views:
-        baseline = loads.first_with_periods if samples.view == "periods" else loads.first
-        is_new = samples["place"] > np.maximum(
-            baseline[samples.tables], max(loads.start, loads.recent - 1)
-        )
-        for measure in measures(samples) if every or is_new.any() else ():
-            kept = np.arange(len(measure.owners)) if every else _moved(measure, is_new)
-            owners = measure.owners[kept]
-            tables = samples.tables[owners]
-            siblings = np.bincount(measure.owners, minlength=len(samples.tables))[owners]
-            tests = 2 * _SERIES_A_COLUMN * loads.pipeline.column_count * siblings
-            padding = ((height - len(is_new), 0), (0, 0))
-            grids = (measure.values[:, kept], measure.noise[:, kept], samples["day"][:, owners])
-            parts.append(
-                (
-                    *(np.pad(each, padding, constant_values=np.nan) for each in grids),
-                    loads.false_alarms[tables] / tests,
-                    np.full(len(kept), measure.floor),
-                    np.full(len(kept), measure.prior),
-                    loads.has_rested[tables] & (samples.view == "whole"),
-                )
-            )
-            chosen += [(samples, measure, position) for position in kept.tolist()]
-    if not chosen:
-        return []
-    found: Forecast = forecast(
-        Series(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
-    )
-    return [
-        Judged(*series, *(each[-len(series[0]["day"]) :, number] for each in found))
-        for number, series in enumerate(chosen)
-    ]
-
-
-def _moved(measure: Measure, is_new: Array) -> Array:
-    values, is_new = measure.values, is_new[:, measure.owners]
-    jumps = np.abs(np.diff(values, axis=0, prepend=np.nan))
-    earlier = np.where(is_new, np.nan, jumps)
-    has_past = (~np.isnan(earlier)).sum(axis=0) >= 2 * FEWEST_VALUES
-    least = np.maximum(has_past * _WORTH_A_FORECAST * typical(earlier), HINT * measure.floor + 1e-9)
-    return np.flatnonzero((is_new & ~np.isnan(values) & ~(jumps <= least)).any(axis=0))
-
-
-def steps_to_report(loads: Loads, series: Judged) -> Array:
-    """Those of its latest break, or else its strongest recent step if that is a hint."""
-    view, places = series.samples.view, series.field("place")
-    baseline = (loads.first_with_periods if view == "periods" else loads.first)[series.table]
-    is_new = places > max(baseline, loads.start, loads.recent - 1)
-    if (breaks := is_new & (series.onset >= 0)).any():
-        steps = np.flatnonzero(series.onset == series.onset[breaks][-1])
-        # A run that began in the table's earliest periods is as old as they are.
-        return steps if is_new[steps[0]] else steps[:0]
-    strengths = series.strengths * is_new
-    return np.array([strengths.argmax()] if strengths.max() >= HINT else [], int)
 
 
 def as_finding(loads: Loads, series: Judged, steps: Array) -> Finding | None:
@@ -170,24 +70,30 @@ def _is_break(series: Judged, at: int, seen: float, usual: float) -> bool:
     rows, moved = series.field("rows")[at], abs(seen - usual)
     is_all = seen > 1 - 1e-9 and metric == "nulls"
     is_many = (moved * rows >= _STRAY_ROWS - 0.5 and moved >= _STRAY_SHARE) or is_all
-    is_large = moved >= _LARGE_SHARE and max(seen, usual) >= _LARGE_FACTOR * min(seen, usual)
+    is_large = moved >= max(_LARGE_SHARE, _FEW_ROWS / rows) and max(
+        seen, usual
+    ) >= _LARGE_FACTOR * min(seen, usual)
     if metric in ("nulls", "malformed", "zeros", "negatives"):
-        return bool(is_many and (seen > usual or seen < 1e-9))
+        # A default may have replaced its nulls, or its sign been lost. A new column just fills.
+        has_gone = seen < 1e-9 and usual < _NEARLY_ALL and metric in ("nulls", "negatives")
+        return bool(is_many and (seen > usual or has_gone))
     if metric in ("fractions", "case"):
         return bool(is_many and (is_large or (metric == "case" and min(usual, 1 - usual) < 1e-3)))
     if metric == "mean" and label and seen > usual:
         return seen >= _MUCH_LONGER * usual
+    if metric in ("mean", "size", "cell") and (metric == "cell" or rows < _FEW_ROWS):
+        is_count = not label or metric == "cell"
+        is_count &= not np.nansum(series.field("fractions"))
+        return not is_count or max(abs(seen), abs(usual)) >= _SMALL_COUNT
     if metric != "value":
-        return True
+        return bool(metric != "spread" or rows >= _FEW_ROWS)
     owners, labels, amounts = series.samples.values
     siblings = amounts[:, owners == series.owner]
     if seen < 1e-9:
-        # In a table with one row for each key, every key counts.
-        is_key = series.field("distinct")[at - 1] >= rows / 2
         has_left = ((siblings[:at] > 0).sum(axis=0) >= FEWEST_VALUES) & ~(
             siblings[max(at - 1, 0) :] > 0
         ).any(axis=0)
-        return bool((is_many or is_key) and has_left.sum() < 2)
+        return bool(is_many and (has_left.sum() < 2 or moved > _MOST))
     if usual < 1e-6 and is_many:
         others = {
             each.strip().casefold()
@@ -238,4 +144,37 @@ def frozen(loads: Loads, samples: Samples) -> Iterator[tuple[int, Finding]]:
             yield (
                 samples.tables[owner],
                 finding("frozen", samples.names[int(owner)], since=since, rows=rows),
+            )
+
+
+def missing_keys(loads: Loads, samples: Samples) -> Iterator[tuple[int, Finding]]:
+    """Where every step has the same keys, as in a table of totals, each single one counts."""
+    owners, labels, amounts = samples.values
+    known, present = ~np.isnan(amounts), amounts > 0
+    gone = np.flatnonzero((amounts[-1] == 0) & (present.sum(axis=0) > 2 * FEWEST_VALUES))
+    for series in gone.tolist():
+        owner, first = owners[series], int(np.flatnonzero(present[:, series])[-1]) + 1
+        since = samples["place"][first, owner]
+        if not (since >= loads.recent and samples["rows"][-1, owner] > 0):
+            continue
+        siblings = amounts[:first, owners == owner][known[:first, series]]
+        moves = np.count_nonzero(np.diff(siblings, axis=0), axis=1) > 0
+        if moves.mean() <= _SELDOM and (siblings[-1] > 0).sum() > 2:
+            share = float(amounts[first - 1, series] / samples["rows"][first - 1, owner])
+            day = as_date(samples["day"][first, owner])
+            yield (
+                samples.tables[owner],
+                finding(
+                    "value",
+                    samples.names[int(owner)],
+                    since=int(since),
+                    segment=labels[series],
+                    observed=0.0,
+                    expected=(share, share),
+                    rows=int(samples["rows"][-1, owner]),
+                    effect=share,
+                    days=(day, as_date(samples["day"][-1, owner]))
+                    if samples.view == "periods"
+                    else None,
+                ),
             )

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from pipewhy.metrics import MetricHistory
-from pipewhy.triage import column_values, open_periods, samples
+from pipewhy.triage import column_values, samples, second_look
 from pipewhy.triage.cadence import stale
-from pipewhy.triage.column_values import Judged
+from pipewhy.triage.column_series import Judged, judged
 from pipewhy.triage.finding import HINT, Finding
 from pipewhy.triage.forecast import Array
 from pipewhy.triage.invariants import invariants
@@ -19,10 +19,12 @@ from pipewhy.triage.relations import relations
 from pipewhy.triage.revisions import revisions, rewritten
 from pipewhy.triage.schedule import Schedule
 from pipewhy.triage.sentences import finding
-from pipewhy.triage.volume import volume
+from pipewhy.triage.volume import emptied, volume
 
 #: A change that reaches further back, in days, also gets its table judged as a whole.
 _DEEP = 3
+#: From so many loads a day, a load is a sharper view of a table than a day is.
+_OFTEN = 1.5
 #: An edit is news in a table that changes at no more than this share of its captures.
 _RARELY = 0.3
 
@@ -87,7 +89,7 @@ def series_of(history: MetricHistory, pipeline: Pipeline, now: int, column: str)
         wanted = (view.names == column).to_numpy()
         if np.isnan(view["rows"][:, wanted]).all():
             view, wanted = whole, (whole.names == column).to_numpy()
-        return column_values.judged(loads, [view.only(wanted)], every=True)
+        return judged(loads, [view.only(wanted)], every=True)
 
 
 def _detect(history: MetricHistory, pipeline: Pipeline, now: int) -> dict[str, Step]:
@@ -100,6 +102,7 @@ def _detect(history: MetricHistory, pipeline: Pipeline, now: int) -> dict[str, S
     for table, each in (
         *_values(loads, whole, changes),
         *volume(loads, schedule),
+        *emptied(loads),
         *stale(loads, schedule),
         *invariants(loads, whole),
         *rewritten(loads, changes),
@@ -134,15 +137,20 @@ def _values(
         np.arange(len(first)), changes.filter(pl.col("age") > _DEEP)["table"].to_numpy()
     )
     as_a_whole = whole.only((by_loads | restated)[whole.tables])
-    views = [periods, as_a_whole, samples.added(whole.only((by_loads & loads.grows)[whole.tables]))]
-    found = []
-    for series in column_values.judged(loads, views):
-        steps = column_values.steps_to_report(loads, series)
-        if len(steps) and (each := column_values.as_finding(loads, series, steps)):
-            found.append((series, steps, each))
-    yield from open_periods.reviewed(loads, found)
+    # A model may group its rows, and then its totals grow in a way that looks like added rows.
+    is_source = np.array([not each.parents for each in loads.facts], bool)
+    loads_a_day = loads.loaded.sum(axis=1) / max(loads.days[-1] - loads.days[0], 1)
+    appends = (by_loads & loads.grows & is_source) | (loads.has_periods & (loads_a_day > _OFTEN))
+    yield from second_look.findings(
+        loads, [periods, as_a_whole, samples.added(whole.only(appends[whole.tables]))]
+    )
+    replaced = whole.only(~loads.grows[whole.tables])
     yield from column_values.frozen(loads, periods)
-    yield from column_values.frozen(loads, whole.only(~loads.grows[whole.tables]))
+    yield from column_values.frozen(loads, replaced)
+    # A period that has been restated may still get its missing rows.
+    is_final = ~np.isin(periods.tables, changes.filter(detail="gained")["table"].to_numpy())
+    yield from column_values.missing_keys(loads, periods.only(is_final))
+    yield from column_values.missing_keys(loads, replaced)
 
 
 def _edits(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Finding]]:
@@ -179,32 +187,35 @@ def _described(loads: Loads, changes: pl.DataFrame) -> Array:
 
 
 def _may_mend(found: Finding) -> bool:
-    is_more = (
-        found.kind == "rows"
-        and found.expected is not None
-        and (found.observed or 0) > found.expected[1]
-    )
-    return found.is_break and (
-        found.kind in ("history", "parent")
-        or is_more
-        or (found.kind == "rows" and not found.detail)
+    has_shrunk = found.kind == "rows" and not found.detail and bool(found.observed)
+    is_large = found.kind == "rows" and _is_more(found)
+    return found.is_break and (found.kind in ("history", "parent") or has_shrunk or is_large)
+
+
+def _is_more(found: Finding) -> bool:
+    """Whether it is about more rows than there should be."""
+    is_count = found.kind in ("rows", "history", "parent") and not found.column and found.expected
+    return found.kind == "duplicates" or bool(
+        is_count and (found.observed or 0) > sum(found.expected or ()) / 2
     )
 
 
 def _with_repairs(step: Step, before: Step, place: int) -> Step:
     """What a load changed is a repair if a break went with it, or if rows had been missing."""
     still = {each.subject for each in step.findings if each.is_break and (each.since or 0) < place}
-    has_mended = any(each.is_break and each.subject not in still for each in before.findings)
+    mended = [each for each in before.findings if each.is_break and each.subject not in still]
     had_too_few = any(
-        each.kind == "rows" and each.expected and (each.observed or 0) < sum(each.expected) / 2
-        for each in before.findings
+        f.kind == "rows" and f.strength >= HINT and not _is_more(f) for f in before.findings
     )
 
     def is_repair(each: Finding) -> bool:
-        is_gain = each.detail == "gained" or (
-            each.kind == "rows" and (each.observed or 0) > (each.expected or (0, 0))[1]
-        )
-        return each.since == place and _may_mend(each) and (has_mended or (had_too_few and is_gain))
+        if each.since != place or not _may_mend(each):
+            return False
+        if each.column:
+            return bool(mended)
+        if _is_more(each):
+            return had_too_few or any(not _is_more(other) for other in mended)
+        return any(_is_more(other) or other.family in ("dates", "nulls") for other in mended)
 
     return step.with_findings(
         replace(each, is_muted=True) if is_repair(each) else each for each in step.findings

@@ -51,6 +51,8 @@ class Series(NamedTuple):
     floor: Array
     #: the spread to assume until it has errors of its own,
     prior: Array
+    #: whether it may do again what it did a week or a month before,
+    recurs: Array
     #: and whether it lay unchanged before, so that one value is a baseline.
     is_settled: Array
 
@@ -77,10 +79,10 @@ def forecast(series: Series) -> Forecast:
         known = ~np.isnan(value)
         guesses, expected, width = model.predict(weekday, series.noise[step])
         error, limit = value - expected, np.maximum(width, series.floor)
-        near = _SEEN_BEFORE * np.abs(error)
+        near = np.fmin(_SEEN_BEFORE * np.abs(error), limit)
         was_restored = np.abs(value - former) < near
         earlier = np.array([last_week[weekday, each], last_month[month_day, each]])
-        was_seen = (np.abs(value - earlier) < near).any(axis=0) | was_restored
+        was_seen = series.recurs & (np.abs(value - earlier) < near).any(axis=0) | was_restored
         goes_on = (onset >= 0) & (error * sign > _GOES_ON * limit)
         starts = (np.abs(error) > limit) & ~goes_on & ~was_seen
         has_lasted = goes_on & (days[step] - began >= BREAK_LASTS)
@@ -94,7 +96,7 @@ def forecast(series: Series) -> Forecast:
         for values, key in ((last_week, weekday), (last_month, month_day)):
             values[key[known], each[known]] = value[known]
         result.expected[step] = expected
-        result.width[step] = np.where(was_seen & (onset < 0), np.fmax(width, 3 * near), width)
+        result.width[step] = np.where(was_seen & (onset < 0), np.fmax(width, np.abs(error)), width)
         result.onset[step] = np.where(known, onset, -1)
     return result
 

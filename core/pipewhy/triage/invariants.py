@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipewhy.metrics.column_roles import is_named_like_a_key
-from pipewhy.triage.finding import UNUSUAL, Finding
+from pipewhy.triage.finding import Finding
 from pipewhy.triage.forecast import FEWEST_VALUES, Array
 from pipewhy.triage.loads import Loads
 from pipewhy.triage.samples import KINDS, Samples
@@ -41,7 +41,9 @@ def invariants(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
             loads, np.where(applies, counts, np.nan), whole["place"], whole.tables
         ):
             seen, since = counts[-1, owner], int(whole["place"][step, owner])
-            is_stray = kind == "nulls" and seen - before < _FEWEST_VALUES
+            # In a store that has types, text that mostly reads as numbers is likely a code.
+            may_stray = kind == "nulls" or whole["as_text"][-1, owner] > 0
+            is_stray = bool(may_stray and seen - before < _FEWEST_VALUES)
             facts = {
                 "since": since,
                 "observed": seen,
@@ -83,7 +85,9 @@ def _duplicates(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
     for n, step, _ in _rises(loads, whole["duplicates"], whole["place"], whole.tables):
         name, is_id = whole.names[n], is_named_like_a_key(whole.names[n])
         if is_declared[n] or is_text[n] or is_id:
-            is_key = is_declared[n] or (is_id and is_first[n])
+            # A lookup table that lies unchanged is known by its first column.
+            is_lookup = loads.has_rested[whole.tables[n]] and not loads.grows[whole.tables[n]]
+            is_key = is_declared[n] or (is_first[n] and (is_id or is_lookup))
             counts = (values[:, n], whole["duplicates"][:, n], whole["place"][:, n])
             yield from _no_longer_unique(loads, whole.tables[n], name, counts, step, is_key)
     tables, places = np.arange(len(loads.names)), np.arange(loads.now + 1.0)

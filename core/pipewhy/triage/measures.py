@@ -118,7 +118,8 @@ def _positive(
     """On a log scale, on which a hundredth of the usual value stands in for zero."""
     usual = typical(np.where(values > 0, values, np.nan))
     least = usual / 100 + 1e-12
-    values = np.maximum(values, 0) + least
+    # A figure that has only ever been zero has not begun.
+    values = np.where(np.logical_or.accumulate(values > 0), np.maximum(values, 0) + least, np.nan)
     noise = variance / np.maximum(values, usual / 2) ** 2
     restore = partial(_from_log, least)
     return Measure(metric, owners, np.log(values), noise, restore, floor, _LEVEL_PRIOR, labels)

@@ -25,6 +25,8 @@ ColumnDependencies: TypeAlias = Callable[
 ENOUGH_STEPS = 4
 #: A break that shows only in a model, and in nothing that it reads, must be this strong.
 _WITHOUT_GROUNDS = 1.5
+#: A fault may look this many times smaller in a table above.
+_DILUTED = 3
 #: An edit of a lookup table restates history as a matter of course. Beyond this share it pages.
 _LARGE_RESTATEMENT = 0.05
 
@@ -392,7 +394,12 @@ class _Search:
 
     def _hints(self, name: str, episode: _Episode) -> list[Finding]:
         found = self._findings(name, episode.since)
-        hints = (f for f in found if f.strength >= HINT and f.effect and f.detail != "added")
+        # A category that is gone may be a small part of the rows above. Else the sizes must match.
+        is_gone = any(each.kind == "value" and not each.observed for each in episode.findings)
+        least = 0 if is_gone else min(1, *(each.effect for each in episode.findings)) / _DILUTED
+        hints = (
+            f for f in found if f.strength >= HINT and f.effect > least and f.detail != "added"
+        )
         return [each for each in hints if self._is_alike(name, [each], episode)]
 
     def _hint_strength(self, name: str, episode: _Episode) -> float:

@@ -104,6 +104,12 @@ def rewritten(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Findin
     usual = (
         loads.periods.filter(pl.col("rows") > 0).group_by("table").agg(day=pl.col("rows").median())
     )
+    firsts = (
+        loads.columns.filter(pl.col("table").is_in(found["table"].implode()))
+        .group_by("table", "column")
+        .agg(first_seen=pl.col("place").min())
+    )
+    found = found.join(firsts, on=["table", "column"], nulls_equal=True, maintain_order="left")
     for row in found.join(usual, on="table", maintain_order="left").iter_rows(named=True):
         yield row["table"], _as_finding(loads, row)
 
@@ -119,7 +125,10 @@ def _as_finding(loads: Loads, row: dict[str, Any]) -> Finding:
         share = row["moved"] / (abs(before) or row["moved"] or 1) if has_figures else 0
         is_large = row["days"] >= _SEVERAL_DAYS or share * row["rows"] >= _OF_A_DAY * row["day"]
         effect = share * row["rows"] / loads.rows[table, place]
-    is_known = loads.loaded[table, :place].sum() >= FEWEST_VALUES or loads.has_rested[table]
+    is_known = (
+        loads.loaded[table, row["first_seen"] + 1 : place].sum() >= FEWEST_VALUES
+        or loads.has_rested[table]
+    )
     return finding(
         "history",
         row["column"],

@@ -41,6 +41,8 @@ class Samples:
     fields: Mapping[str, Array]
     values: Segments
     keyed: Segments
+    #: For periods as they were at an earlier age: which of the newest ones has that age now.
+    days_back: int | None = None
 
     def __getitem__(self, field: str) -> Array:
         return self.fields[field]
@@ -118,6 +120,8 @@ def added(loads: Samples) -> Samples:
     impossible |= (mean < low - slack) | (mean > high + slack)
     impossible |= fields["squares"] / count > (np.fmax(np.abs(low), np.abs(high)) + slack) ** 2
     impossible |= fields["squares"] / count < mean**2 - slack * np.abs(mean)
+    logs = fields["count"] - fields["zeros"]
+    impossible |= fields["log_squares"] / logs < (fields["log_sum"] / logs) ** 2 - 1e-6
     steps, series = np.nonzero(amounts < 0)
     impossible[steps, loads.values.owners[series]] = True
     known = ~np.isnan(fields["rows"])

@@ -7,18 +7,20 @@ import numpy as np
 
 from pipewhy.metrics.definitions import MOST_PERIODS
 from pipewhy.triage.finding import HINT, UNUSUAL, Finding
-from pipewhy.triage.forecast import Array, Series, forecast
+from pipewhy.triage.forecast import FEWEST_VALUES, Array, Series, forecast
 from pipewhy.triage.loads import Loads
 from pipewhy.triage.measures import typical
 from pipewhy.triage.schedule import DAYS_BACK, Schedule
 from pipewhy.triage.sentences import finding
 
-#: A break moves a count by a fifth at least.
-_FLOOR = np.log(1.2)
+#: A break moves a count by a tenth at least.
+_FLOOR = np.log(1.1)
 #: A good day brings half as many rows again. A batch that came twice brings more.
 _MORE_THAN_A_GOOD_DAY = 1.7
 #: The spread to assume of a load's rows, and of a table's size, until it has errors of its own.
 _GAIN_PRIOR, _SIZE_PRIOR = 0.07, 0.03
+#: A table may be empty if it has been at over this share of its captures.
+_SELDOM = 0.2
 #: The places of Saturday, Sunday and Monday in a week that starts on Thursday 1 January 1970.
 AFTER_A_WEEKEND_DAY = (2, 3, 4)
 
@@ -30,6 +32,19 @@ class _Counts(NamedTuple):
     rows: Array
     days: Array
     places: Array
+
+
+def emptied(loads: Loads) -> Iterator[tuple[int, Finding]]:
+    """This needs no forecast, unless a table is often empty, as a queue is."""
+    is_empty = loads.rows == 0
+    for table in np.flatnonzero(is_empty[:, -1] & loads.read[:, -1]).tolist():
+        since = int(loads.last_load[table, -1])
+        before = loads.rows[table, :since][loads.read[table, :since]]
+        if since >= loads.recent and len(before) and np.quantile(before, _SELDOM) >= FEWEST_VALUES:
+            yield (
+                table,
+                finding("rows", since=since, observed=0.0, expected=(before[-1], before[-1])),
+            )
 
 
 def volume(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
@@ -44,7 +59,16 @@ def volume(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
     chance = loads.false_alarms[tables] / (2 * loads.pipeline.table_count)
     values, prior = np.log(rows + 1), np.where(is_size, _SIZE_PRIOR, _GAIN_PRIOR)
     expected, width, onset = forecast(
-        Series(values, noise, days, chance, np.full(len(tables), _FLOOR), prior, settled)
+        Series(
+            values,
+            noise,
+            days,
+            chance,
+            np.full(len(tables), _FLOOR),
+            prior,
+            ~(is_size & loads.grows[tables]),
+            settled,
+        )
     )
     limit = np.maximum(width, _FLOOR)
     strengths = np.nan_to_num(np.abs(values - expected) / limit) * (places >= max(loads.recent, 1))
@@ -61,7 +85,9 @@ def volume(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
             if not is_break and loads.grows[table]:
                 continue
         else:
-            is_break = seen < middle or is_size[n] or seen >= _MORE_THAN_A_GOOD_DAY * middle
+            is_break = seen < middle or seen >= middle * (
+                np.exp(2 * _FLOOR) if is_size[n] else _MORE_THAN_A_GOOD_DAY
+            )
         if not is_size[n] and np.isnan(rows[-8, n]) and seen < middle:
             # It may be the first weekend that anything has seen.
             is_break &= not (loads.is_timed and int(days[first, n]) % 7 in AFTER_A_WEEKEND_DAY)

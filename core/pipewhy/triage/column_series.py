@@ -1,0 +1,120 @@
+"""Forecasts the series of many columns at once, and picks the steps that stand out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pipewhy.triage.finding import HINT
+from pipewhy.triage.forecast import FEWEST_VALUES, Array, Forecast, Series, forecast
+from pipewhy.triage.loads import Loads
+from pipewhy.triage.measures import Measure, measures, typical
+from pipewhy.triage.samples import Samples
+
+#: About so many series of each column can raise a false alarm independently.
+_SERIES_A_COLUMN = 3
+#: Only a series with a recent jump of so many usual jumps is forecast. That spares nine in ten.
+_WORTH_A_FORECAST = 4
+
+
+class Judged(NamedTuple):
+    """One series, with its forecast. All arrays have a value for each step."""
+
+    samples: Samples
+    measure: Measure
+    position: int
+    expected: Array
+    width: Array
+    onset: Array
+
+    @property
+    def owner(self) -> int:
+        return int(self.measure.owners[self.position])
+
+    @property
+    def table(self) -> int:
+        return int(self.samples.tables[self.owner])
+
+    @property
+    def subject(self) -> tuple[int, str, str, str | None]:
+        labels = self.measure.labels
+        label = None if labels is None else labels[self.position]
+        return self.table, self.samples.names[self.owner], self.measure.metric, label
+
+    @property
+    def values(self) -> Array:
+        return self.measure.values[:, self.position]
+
+    @property
+    def strengths(self) -> Array:
+        limit = np.maximum(self.width, self.measure.floor)
+        distance: Array = np.abs(self.values - self.expected) / limit
+        return np.nan_to_num(distance, posinf=0)
+
+    def field(self, name: str) -> Array:
+        return self.samples[name][:, self.owner]
+
+    def real(self, values: Array) -> Array:
+        return self.measure.restore(values, self.position)
+
+
+def judged(loads: Loads, views: Sequence[Samples], *, every: bool = False) -> list[Judged]:
+    """The series that moved lately, or `every` one, each with its forecast."""
+    chosen, parts = [], []
+    height = max(len(samples["day"]) for samples in views)
+    for samples in views:
+        baseline = loads.first_with_periods if samples.view == "periods" else loads.first
+        is_new = samples["place"] > np.maximum(
+            baseline[samples.tables], max(loads.start, loads.recent - 1)
+        )
+        for measure in measures(samples) if every or is_new.any() else ():
+            kept = np.arange(len(measure.owners)) if every else _moved(measure, is_new)
+            owners = measure.owners[kept]
+            tables = samples.tables[owners]
+            siblings = np.bincount(measure.owners, minlength=len(samples.tables))[owners]
+            tests = 2 * _SERIES_A_COLUMN * loads.pipeline.column_count * siblings
+            padding = ((height - len(is_new), 0), (0, 0))
+            grids = (measure.values[:, kept], measure.noise[:, kept], samples["day"][:, owners])
+            parts.append(
+                (
+                    *(np.pad(each, padding, constant_values=np.nan) for each in grids),
+                    loads.false_alarms[tables] / tests,
+                    np.full(len(kept), measure.floor),
+                    np.full(len(kept), measure.prior),
+                    np.full(len(kept), True),
+                    loads.has_rested[tables] & (samples.view == "whole"),
+                )
+            )
+            chosen += [(samples, measure, position) for position in kept.tolist()]
+    if not chosen:
+        return []
+    found: Forecast = forecast(
+        Series(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+    )
+    return [
+        Judged(*series, *(each[-len(series[0]["day"]) :, number] for each in found))
+        for number, series in enumerate(chosen)
+    ]
+
+
+def _moved(measure: Measure, is_new: Array) -> Array:
+    values, is_new = measure.values, is_new[:, measure.owners]
+    jumps = np.abs(np.diff(values, axis=0, prepend=np.nan))
+    earlier = np.where(is_new, np.nan, jumps)
+    has_past = (~np.isnan(earlier)).sum(axis=0) >= 2 * FEWEST_VALUES
+    least = np.maximum(has_past * _WORTH_A_FORECAST * typical(earlier), HINT * measure.floor + 1e-9)
+    return np.flatnonzero((is_new & ~np.isnan(values) & ~(jumps <= least)).any(axis=0))
+
+
+def steps_to_report(loads: Loads, series: Judged) -> Array:
+    """Those of its latest break, or else its strongest recent step if that is a hint."""
+    view, places = series.samples.view, series.field("place")
+    baseline = (loads.first_with_periods if view == "periods" else loads.first)[series.table]
+    is_new = places > max(baseline, loads.start, loads.recent - 1)
+    if (breaks := is_new & (series.onset >= 0)).any():
+        steps = np.flatnonzero(series.onset == series.onset[breaks][-1])
+        # A run that began in the table's earliest periods is as old as they are.
+        return steps if is_new[steps[0]] else steps[:0]
+    strengths = series.strengths * is_new
+    is_hint = strengths.max() >= HINT and series.measure.metric != "cell"
+    return np.array([strengths.argmax()] if is_hint else [], int)

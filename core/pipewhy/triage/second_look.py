@@ -1,0 +1,201 @@
+"""Looks again, more widely, at each table in which a column seems to have broken.
+
+- A period that still changes is judged against earlier ones at the same age.
+- A break must go well beyond what the table's other series have done on ordinary days.
+- A restated period went wrong at the capture that made it unusual, not at the first that had it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from pipewhy.triage import samples
+from pipewhy.triage.column_series import Judged, judged, steps_to_report
+from pipewhy.triage.column_values import as_finding
+from pipewhy.triage.finding import GROSS, HINT, UNUSUAL, Finding
+from pipewhy.triage.forecast import Array
+from pipewhy.triage.loads import Loads
+from pipewhy.triage.measures import measures
+from pipewhy.triage.samples import Samples
+
+#: A series matures if its periods later move by this share of its expected range.
+_MATURES = 0.25
+#: What missing rows cannot cause, in a day that is not over.
+_ONLY_ADDED = ("nulls", "malformed", "negatives", "zeros")
+#: A factor that no part of a day explains.
+_UNIT_ERROR = 5
+#: One in so many of a table's earlier steps, and one more, may have been real faults.
+_FAULTY_ONE_IN = 40
+#: A break goes this many times further out than the table's series have on its other steps.
+_FAR_BEYOND = 2
+_LEVELS = ("mean", "size", "spread")
+
+
+def findings(loads: Loads, views: Sequence[Samples]) -> Iterator[tuple[int, Finding]]:
+    breaks = []
+    for series in judged(loads, views):
+        steps = steps_to_report(loads, series)
+        if len(steps) and (found := as_finding(loads, series, steps)):
+            if found.is_break:
+                breaks.append((series, steps, found))
+            else:
+                yield series.table, found
+    if not breaks:
+        return
+    tables = list({series.table for series, *_ in breaks})
+    versions = loads.columns.filter(pl.col("table").is_in(tables), pl.col("period").is_not_null())
+    young = _at_the_same_age(loads, versions)
+    own = [each.only(np.isin(each.tables, tables)) for each in views]
+    peers = _Peers(judged(loads, [*own, *young], every=True))
+    onsets = _Onsets(loads, versions)
+    for series, steps, found in breaks:
+        earlier = list(filter(None, (peers.find(view, series) for view in young)))
+        moved = (
+            _maturing(series, earlier[0]) if earlier and series.samples.view == "periods" else None
+        )
+        if (
+            moved is not None
+            and len(moved)
+            and np.sqrt(np.mean(moved**2)) > _MATURES * series.width[steps[0]]
+        ):
+            runs = [(each, run) for each in earlier if len(run := steps_to_report(loads, each))]
+            again = [
+                (each, run, new) for each, run in runs if (new := as_finding(loads, each, run))
+            ]
+            if not again:
+                continue
+            series, steps, found = min(
+                again, key=lambda each: (not each[2].is_break, each[2].since)
+            )
+        elif series.samples.view == "periods":
+            is_today = loads.is_timed and loads.days[-1] < series.field("day")[steps[0]] + 1
+            if (
+                is_today
+                and moved is not None
+                and not len(moved)
+                and not _is_no_part_of_a_day(found)
+            ):
+                continue
+            if (since := onsets.of(series, steps[0], found)) is None:
+                continue
+            found = replace(found, since=since)
+        strength = found.strength / max(1, _FAR_BEYOND * peers.usual_strength(series, steps[0]))
+        if strength < UNUSUAL or (strength < GROSS and _has_passed(loads, series, steps, found)):
+            found = replace(found, is_drift=True)
+        yield series.table, replace(found, strength=max(strength, min(found.strength, UNUSUAL)))
+
+
+class _Peers:
+    """Every series of the tables in question, by view and table."""
+
+    def __init__(self, every: Sequence[Judged]) -> None:
+        self._groups: defaultdict[object, list[Judged]] = defaultdict(list)
+        for each in every:
+            self._groups[self._group(each.samples, each)].append(each)
+        self._strengths: dict[object, Array] = {}
+        self._subjects: dict[object, dict[object, Judged]] = {}
+
+    def find(self, view: Samples, series: Judged) -> Judged | None:
+        if (group := self._group(view, series)) not in self._subjects:
+            self._subjects[group] = {each.subject: each for each in self._groups[group]}
+        return self._subjects[group].get(series.subject)
+
+    def usual_strength(self, series: Judged, before: int) -> float:
+        """How far out the furthest of such series has been at its table's ordinary steps."""
+        if (group := self._group(series.samples, series)) not in self._strengths:
+            steps = np.arange(len(series.onset))
+            # A break that goes on counts once.
+            each_one = (
+                s.strengths * ((s.onset < 0) | (s.onset == steps)) for s in self._groups[group]
+            )
+            self._strengths[group] = np.max([np.zeros(len(steps)), *each_one], axis=0)
+        earlier = np.sort(self._strengths[group][:before])
+        faulty = 1 + np.count_nonzero(earlier) // _FAULTY_ONE_IN
+        return float(earlier[-1 - faulty]) if len(earlier) > faulty else 0.0
+
+    @staticmethod
+    def _group(view: Samples, series: Judged) -> object:
+        metric = series.measure.metric
+        # A running total and a day's count differ too much for one's cells to excuse the other's.
+        kind = series.subject[1:3] if metric == "cell" else "mean" if metric in _LEVELS else metric
+        return view.view, view.days_back, series.table, kind
+
+
+def _at_the_same_age(loads: Loads, versions: pl.DataFrame) -> list[Samples]:
+    """The periods as they were at the age of each table's newest one, and of the one before."""
+    tables, periods = versions["table"].to_numpy(), versions["period"].to_numpy()
+    jitter = min(0.25, 0.45 * float(np.median(np.diff(loads.days))))
+    first = np.maximum(loads.first_with_periods[tables], loads.start)
+    seen_at = loads.days[np.maximum(versions["place"].to_numpy(), first)]
+    views = []
+    for back in (0, 1):
+        earlier_by = loads.newest[tables, -1] - back - periods
+        then = loads.days[loads.last_load[tables, -1]] - earlier_by
+        young = versions.filter((earlier_by >= 0) & (seen_at <= then + jitter))
+        views.append(replace(samples.by_period(loads, young), days_back=back))
+    return views
+
+
+def _maturing(series: Judged, young: Judged) -> Array:
+    """How far each of the earlier periods moved, after the age that the newest has now."""
+    days = series.field("day")
+    _, late, early = np.intersect1d(days[:-1], young.field("day"), return_indices=True)
+    # Each view has its own scale, so they meet in the table's units.
+    final, then = series.real(series.values[late]), young.real(young.values[early])
+    slope = np.abs(series.real(series.values[late] + 0.01) - final) / 0.01
+    moved = (then - final) / np.maximum(slope, np.abs(then - final) / 3 + 1e-12)
+    return np.asarray(moved[~np.isnan(moved)])
+
+
+def _has_passed(loads: Loads, series: Judged, steps: Array, found: Finding) -> bool:
+    """Whether the last load brought usual periods, and only restated the unusual ones."""
+    last_load = loads.last_load[series.table, -1]
+    is_old = series.field("day")[steps[-1]] < loads.newest[series.table, last_load - 1]
+    return bool(series.samples.view == "periods" and is_old and (found.since or 0) < last_load)
+
+
+def _is_no_part_of_a_day(found: Finding) -> bool:
+    rose = (found.observed or 0) > (found.expected or (0, 0))[1]
+    return rose and (found.kind in _ONLY_ADDED or found.effect > _UNIT_ERROR)
+
+
+class _Onsets:
+    def __init__(self, loads: Loads, versions: pl.DataFrame) -> None:
+        self._loads, self._versions = loads, versions
+        self._by_period: dict[int, dict[object, tuple[Array, Array]]] = {}
+
+    def of(self, series: Judged, step: int, found: Finding) -> int | None:
+        """The first capture from which a period was out of range. None if that is long ago."""
+        loads, since, period = self._loads, found.since or 0, int(series.field("day")[step])
+        if period not in self._by_period:
+            self._by_period[period] = self._values(period)
+        if series.subject in self._by_period[period]:
+            places, values = self._by_period[period][series.subject]
+            limit = HINT * max(series.width[step], series.measure.floor)
+            low, high = series.real(series.expected[step] + np.array([-limit, limit]))
+            is_high = series.values[step] > series.expected[step]
+            usual = np.flatnonzero(values <= high + 1e-9 if is_high else values >= low - 1e-9)
+            since = min(since, int(places[min(usual.max(initial=-1) + 1, len(places) - 1)]))
+        baseline = max(loads.first_with_periods[series.table], loads.start, loads.recent - 1)
+        return since if since > baseline else None
+
+    def _values(self, period: int) -> dict[object, tuple[Array, Array]]:
+        """For each series, the places at which the period was stored, and its value at each."""
+        versions = self._versions.filter(
+            pl.col("column").is_not_null(), pl.col("rows") > 0, period=period
+        )
+        versions = versions.filter(pl.len().over("table", "column") > 1).with_columns(day="period")
+        found: dict[object, tuple[Array, Array]] = {}
+        seen = samples.stepped("periods", self._loads, versions, "place")
+        for measure in measures(seen) if versions.height else ():
+            for position in range(len(measure.owners)):
+                series = Judged(seen, measure, position, *np.zeros((3, 0)))
+                if (known := ~np.isnan(series.values)).any():
+                    found[series.subject] = (
+                        series.field("place")[known],
+                        series.real(series.values[known]),
+                    )
+        return found
