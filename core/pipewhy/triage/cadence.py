@@ -71,7 +71,13 @@ def _due_by_habit(loads: Loads, schedule: Schedule, tables: Array) -> dict[int, 
         rows = np.where(np.isnan(loaded), dated, gained)
         came = np.where(np.isnan(loaded), dated > 0, loaded > 0)
         is_weekend = loads.is_timed and int(loads.days[end]) % 7 in AFTER_A_WEEKEND_DAY
-        is_due = _is_due(came, ~np.isnan(rows), is_weekend & ~works_weekends[own])
+        # Captured several times a day, a table soon shows that it changes every time.
+        captures = (loads.read[own, :end] & schedule.is_regular[:end]).sum(axis=1) - 1
+        missed = captures - (loads.loaded[own, :end] & schedule.is_regular[:end]).sum(axis=1)
+        fewest = np.where(
+            (captures >= _MISSED_ONE_IN) & (missed <= captures // _MISSED_ONE_IN), 1, _FEWEST_DAYS
+        )
+        is_due = _is_due(came, ~np.isnan(rows), fewest, is_weekend & ~works_weekends[own])
         mean = (np.nan_to_num(rows) * came).sum(axis=0) / np.maximum(came.sum(axis=0), 1)
         variance = (np.nan_to_num(rows - mean) ** 2 * came).sum(axis=0) / np.maximum(
             came.sum(axis=0), 1
@@ -90,12 +96,12 @@ def _works_weekends(loads: Loads) -> Array:
     return np.asarray(works)
 
 
-def _is_due(came: Array, known: Array, may_rest: Array) -> Array:
+def _is_due(came: Array, known: Array, fewest_days: Array, may_rest: Array) -> Array:
     """From whether a load came at this time on each earlier day, starting with yesterday."""
     missed, weeks = known & ~came, known[6::7].sum(axis=0)
     on_this_weekday = missed[6::7].sum(axis=0) <= weeks // 5
     days = known.sum(axis=0)
-    every_day = (days >= _FEWEST_DAYS) & (missed.sum(axis=0) <= days // _MISSED_ONE_IN)
+    every_day = (days >= fewest_days) & (missed.sum(axis=0) <= days // _MISSED_ONE_IN)
     pairs = (known[7:] & known[:-7] & (came[7:] | came[:-7])).sum(axis=0)
     repeats = (came[7:] & came[:-7]).sum(axis=0) >= _REPEATED * pairs
     every_week = repeats & (weeks >= 1) & ((weeks >= 2) | (pairs >= 3))

@@ -17,12 +17,16 @@ from pipewhy.triage.sentences import as_date, finding
 _STRAY_ROWS, _STRAY_SHARE = 5, 0.01
 #: Fewer rows than this have no mix or spread, and their whole numbers below that come in bursts.
 _FEW_ROWS, _SMALL_COUNT = 10, 100
+#: A category of so many rows is not missing by chance: that happens once in 160,000 steps.
+_NO_CHANCE = 12
 #: A change of mix is a break from this share of all rows, if it also triples or thirds a category.
 _LARGE_SHARE, _LARGE_FACTOR = 0.2, 3
 #: Beyond this share a category is most of a column, and beyond that one nearly all of it.
 _MOST, _NEARLY_ALL = 0.5, 0.9
-#: Keys are steady if they changed at no more than this share of the steps.
-_SELDOM = 0.15
+#: Keys are fixed if no more than this share of their counts differed from the usual.
+_SELDOM = 0.05
+#: One row's figure is a break from this strength, which is four times its usual value at least.
+_ODD_CELL = 2
 #: Text may gain a character or two as ids grow, and a break makes it this much longer.
 _MUCH_LONGER = 1.5
 _PLACEHOLDER = re.compile(r"(?i)\s*(|-+|\?+|n/?a|nan|null|none|unknown|undefined|other|-1)\s*")
@@ -84,16 +88,19 @@ def _is_break(series: Judged, at: int, seen: float, usual: float) -> bool:
     if metric in ("mean", "size", "cell") and (metric == "cell" or rows < _FEW_ROWS):
         is_count = not label or metric == "cell"
         is_count &= not np.nansum(series.field("fractions"))
-        return not is_count or max(abs(seen), abs(usual)) >= _SMALL_COUNT
+        first = float(series.real(series.values[series.onset[at]]))
+        is_odd = metric != "cell" or series.strengths[at] >= _ODD_CELL
+        return bool(is_odd and (not is_count or max(abs(first), abs(usual)) >= _SMALL_COUNT))
     if metric != "value":
         return bool(metric != "spread" or rows >= _FEW_ROWS)
     owners, labels, amounts = series.samples.values
     siblings = amounts[:, owners == series.owner]
     if seen < 1e-9:
-        has_left = ((siblings[:at] > 0).sum(axis=0) >= FEWEST_VALUES) & ~(
-            siblings[max(at - 1, 0) :] > 0
-        ).any(axis=0)
-        return bool(is_many and (has_left.sum() < 2 or moved > _MOST))
+        return bool(
+            is_many
+            and moved * rows >= _NO_CHANCE
+            and (not _come_and_go(siblings, at) or moved > _MOST)
+        )
     if usual < 1e-6 and is_many:
         others = {
             each.strip().casefold()
@@ -104,8 +111,18 @@ def _is_break(series: Judged, at: int, seen: float, usual: float) -> bool:
             return True
         # Where values keep coming, as campaigns do, one more is no news.
         firsts = (siblings > 0).argmax(axis=0)
-        is_large &= len(set(firsts[firsts < at])) <= 2
+        leaders = np.nan_to_num(siblings[:at]).argmax(axis=1)[~np.isnan(siblings[:at, 0])]
+        ousts_the_leader = (
+            moved > _MOST and len(set(leaders[: len(leaders) - (at - series.onset[at])])) <= 1
+        )
+        is_large &= len(set(firsts[firsts < at])) <= 2 or ousts_the_leader
     return bool(is_many and is_large)
+
+
+def _come_and_go(amounts: Array, step: int) -> bool:
+    """Whether two of a column's values had already left for good before a step."""
+    were_steady = (amounts[:step] > 0).sum(axis=0) >= FEWEST_VALUES
+    return bool((were_steady & ~(amounts[max(step - 1, 0) :] > 0).any(axis=0)).sum() >= 2)
 
 
 def _is_calendar(series: Judged, at: int, seen: float, usual: float) -> bool:
@@ -157,9 +174,15 @@ def missing_keys(loads: Loads, samples: Samples) -> Iterator[tuple[int, Finding]
         since = samples["place"][first, owner]
         if not (since >= loads.recent and samples["rows"][-1, owner] > 0):
             continue
-        siblings = amounts[:first, owners == owner][known[:first, series]]
-        moves = np.count_nonzero(np.diff(siblings, axis=0), axis=1) > 0
-        if moves.mean() <= _SELDOM and (siblings[-1] > 0).sum() > 2:
+        siblings = amounts[:, owners == owner]
+        earlier = siblings[:first][known[:first, series]]
+        steady = earlier[:, (earlier > 0).mean(axis=0) > _MOST]
+        is_fixed = steady.shape[1] > 2 and (steady != np.median(steady, axis=0)).mean() <= _SELDOM
+        if (
+            is_fixed
+            and present[:first, series].sum() > _MOST * len(earlier)
+            and not _come_and_go(siblings, first)
+        ):
             share = float(amounts[first - 1, series] / samples["rows"][first - 1, owner])
             day = as_date(samples["day"][first, owner])
             yield (

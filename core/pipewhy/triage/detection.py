@@ -136,11 +136,12 @@ def _values(
     restated = np.isin(
         np.arange(len(first)), changes.filter(pl.col("age") > _DEEP)["table"].to_numpy()
     )
-    as_a_whole = whole.only((by_loads | restated)[whole.tables])
     # A model may group its rows, and then its totals grow in a way that looks like added rows.
     is_source = np.array([not each.parents for each in loads.facts], bool)
     loads_a_day = loads.loaded.sum(axis=1) / max(loads.days[-1] - loads.days[0], 1)
-    appends = (by_loads & loads.grows & is_source) | (loads.has_periods & (loads_a_day > _OFTEN))
+    often = loads.has_periods & (loads_a_day > _OFTEN)
+    appends = (by_loads & loads.grows & is_source) | often
+    as_a_whole = whole.only((by_loads | restated | often)[whole.tables])
     yield from second_look.findings(
         loads, [periods, as_a_whole, samples.added(whole.only(appends[whole.tables]))]
     )
@@ -195,9 +196,7 @@ def _may_mend(found: Finding) -> bool:
 def _is_more(found: Finding) -> bool:
     """Whether it is about more rows than there should be."""
     is_count = found.kind in ("rows", "history", "parent") and not found.column and found.expected
-    return found.kind == "duplicates" or bool(
-        is_count and (found.observed or 0) > sum(found.expected or ()) / 2
-    )
+    return found.kind == "duplicates" or bool(is_count and not found.lacks_rows)
 
 
 def _with_repairs(step: Step, before: Step, place: int) -> Step:

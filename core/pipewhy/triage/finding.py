@@ -84,6 +84,13 @@ class Finding:
         return self.strength >= UNUSUAL and not self.is_drift
 
     @property
+    def lacks_rows(self) -> bool:
+        """Whether the table has fewer rows than it should."""
+        is_count = self.kind in ("rows", "history", "parent") and self.column is None
+        is_fewer = (self.observed or 0) < sum(self.expected or ()) / 2
+        return self.kind in ("stale", "absent") or (is_count and is_fewer)
+
+    @property
     def value_column(self) -> str | None:
         """The column whose values it is about, or None if it is about the set of rows."""
         return self.column if self.is_of_values else None

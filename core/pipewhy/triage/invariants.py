@@ -154,6 +154,8 @@ def _schema(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
         else:
             old, new = ("text" if each % 1 else KINDS.categories[int(each)] for each in (was, now))
             old = KINDS.categories[int(was)] if old == new else old
+            if old == new:
+                continue
             detail = f"holds {new} values, and held {old} values"
             is_sure = (
                 np.nanmax(whole["rows"][:, owner] - whole["nulls"][:, owner]) >= _FEWEST_VALUES

@@ -62,11 +62,14 @@ def measures(samples: Samples) -> Iterator[Measure]:
         owners = np.flatnonzero(applies & (part > 0).any(axis=0))
         labels = pl.Series([label] * len(owners), dtype=pl.String)
         yield _share(metric, owners, part[:, owners], whole[:, owners], labels)
-    owners, labels, amounts = samples.values
-    yield _share("value", owners, amounts, (rows - samples["nulls"])[:, owners], labels)
     # An id is a name, and its size means nothing.
     is_id = np.array([is_named_like_a_key(name) for name in samples.names], bool)
     is_quantity = is_number & ~is_id
+    # Nor are the figures of a small table categories.
+    owners, labels, amounts = samples.values
+    kept = ~(is_quantity & (typical(samples["distinct"] / rows) > 0.5))[owners]
+    present = (rows - samples["nulls"])[:, owners[kept]]
+    yield _share("value", owners[kept], amounts[:, kept], present, labels.filter(kept))
     yield from _means(samples, np.flatnonzero(is_quantity), _LEVEL_FLOOR)
     yield from _means(samples, np.flatnonzero(is_text & ~has_values), _LENGTH_FLOOR, "characters")
     has_many = (count >= _FEWEST_ROWS).sum(axis=0) > (count > 0).sum(axis=0) / 2

@@ -225,8 +225,8 @@ class _Search:
         if "code" in grounds:
             return False
         is_function = self._known[effect.table].code_changes is not None and not grounds
-        lacks_rows = any(each.kind == "stale" for each in cause.findings)
-        return lacks_rows or (is_alike and not grounds) or (is_function and not cause.is_muted)
+        is_stale = any(each.kind == "stale" for each in cause.findings)
+        return is_stale or (is_alike and not grounds) or (is_function and not cause.is_muted)
 
     def _suspect(self, episode: _Episode) -> Suspect | None:
         name, seen_in = self._origin(episode), episode.table
@@ -386,9 +386,15 @@ class _Search:
         for each in effect.findings:
             if each.column and any(other.column == each.column for other in findings):
                 return True
+            # A join finds nothing for rows that are missing.
+            if each.kind == "nulls" and any(other.lacks_rows for other in findings):
+                return True
             # A column that the ancestor has too, and that is usual there, did not come from there.
             is_derived = each.column not in self._known[name].columns
-            if is_derived and (families & {"rows", "history", "dates", each.family}):
+            moves_with_rows = each.family != "nulls" or any(f.is_break for f in findings)
+            if is_derived and (
+                families & {each.family, *(("rows", "history", "dates") * moves_with_rows)}
+            ):
                 return True
         return False
 
@@ -449,7 +455,8 @@ def _continues(earlier: _Episode, later: Finding) -> bool:
     of_rows = any(
         each.family in ("rows", "history") and not each.column for each in earlier.findings
     )
-    return bool(is_same_column) or (
+    is_of_rows = of_rows and later.kind in ("rows", "history", "parent") and not later.column
+    return bool(is_same_column or is_of_rows) or (
         not later.invariant
         and later.strength < (GROSS if of_rows else min(GROSS, earlier.strength) / 2)
     )

@@ -93,6 +93,10 @@ def stepped(view: str, loads: Loads, rows: pl.DataFrame, step: str) -> Samples:
     index[height - rows["back"].to_numpy(), rows["position"].to_numpy()] = np.arange(rows.height)
     numbers = rows.select(_FIELDS).with_columns(pl.col("kind").cast(KINDS).to_physical())
     fields = {c.name: np.append(c.cast(pl.Float64).to_numpy(), np.nan)[index] for c in numbers}
+    # Lengths of text and sizes of numbers are not one series.
+    last_kind = fields["kind"][-1]
+    for name in ("count", "sum", "low", "high", "zeros", "log_sum"):
+        fields[name][(fields["kind"] != last_kind) & ~np.isnan(last_kind)] = np.nan
     version = ["table", "column", "period", "stored_at"]
     used = rows[np.unique(index[index < rows.height])].select(*version, "back", "position")
     segments = loads.segments.filter(pl.col("by") != "magnitude")

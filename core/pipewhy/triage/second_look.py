@@ -51,37 +51,29 @@ def findings(loads: Loads, views: Sequence[Samples]) -> Iterator[tuple[int, Find
     own = [each.only(np.isin(each.tables, tables)) for each in views]
     peers = _Peers(judged(loads, [*own, *young], every=True))
     onsets = _Onsets(loads, versions)
+    restated = versions.filter(pl.col("period") < loads.newest[versions["table"].to_numpy(), -1])
+    restated = restated.group_by("table", "column", "period").len().filter(pl.col("len") > 1)
+    maturing = set(restated["table", "column"].iter_rows())
     for series, steps, found in breaks:
-        earlier = list(filter(None, (peers.find(view, series) for view in young)))
-        moved = (
-            _maturing(series, earlier[0]) if earlier and series.samples.view == "periods" else None
-        )
-        if (
-            moved is not None
-            and len(moved)
-            and np.sqrt(np.mean(moved**2)) > _MATURES * series.width[steps[0]]
-        ):
-            runs = [(each, run) for each in earlier if len(run := steps_to_report(loads, each))]
-            again = [
-                (each, run, new) for each, run in runs if (new := as_finding(loads, each, run))
-            ]
-            if not again:
-                continue
-            series, steps, found = min(
-                again, key=lambda each: (not each[2].is_break, each[2].since)
-            )
-        elif series.samples.view == "periods":
-            is_today = loads.is_timed and loads.days[-1] < series.field("day")[steps[0]] + 1
-            if (
-                is_today
-                and moved is not None
-                and not len(moved)
-                and not _is_no_part_of_a_day(found)
-            ):
-                continue
-            if (since := onsets.of(series, steps[0], found)) is None:
-                continue
-            found = replace(found, since=since)
+        if series.samples.view == "periods":
+            earlier = list(filter(None, (peers.find(view, series) for view in young)))
+            moved = _maturing(series, earlier[0]) if earlier else np.zeros(0)
+            if len(moved) and np.sqrt(np.mean(moved**2)) > _MATURES * series.width[steps[0]]:
+                runs = [(each, run) for each in earlier if len(run := steps_to_report(loads, each))]
+                again = [(s, run, new) for s, run in runs if (new := as_finding(loads, s, run))]
+                if not again:
+                    continue
+                series, steps, found = min(
+                    again, key=lambda run: (not run[2].is_break, run[2].since)
+                )
+            else:
+                is_today = loads.is_timed and loads.days[-1] < series.field("day")[steps[0]] + 1
+                matures = series.subject[:2] in maturing
+                if not len(moved) and (is_today or matures) and not _is_sure(found, matures):
+                    continue
+                if (since := onsets.of(series, steps[0], found)) is None:
+                    continue
+                found = replace(found, since=since)
         strength = found.strength / max(1, _FAR_BEYOND * peers.usual_strength(series, steps[0]))
         if strength < UNUSUAL or (strength < GROSS and _has_passed(loads, series, steps, found)):
             found = replace(found, is_drift=True)
@@ -157,9 +149,11 @@ def _has_passed(loads: Loads, series: Judged, steps: Array, found: Finding) -> b
     return bool(series.samples.view == "periods" and is_old and (found.since or 0) < last_load)
 
 
-def _is_no_part_of_a_day(found: Finding) -> bool:
+def _is_sure(found: Finding, matures: bool) -> bool:
+    """For an open period with no earlier one of its age: whether time will not mend it."""
     rose = (found.observed or 0) > (found.expected or (0, 0))[1]
-    return rose and (found.kind in _ONLY_ADDED or found.effect > _UNIT_ERROR)
+    is_unit_error = found.kind in (*_LEVELS, "cell") and found.effect > _UNIT_ERROR
+    return rose and (is_unit_error or (found.kind in _ONLY_ADDED and not matures))
 
 
 class _Onsets:

@@ -48,7 +48,7 @@ def emptied(loads: Loads) -> Iterator[tuple[int, Finding]]:
 
 
 def volume(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
-    parts = [*_gains(loads, schedule), _sizes(loads)]
+    parts = [*_gains(loads, schedule), _rates(loads), _sizes(loads)]
     tables, rows, days, places = (
         np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)
     )
@@ -151,16 +151,29 @@ def _gains(loads: Loads, schedule: Schedule) -> Iterator[_Counts]:
         )
 
 
+def _rates(loads: Loads) -> _Counts:
+    """Steady traffic needs no earlier days: each load's rows for as long as the last one took."""
+    gaps = np.diff(loads.days, prepend=np.nan)
+    is_steady = (
+        loads.grows & loads.loaded[:, -1] & (loads.loaded[:, 1:].mean(axis=1) > 1 - _SELDOM / 2)
+    )
+    return _at_loads(
+        loads,
+        is_steady & (np.nanmedian(gaps) < 0.5),
+        np.where(gaps > 0, loads.gains.clip(0) / gaps * gaps[-1], np.nan),
+    )
+
+
 def _sizes(loads: Loads) -> _Counts:
-    """Each table's rows at its latest loads."""
-    tables = np.flatnonzero(loads.last_load[:, -1] >= max(loads.recent, 1))
+    return _at_loads(loads, loads.last_load[:, -1] >= max(loads.recent, 1), loads.rows)
+
+
+def _at_loads(loads: Loads, wanted: Array, rows: Array) -> _Counts:
+    """The wanted tables' `rows` at their first capture and their latest loads."""
+    tables = np.flatnonzero(wanted)
     counted = loads.loaded[tables] | (np.arange(loads.now + 1) == loads.first[tables, None])
     back = np.cumsum(counted[:, ::-1], axis=1)[:, ::-1]
     which, places = np.nonzero(counted & (back <= MOST_PERIODS))
     found = np.full((3, MOST_PERIODS, len(tables)), np.nan)
-    found[:, -back[which, places], which] = (
-        loads.rows[tables[which], places],
-        loads.days[places],
-        places,
-    )
+    found[:, -back[which, places], which] = rows[tables[which], places], loads.days[places], places
     return _Counts(tables, *found)
