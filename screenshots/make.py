@@ -38,7 +38,7 @@ SHOTS = {
 
 
 async def draw(workspace: Path, keys: list[str]) -> str:
-    app = PipewhyApp(lambda: Investigation.open(workspace), before=demo.OPENS_AT)
+    app = PipewhyApp(lambda: Investigation.open(workspace), before=demo.OPENS_AT, now=demo.NOW)
     async with app.run_test(size=SIZE) as pilot:
         await pilot.press(*keys)
         while app.main.busy or not all(worker.is_finished for worker in app.workers):

@@ -74,6 +74,9 @@ COMMANDS = {
     "why": ["why"],
     "report": ["report"],
     "history": ["history", "raw.shipments"],
+    "history --column": ["history", "raw.payments", "--column", "method"],
+    "why --max-age": ["why", "--max-age", "1d"],
+    "why --max-age, without a capture": ["why", "--max-age", "1d", "--from", "demo/manifest.json"],
     "accept": ["accept", "raw.payments"],
     "mute": ["mute", "raw.payments", "--column", "method", "--metric", "nulls", "--for", "3d"],
     "muted": ["muted"],
@@ -93,7 +96,8 @@ COMMANDS = {
 def test_real_output_is_valid_and_has_no_unpublished_key(cli, own_demo, name):
     if name in ("muted", "unmute"):
         cli.json(*COMMANDS["mute"], "--workspace", own_demo)
-    answer = cli.json(*COMMANDS[name], "--workspace", own_demo, code=2 * (name == "error"))
+    code = 2 if name == "error" else int("--max-age" in name)
+    answer = cli.json(*COMMANDS[name], "--workspace", own_demo, code=code)
     published = SCHEMA["commands"][name]
     jsonschema.validate(answer, published | {"$defs": SCHEMA["$defs"]})
     assert set(answer) == set(published["required"])

@@ -15,6 +15,7 @@ PACKAGES = [
     "pipewhy.content",
     "pipewhy.exports",
     "pipewhy.lineage",
+    "pipewhy.triage",
     "pipewhy.workspace",
 ]
 CLASSES = [

@@ -344,7 +344,8 @@ class Investigation:
 
         There is a row for each metric and step, oldest first: `metric`, `segment`, `date` (a day
         of the table's time column, or else of a load), `checkpoint`, `rows`, `observed`, `low`,
-        `high` and `unusual`.
+        `high` and `unusual`. All rows have the same `column`, `time_column` and `measured_on`,
+        which is `day`, `new rows` or `whole table`.
         """
         return self._explainer.column_history(artifact, column, after)
 
@@ -355,7 +356,7 @@ class Investigation:
         note: str | None = None,
         who: str | None = None,
     ) -> tuple[str, str]:
-        """Mark the change in `artifact` at `after` as intended, which starts a new baseline.
+        """Mark the change in `artifact` at `after` as intended, so that it is not reported.
 
         `note` records the reason. Returns the ids of the artifact and of the checkpoint.
         """

@@ -6,7 +6,7 @@ Those that a promised package exports, such as `pipewhy.lineage.Impact`, are imp
 from pipewhy.compare import ArtifactDetails, Checks, Comparison, RowChanges
 from pipewhy.compare.comparison import METADATA_GROUPS
 from pipewhy.explain import Explanation
-from pipewhy.explain.charts import Shares, Trend
+from pipewhy.explain.charts import SHARE_METRICS, Shares, Trend
 from pipewhy.explain.explanation import Drift, NamedSuspect
 from pipewhy.explain.incident_links import Registration
 from pipewhy.explain.muting import Muted
@@ -15,6 +15,7 @@ from pipewhy.graph.columns import ANY, ColumnReach, Hop
 from pipewhy.graph.declaration import DASHBOARD_KINDS
 from pipewhy.graph.info import Info
 from pipewhy.lineage.index import Direction
+from pipewhy.triage.forecast import BREAK_LASTS
 from pipewhy.triage.sentences import amount, between, percent, span
 from pipewhy.workspace.imports import Imported
 from pipewhy.workspace.incidents import Event, TrackedIncident
@@ -23,8 +24,10 @@ from pipewhy.workspace.verify import Verification
 
 __all__ = [
     "ANY",
+    "BREAK_LASTS",
     "DASHBOARD_KINDS",
     "METADATA_GROUPS",
+    "SHARE_METRICS",
     "ArtifactDetails",
     "Checks",
     "ColumnReach",

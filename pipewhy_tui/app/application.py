@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -36,10 +37,14 @@ class PipewhyApp(App[None]):
         before: str | None = None,
         after: str | None = None,
         tour: Sequence[Stop] = (),
+        now: datetime | None = None,
     ) -> None:
-        """`load` is called in a worker, once the first frame is on the screen."""
+        """`load` is called in a worker, once the first frame is on the screen.
+
+        `now` stands in for the present, from which the age of the last capture is counted.
+        """
         super().__init__()
-        self.main = MainScreen(load, (before, after), tour)
+        self.main = MainScreen(load, (before, after), tour, lambda: now or datetime.now(UTC))
         self.keyboard = Keyboard(self.main)
         # After a crash Textual prints every local variable here, and those hold the user's data.
         self.error_console = Console(quiet=True)

@@ -1,6 +1,8 @@
 """What the app is looking at: an investigation, and the pair of checkpoints that drives it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Self
 
 from pipewhy.capture import Progress
@@ -20,20 +22,28 @@ class Case:
     comparison: Comparison | None
     #: Why there is no comparison.
     problem: PipewhyError | None
+    #: Gives the present time, from which a capture's age is counted.
+    clock: Callable[[], datetime]
     #: None unless there are captures to judge.
     explanation: Explanation | None = None
     #: A large pipeline is shown first, and `judged` in the background.
     awaits_verdict: bool = False
 
     @classmethod
-    def of(cls, investigation: Investigation, before: str | None, after: str | None) -> Self:
+    def of(
+        cls,
+        investigation: Investigation,
+        before: str | None,
+        after: str | None,
+        clock: Callable[[], datetime],
+    ) -> Self:
         """This can take long, so it belongs in a worker."""
         try:
             found = investigation.compare(before, after)
         except PipewhyError as problem:
             after = after or investigation.newest
-            return cls(investigation, investigation.lineage(), before, after, None, problem)
-        case = cls(investigation, found.lineage, found.before, found.after, found, None)
+            return cls(investigation, investigation.lineage(), before, after, None, problem, clock)
+        case = cls(investigation, found.lineage, found.before, found.after, found, None, clock)
         if investigation.timeline.row(found.after)["capture_number"] is None:
             return case
         is_small = found.new.rows.height <= _JUDGED_AT_ONCE

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Self
 
 from rich.text import Text
@@ -34,8 +35,10 @@ class Scene:
 class Navigator:
     """Navigating only changes the state, and is instant. `scene` does the slow work."""
 
-    def __init__(self, investigation: Investigation, pair: Pair) -> None:
-        self.case = Case.of(investigation, *pair)
+    def __init__(
+        self, investigation: Investigation, pair: Pair, clock: Callable[[], datetime]
+    ) -> None:
+        self.case = Case.of(investigation, *pair, clock)
         self.trail = Trail(first_place(self.case))
         self._pair = self._compared = pair
         #: The artifact that stays selected from pane to pane.
@@ -44,7 +47,7 @@ class Navigator:
 
     def scene(self) -> Scene:
         if self._pair != self._compared:
-            self.case = Case.of(self.case.investigation, *self._pair)
+            self.case = Case.of(self.case.investigation, *self._pair, self.case.clock)
             self._compared = self._pair
         place = self.trail.here
         try:
@@ -66,10 +69,10 @@ class Navigator:
         return copied
 
     def judge_again(self) -> None:
-        self.case = Case.of(self.case.investigation, *self._pair)
+        self.case = Case.of(self.case.investigation, *self._pair, self.case.clock)
 
     def reload(self, load: Callable[[], Investigation]) -> None:
-        self.case = Case.of(load(), *self._pair)
+        self.case = Case.of(load(), *self._pair, self.case.clock)
         self._compared = self._pair
 
     def select(self, view: View, position: int) -> None:
@@ -144,7 +147,7 @@ def _title(case: Case) -> Text:
 
 def _headline(case: Case) -> Text:
     if case.explanation:
-        return verdict_headline(case.explanation)
+        return verdict_headline(case.explanation, case.clock())
     if case.comparison and (case.comparison.is_observed or case.comparison.signs.height):
         return what_changed(case.comparison)
     if case.problem and case.problem.code not in _EXPECTED_ERRORS:

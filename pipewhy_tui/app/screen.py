@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -37,11 +38,15 @@ class MainScreen(Screen[None]):
     _drawn: "Navigator"
 
     def __init__(
-        self, load: "Callable[[], Investigation]", pair: Pair, tour: Sequence[Stop]
+        self,
+        load: "Callable[[], Investigation]",
+        pair: Pair,
+        tour: Sequence[Stop],
+        clock: Callable[[], datetime],
     ) -> None:
         super().__init__()
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
-        self._load, self._first_pair = load, pair
+        self._load, self._first_pair, self._clock = load, pair, clock
         self.view: View | None = None
         self.failure: PipewhyError | None = None
         self.busy = False
@@ -147,8 +152,11 @@ class MainScreen(Screen[None]):
         from pipewhy_tui.app.navigator import Navigator
 
         investigation = self._load()
-        self.navigator = Navigator(investigation, self._first_pair)
-        for warning in investigation.warnings[:3]:
+        self.navigator = Navigator(investigation, self._first_pair, self._clock)
+        explanation = self.navigator.case.explanation
+        for warning in (*investigation.warnings, *(explanation.warnings if explanation else ()))[
+            :3
+        ]:
             self.notify(literal(warning), severity="warning", markup=False, timeout=10)
 
     def _finish(self, work: Worker[None], finish: Callable[[], None]) -> None:

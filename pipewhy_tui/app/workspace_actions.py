@@ -75,7 +75,7 @@ def _summary(navigator: Navigator, incident: str | None, _: str) -> str:
 def _accept(navigator: Navigator, artifact: str, note: str) -> str:
     navigator.case.investigation.accept(artifact, navigator.case.after, note or None)
     navigator.judge_again()
-    return "Accepted. Its baseline starts anew."
+    return "Accepted. It is no longer reported, nor is what inherited it."
 
 
 def _assign(navigator: Navigator, incident: str, owner: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from math import isfinite
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -16,11 +17,13 @@ from pipewhy.results import (
     Explanation,
     Imported,
     Info,
+    NamedSuspect,
     PipelineGraph,
     Registration,
     RowChanges,
     TrackedIncident,
 )
+from pipewhy.triage import Finding
 
 Json: TypeAlias = dict[str, Any]
 
@@ -179,16 +182,20 @@ def rows(changes: RowChanges) -> Json:
 
 
 def why(found: Explanation, earlier: Sequence[TrackedIncident]) -> Json:
-    keys = ("id", "since", "last_good", "columns", "reasons", "inherited", "history_steps")
+    age = found.age()
     return {
         **pair(found.comparison),
         "verdict": found.verdict,
-        "suspects": [{key: getattr(each, key) for key in keys} for each in found.suspects],
+        "suspects": [_suspect(found, each) for each in found.suspects],
+        "drift": [{"id": d.id, **_finding(found, d.finding, d.since)} for d in found.drift],
+        "not_selected": found.not_selected,
+        "captured_at": found.captured_at,
+        "age_seconds": None if age is None else round(age.total_seconds()),
         "captures_needed": found.captures_needed,
-        "path": found.way,
+        "path": found.path,
         "column_path": [
             {"id": hop.id, "column": hop.column, "role": hop.role, "expression": hop.note}
-            for hop in found.column_way
+            for hop in found.column_path
         ],
         "exposed": found.exposed["id", "affected", "stateful", "owner", "role"].to_dicts(),
         "days": found.days,
@@ -200,8 +207,60 @@ def why(found: Explanation, earlier: Sequence[TrackedIncident]) -> Json:
     }
 
 
+def no_capture() -> Json:
+    """What `why --max-age` answers where there is nothing to judge."""
+    nothing: Json = {"suspects": [], "drift": [], "captured_at": None, "age_seconds": None}
+    return {"verdict": "insufficient_evidence", **nothing, "too_old": True}
+
+
+def _suspect(found: Explanation, suspect: NamedSuspect) -> Json:
+    keys = ("id", "state", "since", "since_at", "last_good", "columns", "reasons", "seen_in")
+    onsets = zip(suspect.findings, suspect.onsets, strict=True)
+    return {
+        **{key: getattr(suspect, key) for key in (*keys, "inherited", "history_steps")},
+        "findings": [_finding(found, each, since) for each, since in onsets],
+    }
+
+
+def _finding(found: Explanation, finding: Finding, since: str) -> Json:
+    return {
+        "metric": finding.kind,
+        "column": finding.column,
+        "observed": _number(finding.observed),
+        "expected": finding.expected and list(map(_number, finding.expected)),
+        "since": since,
+        "since_at": found.time_of(since),
+        "segment": finding.segment,
+        "rows": None if finding.rows is None else int(finding.rows),
+        "days": finding.days,
+        "sentence": finding.sentence,
+    }
+
+
+def _number(value: float | None) -> float | None:
+    """JSON has no NaN and no infinity."""
+    return float(value) if value is not None and isfinite(value) else None
+
+
 def history(artifact_id: str, steps: pl.DataFrame) -> Json:
     return {"artifact": artifact_id, "history": steps.to_dicts()}
+
+
+def column_history(column: str, metrics: pl.DataFrame) -> Json:
+    def point(row: Json) -> Json:
+        band = None if row["low"] is None else [_number(row["low"]), _number(row["high"])]
+        step = {key: row[key] for key in ("date", "checkpoint", "rows", "unusual")}
+        return {**step, "observed": _number(row["observed"]), "expected": band}
+
+    every = metrics.group_by("metric", "segment", maintain_order=True)
+    first = next(metrics.iter_rows(named=True), {"column": column})
+    return {
+        **{key: first.get(key) for key in ("column", "time_column", "measured_on")},
+        "metrics": [
+            {"metric": metric, "segment": segment, "points": list(map(point, rows.to_dicts()))}
+            for (metric, segment), rows in every
+        ],
+    }
 
 
 def accepted(artifact_id: str, checkpoint_id: str) -> Json:

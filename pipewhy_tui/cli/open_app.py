@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,11 +62,15 @@ def demo(common: Common, no_tour: bool) -> None:
         with progress_bar("Running the demo shop") as progress:
             shop.run(workspace, Path(scratch), progress)
         common = replace(common, config_file=str(workspace.folder / "pipewhy.toml"))
-        _launch(common, shop.OPENS_AT, None, () if no_tour else STOPS)
+        _launch(common, shop.OPENS_AT, None, () if no_tour else STOPS, shop.NOW)
 
 
 def _launch(
-    common: Common, before: str | None, after: str | None, tour: "Sequence[Stop]" = ()
+    common: Common,
+    before: str | None,
+    after: str | None,
+    tour: "Sequence[Stop]" = (),
+    now: datetime | None = None,
 ) -> None:
     if common.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
         from pipewhy_tui.cli import as_json
@@ -79,7 +84,7 @@ def _launch(
 
     from pipewhy_tui.app import PipewhyApp
 
-    app = PipewhyApp(common.open, before=before, after=after, tour=tour)
+    app = PipewhyApp(common.open, before=before, after=after, tour=tour, now=now)
     # On a loop of its own making, Textual would wait for a worker that is still loading.
     app.run(loop=asyncio.new_event_loop())
     if app.failure:

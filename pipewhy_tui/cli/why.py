@@ -1,14 +1,27 @@
 """The commands that judge tables by their history: `why`, `report`, `history` and `accept`."""
 
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
 
+from pipewhy.errors import PipewhyError
 from pipewhy_tui.cli import completion
-from pipewhy_tui.cli.options import GATE_TRIPPED, Common, after, before, by, example, reads, writes
-from pipewhy_tui.cli.output import print_json, progress_bar
+from pipewhy_tui.cli.options import (
+    GATE_TRIPPED,
+    Common,
+    after,
+    before,
+    by,
+    example,
+    reads,
+    span,
+    writes,
+)
+from pipewhy_tui.cli.output import print_json, print_lines, progress_bar, warn
 
 if TYPE_CHECKING:
+    from pipewhy.investigation import Investigation
     from pipewhy.results import Explanation, TrackedIncident
 
 
@@ -18,6 +31,12 @@ if TYPE_CHECKING:
 @before
 @after
 @click.option("--fail-on-suspect", is_flag=True, help="Exit with 1 on suspect or ambiguous.")
+@click.option(
+    "--max-age",
+    metavar="SPAN",
+    callback=span,
+    help="Exit with 1 if the last capture is older than this, such as 26h, or there is none.",
+)
 @reads
 def why(
     common: Common,
@@ -26,17 +45,55 @@ def why(
     before: str | None,
     after: str | None,
     fail_on_suspect: bool,
+    max_age: timedelta | None,
 ) -> int:
     """Name the table that most likely went wrong.
 
-    With ARTIFACT, it looks only at that and its ancestors.
+    With ARTIFACT, it looks only at that and its ancestors. A new fault comes before an ongoing
+    one, and each is reported for up to seven days. Drift is listed, and makes no suspect.
     """
     from pipewhy_tui.cli import as_json
+    from pipewhy_tui.text.capture_times import NO_CAPTURE, too_old
     from pipewhy_tui.text.verdict import why_output
 
-    found, incidents = _explained(common, artifact, column=column, before=before, after=after)
-    common.answer(as_json.why, why_output, found, incidents)
+    try:
+        investigation = common.investigation()
+        last = _last_capture(investigation)
+    except PipewhyError as error:
+        if max_age is None or error.code != "no_workspace":
+            raise
+        last = None
+    if max_age and last is None:
+        if common.as_json:
+            print_json(as_json.no_capture())
+        return _max_age_tripped(common, NO_CAPTURE)
+    found, incidents = _explained(
+        investigation, artifact, column=column, before=before, after=after
+    )
+    is_too_old = bool(max_age and last and last[1] > max_age)
+    gate = {} if max_age is None else {"too_old": is_too_old}
+    common.answer(lambda *facts: as_json.why(*facts) | gate, why_output, found, incidents)
+    if last and is_too_old:
+        return _max_age_tripped(common, too_old(*last))
     return GATE_TRIPPED if fail_on_suspect and found.suspects else 0
+
+
+def _last_capture(investigation: "Investigation") -> tuple[str, timedelta] | None:
+    """Its id and its age, whichever checkpoint the question is about."""
+    row = investigation.timeline.row(investigation.newest) if investigation.newest else None
+    if row is None or row["capture_number"] is None:
+        return None
+    return row["checkpoint_id"], datetime.now(UTC) - row["time"]
+
+
+def _max_age_tripped(common: Common, message: str) -> int:
+    from pipewhy_tui.text.formatting import line
+
+    if common.as_json:
+        warn([message])
+    else:
+        print_lines(lambda width: [line(("✗ ", "alarm.strong"), message)])
+    return GATE_TRIPPED
 
 
 @click.command(epilog=example("report > incident.md", "report kpi_daily --column revenue_usd"))
@@ -52,7 +109,7 @@ def report(
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.report import markdown
 
-    facts = _explained(common, artifact, column=column, before=before, after=after)
+    facts = _explained(common.investigation(), artifact, column=column, before=before, after=after)
     if common.as_json:
         print_json(as_json.why(*facts) | {"markdown": markdown(*facts)})
     else:
@@ -60,24 +117,35 @@ def report(
 
 
 def _explained(
-    common: Common, artifact: str | None, **question: str | None
+    investigation: "Investigation", artifact: str | None, **question: str | None
 ) -> "tuple[Explanation, list[TrackedIncident]]":
-    investigation = common.investigation()
     with progress_bar("Judging") as progress:
         found = investigation.why(artifact, **question, progress=progress)
+    warn(found.warnings)
     return found, investigation.incidents_of(found)
 
 
-@click.command(epilog=example("history raw.payments"))
+@click.command(epilog=example("history raw.payments", "history raw.payments --column amount_cents"))
 @click.argument("artifact", shell_complete=completion.artifacts)
+@click.option("--column", metavar="NAME", help="Show its metrics, with their expected ranges.")
 @after
 @reads
-def history(common: Common, artifact: str, after: str | None) -> None:
-    """One table at each recent checkpoint."""
+def history(common: Common, artifact: str, column: str | None, after: str | None) -> None:
+    """One table, or one column of it, over time."""
     from pipewhy_tui.cli import as_json
+    from pipewhy_tui.text.column_history import column_history_output
     from pipewhy_tui.text.history import history_output
 
-    common.answer(as_json.history, history_output, *common.investigation().history(artifact, after))
+    investigation = common.investigation()
+    if column is None:
+        common.answer(as_json.history, history_output, *investigation.history(artifact, after))
+        return
+    artifact_id, metrics = investigation.column_history(artifact, column, after)
+    if common.as_json:
+        table = as_json.history(*investigation.history(artifact, after))
+        print_json(table | as_json.column_history(column, metrics))
+    else:
+        print_lines(lambda width: column_history_output(artifact_id, metrics, width))
 
 
 @click.command(epilog=example('accept raw.payments --note "Amounts are in dollars now."'))
@@ -89,9 +157,9 @@ def history(common: Common, artifact: str, after: str | None) -> None:
 def accept(
     common: Common, artifact: str, after: str | None, note: str | None, by: str | None
 ) -> None:
-    """Mark a change as intended, and start a new baseline.
+    """Mark a change as intended, so that it is not reported.
 
-    The tables that inherited the change start theirs too.
+    Nor is what other tables inherited from it. Other faults still are.
     """
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.history import accept_output

@@ -19,6 +19,8 @@ OPENS_AT = "day-12"
 
 _CONFIG = Path(__file__).with_name("pipewhy.toml")
 _FIRST_DAY = date(2025, 3, 3)
+#: The story's present: the morning after the last capture.
+NOW = datetime.combine(_FIRST_DAY + timedelta(DAYS), time(8), UTC)
 _DAYS_BEFORE_THE_FIRST_CAPTURE = 7
 _NEW_PRODUCTS = {3: "Travel mug", 6: "Milk jug", 9: "Scales", 14: "Kettle"}
 _DOLLARS_FROM = 13

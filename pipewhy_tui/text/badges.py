@@ -38,9 +38,7 @@ BADGES = {
         "UNUSUAL", "alarm", "Nothing above it explains this. That is not proof of cause."
     ),
     "inherited": Badge("INHERITED", "changed", "It is unusual below a table that is unusual too."),
-    "slight": Badge(
-        "SLIGHT", "muted", "Too slightly unusual to blame, since its inputs are usual."
-    ),
+    "slight": Badge("SLIGHT", "muted", "A small deviation, and its inputs look normal."),
     "read_failed": Badge("READ FAILED", "alarm", "Reading it failed, so it may have changed."),
     "added": Badge("ADDED", "good", "It is new in the lineage."),
     "removed": Badge("REMOVED", "alarm", "It has left the lineage, and is shown as it was."),

@@ -2,43 +2,49 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
-from pipewhy.results import ANY, Explanation, Shares, Trend, amount, between, percent
+from pipewhy.results import ANY, Explanation, Shares, Trend, amount, percent
 from pipewhy.triage import Finding
 from pipewhy_tui.text.badges import status_badge
-from pipewhy_tui.text.formatting import Part, fitted, line, shortened, some
+from pipewhy_tui.text.formatting import Part, fitted, line, share, shortened, some
 from pipewhy_tui.text.layout import paragraphs
 
 _CHART_LINES = 5
+#: The cells for the first and the last date.
+_AXIS_LABELS = 22
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A statistic at each checkpoint, over the band of its usual values."""
+    """A metric at each date, over the band that was expected at the date in question."""
 
     trend: Trend
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         found = self.trend
-        known = [value for value in found.values if value is not None]
-        low, high = min(known), max(known)
+        known = [value for value in (*found.values, *found.band) if value is not None]
+        low, high, shown = min(known), max(known), share if found.is_share else amount
 
         def level(value: float) -> int:
             return round((value - low) / (high - low) * (_CHART_LINES - 1)) if high > low else 0
 
-        labels = {_CHART_LINES - 1: amount(high) * (high > low), 0: amount(low)}
-        margin, usual = max(map(len, labels.values())), f" usual: {between(*found.band)}"
-        room = max(options.max_width - margin - 2 - len(usual), 8)
+        labels = {_CHART_LINES - 1: shown(high) * (high > low), 0: shown(low)}
+        margin, legend = max(map(len, labels.values())), self._legend()
+        room = options.max_width - margin - 2
+        beside = max(each.cell_len for each in legend) + 2
+        is_beside = room - beside >= _AXIS_LABELS
+        room = max(room - beside * is_beside, 8)
         step = min(4, max(1, room // len(found.values)))
         points = list(zip(found.checkpoints, found.values, found.unusual, strict=False))[
             -(room // step) :
         ]
         bottom, top = map(level, found.band)
-        for height in reversed(range(_CHART_LINES)):
+        for number, height in enumerate(reversed(range(_CHART_LINES))):
             ground = "░" if bottom <= height <= top else " "
             row = line((labels.get(height, "").rjust(margin) + " ┤", "muted"))
             for _, value, is_odd in points:
@@ -49,10 +55,19 @@ class Chart:
                     else (ground, "muted")
                 )
                 row = line(row, (ground * (step - 1), "muted"), mark)
-            yield line(row, (usual, "muted") if height == top else None)
-        width = max(step * len(points), 17)
+            yield line(row, "  ", legend[number]) if is_beside and number < len(legend) else row
+        width = max(step * len(points), _AXIS_LABELS)
         first, last = (shortened(points[end][0], width // 2 - 1) for end in (0, -1))
         yield line((" " * (margin + 2) + first + last.rjust(width - len(first)), "muted"))
+        yield from () if is_beside else legend
+
+    def _legend(self) -> list[Text]:
+        found = self.trend
+        band = " to ".join(dict.fromkeys(map(share if found.is_share else amount, found.band)))
+        odd = list(compress(found.checkpoints, found.unusual))
+        dates = " to ".join(dict.fromkeys([*odd[:1], *odd[-1:]]))
+        marked = [line(("▲ ", "alarm"), (dates, "muted"))] if dates else []
+        return [line((f"░ expected {band}", "muted")), *marked]
 
 
 @dataclass(frozen=True)
@@ -76,10 +91,10 @@ class Histogram:
             yield line(fitted(label or '""', names), "  ", *bars)
 
 
-def _bar(share: float, width: int, style: str) -> Text:
-    whole, eighths = divmod(round(share * max(width - 6, 1) * 8), 8)
+def _bar(part: float, width: int, style: str) -> Text:
+    whole, eighths = divmod(round(part * max(width - 6, 1) * 8), 8)
     bar = ("█" * whole + _EIGHTHS[eighths]).rstrip()
-    told = percent(share).replace("under ", "<") if share else "·"
+    told = percent(part).replace("under ", "<") if part else "·"
     return fitted(line((bar, style), " " if bar else "", (told, "muted")), width)
 
 
@@ -88,19 +103,18 @@ def finding_charts(explanation: Explanation, artifact_id: str, finding: Finding)
     history = explanation.trend(artifact_id, finding)
     shares = explanation.histogram(artifact_id, finding)
     both = [Chart(history) if history else None, Histogram(shares) if shares else None]
-    is_of_shares = finding.kind in ("value", "magnitude", "length", "hour")
-    return paragraphs(*(both[::-1] if is_of_shares else both))
+    return paragraphs(*(both[::-1] if finding.kind == "value" else both))
 
 
 def path_chart(explanation: Explanation) -> RenderableType:
     """From the origin down, with what was seen in each and the columns that carry it."""
-    rows = explanation.rows.filter(explanation.rows["id"].is_in(explanation.way))
+    rows = explanation.rows.filter(explanation.rows["id"].is_in(explanation.path))
     seen = {row["id"]: row for row in rows.to_dicts()}
     carried = dict(explanation.exposed["id", "columns"].iter_rows())
     carried[explanation.suspects[0].id] = explanation.suspects[0].columns
     steps = []
-    for number, name in enumerate(explanation.way):
-        row, is_last = seen[name], number == len(explanation.way) - 1
+    for number, name in enumerate(explanation.path):
+        row, is_last = seen[name], number == len(explanation.path) - 1
         named = [column for column in carried.get(name) or () if column != ANY]
         note = some(named, most=2) if row["has_table"] else row["owner"]
         guide = ("└▶ " if is_last else "├▶ ") if number else ""

@@ -47,7 +47,7 @@ def column_counts(reach: ColumnReach) -> str:
 
 
 def column_gaps(reach: ColumnReach, lineage: PipelineGraph) -> list[str]:
-    """Where the way turns unknown, and why."""
+    """Where the path turns unknown, and why."""
     turns = {
         (hop.via[0] if reach.direction == "reverse" else hop.id, hop.reason)
         for hop in reach.hops.values()

@@ -15,7 +15,7 @@ from pipewhy_tui.text.layout import Lines, heading, listing, name_cell, name_wid
 GROUP_HEADINGS = {
     "origin": "Unusual, and likely where it began",
     "inherited": "Unusual, and likely inherited",
-    "slight": "Slightly unusual, below usual inputs",
+    "slight": "Small deviations, with inputs that look normal",
     "upstream_most": "Changed, furthest upstream",
     "below": "Changed, below another change",
     "added": "Added",

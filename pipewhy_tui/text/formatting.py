@@ -74,6 +74,13 @@ def some(names: Sequence[str], total: int | None = None, most: int = 3) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def share(part: float) -> str:
+    """A percentage with one decimal at most, which is 0% or 100% only if the share is."""
+    if 0 < part < 0.0005 or 0.9995 <= part < 1:
+        return "<0.1%" if part < 0.5 else ">99.9%"
+    return f"{part:.1%}".replace(".0%", "%")
+
+
 def moment(time: datetime | None) -> str:
     if time is None:
         return ""

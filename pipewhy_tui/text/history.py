@@ -1,4 +1,4 @@
-"""One table at each checkpoint, and its baseline: `pipewhy history` and `pipewhy accept`."""
+"""One table at each checkpoint: `pipewhy history` and `pipewhy accept`."""
 
 import polars as pl
 
@@ -28,4 +28,7 @@ def history_output(artifact_id: str, steps: pl.DataFrame, width: int) -> Lines:
 
 def accept_output(artifact_id: str, checkpoint_id: str, width: int) -> Lines:
     yield line(("✓ ", "good"), "Accepted ", (artifact_id, "bold"), f" as it is at {checkpoint_id}.")
-    yield note("What changed gets a new baseline, and is not judged for the next two captures.")
+    yield note("This change is no longer reported, nor is what other tables inherited from it.")
+    yield note(
+        "Other faults still are. `pipewhy muted` lists this, and `pipewhy unmute` undoes it."
+    )

@@ -8,7 +8,14 @@ from pipewhy_tui.text.divergence import what_changed
 from pipewhy_tui.text.formatting import counted, line, literal, moment
 from pipewhy_tui.text.impact import dashboards, with_owners
 from pipewhy_tui.text.incidents import incident_sentence
-from pipewhy_tui.text.verdict import confidence, verdict_headline, verdict_line, verdict_summary
+from pipewhy_tui.text.verdict import (
+    confidence,
+    drift_lines,
+    earlier_faults,
+    verdict_headline,
+    verdict_line,
+    verdict_summary,
+)
 
 _MOST_ITEMS, _MOST_LINES = 40, 10
 # An underscore within a word is no emphasis. The rest stops links, mentions and emoji.
@@ -20,10 +27,9 @@ _MARKUP = re.compile(
 def summary(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> str:
     comparison = explanation.comparison
     told = [f"{comparison.before} → {comparison.after}: {verdict_headline(explanation).plain}"]
-    briefing = {label: line(part).plain for label, part in verdict_summary(explanation, ())}
-    told += [
-        f"{each.title()}: {briefing[each]}" for each in ("exposed", "confirm") if briefing.get(each)
-    ]
+    labelled = {label: line(part).plain for label, part in verdict_summary(explanation, ())}
+    wanted = ("captured", "also", "exposed", "confirm")
+    told += [f"{each.title()}: {labelled[each]}" for each in wanted if labelled.get(each)]
     if not comparison.is_observed:
         signs = comparison.signs["id", "says"].head(_MOST_LINES).iter_rows()
         told += [f"{comparison.label(n)}: {says}{_below(comparison, n)}" for n, says in signs]
@@ -32,7 +38,9 @@ def summary(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> s
 
 
 def markdown(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> str:
-    suspects = explanation.suspects
+    suspects = [
+        each for each in explanation.suspects if each.since == explanation.suspects[0].since
+    ]
     sections = {
         "Checkpoints": _items(_checkpoints(explanation)),
         "Evidence": _items(
@@ -40,11 +48,13 @@ def markdown(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> 
             for each in suspects
             for reason in each.reasons
         ),
+        "Earlier faults": _items(map(_text, earlier_faults(explanation, _MOST_LINES))),
         "Path": _mermaid(explanation),
         "Exposure": _items(_exposure(explanation)),
         "What the exports show": _items(_signs(explanation.comparison)),
         "Incidents": _items(_text(incident_sentence(each)) for each in incidents),
         "To confirm it": _fenced("sql", literal(explanation.query)) if explanation.query else "",
+        "Drift": _drift(explanation),
         "What is not known": _items(map(_text, _unknown(explanation))),
     }
     told = verdict_line(explanation).plain[2:]
@@ -59,10 +69,20 @@ def _checkpoints(explanation: Explanation) -> Iterator[str]:
     comparison, diagnosis = explanation.comparison, explanation.diagnosis
     times = dict(zip(diagnosis.path, diagnosis.times, strict=True))
     named = {"Compared from": comparison.before, "Compared to": comparison.after}
+    if explanation.captured_at and explanation.is_latest:
+        named = {
+            "Compared from": comparison.before,
+            "Compared to the last capture": comparison.after,
+        }
     for first in explanation.suspects[:1]:
         named |= {"Last good": first.last_good, "First unusual": first.since}
     for role, name in named.items():
         yield f"{role}: {_code(name)}" + (f", {moment(times[name])} UTC" if times.get(name) else "")
+
+
+def _drift(explanation: Explanation) -> str:
+    lines = list(map(_text, drift_lines(explanation, _MOST_LINES)))
+    return f"{lines[0]}\n\n{_items(lines[1:])}" if lines else ""
 
 
 def _signs(comparison: Comparison) -> Iterator[str]:
@@ -107,7 +127,7 @@ def _unknown(explanation: Explanation) -> Iterator[str]:
 
 
 def _mermaid(explanation: Explanation) -> str:
-    names = [literal(explanation.lineage.label(name)) for name in explanation.way]
+    names = [literal(explanation.lineage.label(name)) for name in explanation.path]
     # In a label Mermaid reads only its own entity codes as plain characters.
     labels = (re.sub(r"[^\w. ]", lambda found: f"#{ord(found[0])};", name) for name in names)
     nodes = [f'    n{number}["{label}"]' for number, label in enumerate(labels)]

@@ -1,12 +1,14 @@
 """The likeliest origin and its evidence: the Why page and `pipewhy why`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 
 import polars as pl
 from rich.text import Text
 
-from pipewhy.results import Explanation, NamedSuspect, TrackedIncident
+from pipewhy.results import BREAK_LASTS, Drift, Explanation, NamedSuspect, TrackedIncident
 from pipewhy.triage import Finding
+from pipewhy_tui.text.capture_times import capture_time, dated, old_capture_warning
 from pipewhy_tui.text.columns import column_path_lines
 from pipewhy_tui.text.coverage import coverage_caveat
 from pipewhy_tui.text.divergence import what_changed
@@ -17,15 +19,23 @@ from pipewhy_tui.text.layout import Lines, facts
 
 _SPARK_STEPS = 9
 _LABELS = 11
+_MOST_LISTED = 3
 
 
-def verdict_line(explanation: Explanation) -> Text:
+def verdict_line(explanation: Explanation, now: datetime | None = None) -> Text:
+    """Given the time `now`, it also warns of an old capture."""
+    return line(_verdict(explanation), old_capture_warning(explanation, now))
+
+
+def _verdict(explanation: Explanation) -> Text:
     suspects = explanation.suspects
     if explanation.verdict == "suspect":
-        return line(("▲ Likeliest origin, not proven: ", "alarm.strong"), _named(suspects[0]), ".")
+        named = line(_named(suspects[0]), ", ", _since(explanation, suspects[0]), ".")
+        return line(("▲ Likeliest origin, not proven: ", "alarm.strong"), named)
     if explanation.verdict == "ambiguous":
-        names = some([each.label for each in suspects])
-        return line(("▲ Ambiguous: ", "alarm.strong"), (names, "bold"), " could each be an origin.")
+        names = some([each.label for each in suspects if each.since == suspects[0].since])
+        rest = f" could each be an origin, {_since(explanation, suspects[0])}."
+        return line(("▲ Ambiguous: ", "alarm.strong"), (names, "bold"), rest)
     if explanation.verdict == "insufficient_evidence":
         more = counted(explanation.captures_needed, "more capture")
         return line(
@@ -36,15 +46,12 @@ def verdict_line(explanation: Explanation) -> Text:
     return line(("✓ Nothing unusual.", "good.strong"), unread)
 
 
-def verdict_headline(explanation: Explanation) -> Text:
+def verdict_headline(explanation: Explanation, now: datetime | None = None) -> Text:
+    verdict = verdict_line(explanation, now)
     if explanation.suspects:
-        return line(verdict_line(explanation), " ", explanation.suspects[0].evidence[0])
+        return line(verdict, " ", explanation.suspects[0].evidence[0])
     changes = what_changed(explanation.comparison)
-    return (
-        line(verdict_line(explanation), " ", changes)
-        if explanation.comparison.is_observed
-        else changes
-    )
+    return line(verdict, " ", changes) if explanation.comparison.is_observed else changes
 
 
 def about_artifact(explanation: Explanation, artifact_id: str) -> Iterator[Text]:
@@ -52,7 +59,8 @@ def about_artifact(explanation: Explanation, artifact_id: str) -> Iterator[Text]
     own = next((each for each in explanation.suspects if each.id == artifact_id), None)
     if own:
         yield from map(finding_line, own.findings[:1], own.evidence)
-        yield line((f"Since {own.since}. ", "alarm"), (" ".join(own.grounds), "muted"))
+        since = f"{own.state.title()} since {dated(explanation, own.since)}. "
+        yield line((since, "alarm"), (" ".join(own.grounds), "muted"))
         return
     yield from map(finding_line, explanation.findings(artifact_id)[:1])
     if origin := explanation.origin_of(artifact_id):
@@ -83,24 +91,57 @@ def spark(
 
 
 def verdict_summary(
-    explanation: Explanation, incidents: Sequence[TrackedIncident]
+    explanation: Explanation,
+    incidents: Sequence[TrackedIncident],
+    now: datetime | None = None,
+    most_drift: int = _MOST_LISTED,
 ) -> Iterator[tuple[str, Part]]:
     """A label and its text. An empty label goes on from the one before."""
-    if not explanation.suspects:
-        yield from _under("how sure", confidence(explanation))
-        yield "routine", _routine(explanation)
-        return
-    first = explanation.suspects[0]
-    evidence = map(finding_line, first.findings, first.evidence)
-    yield from _under("evidence", [*evidence, " ".join(first.grounds)])
-    yield "when", f"last good at {first.last_good}, first unusual at {first.since}"
-    yield from _under("exposed", _exposure(explanation))
-    by_column = list(column_path_lines(explanation.column_way, explanation.lineage))
-    yield from _under("path", by_column if len(by_column) > 1 else [_path(explanation)])
+    for first in explanation.suspects[:1]:
+        evidence = map(finding_line, first.findings, first.evidence)
+        yield from _under("evidence", [*evidence, " ".join(first.grounds)])
+        last_good, since = (dated(explanation, each) for each in (first.last_good, first.since))
+        yield "when", f"last good {last_good}, first unusual {since}"
+    yield "captured", capture_time(explanation, now)
+    if explanation.suspects:
+        yield from _under("also", earlier_faults(explanation, _MOST_LISTED))
+        yield from _under("exposed", _exposure(explanation))
+        by_column = list(column_path_lines(explanation.column_path, explanation.lineage))
+        yield from _under("path", by_column if len(by_column) > 1 else [_path(explanation)])
     yield from _under("how sure", confidence(explanation))
-    yield from _under("incidents", map(incident_sentence, incidents[:3]))
-    yield "confirm", explanation.query and (explanation.query, "accent")
+    if explanation.suspects:
+        yield from _under("incidents", map(incident_sentence, incidents[:_MOST_LISTED]))
+        yield "confirm", explanation.query and (explanation.query, "accent")
+    yield from _under("drift", drift_lines(explanation, most_drift))
     yield "routine", _routine(explanation)
+
+
+def earlier_faults(explanation: Explanation, most: int) -> Iterator[str]:
+    """The suspects whose fault began before that of the first."""
+    earlier = [each for each in explanation.suspects if each.since != explanation.suspects[0].since]
+    for each in earlier[:most]:
+        yield f"{each.label}, {_since(explanation, each)}: {each.evidence[0]}"
+    if rest := [each.label for each in earlier[most:]]:
+        yield f"And earlier faults in {some(rest)}."
+
+
+def drift_lines(explanation: Explanation, most: int) -> Iterator[str]:
+    if not (drift := explanation.drift):
+        return
+    shown = drift_shown(explanation, most)
+    count = "1 change that does" if len(drift) == 1 else f"{len(drift):,} changes that do"
+    yield f"{count} not page{':' if len(shown) == len(drift) else ', such as:'}"
+    for each in shown:
+        since = "" if each.finding.days else f", at {dated(explanation, each.since)}"
+        yield f"{each.label}{since}: {each.finding.sentence}"
+
+
+def drift_shown(explanation: Explanation, most: int) -> list[Drift]:
+    """A table and its copies drift alike, so each sentence is shown once."""
+    first: dict[str, Drift] = {}
+    for each in explanation.drift:
+        first.setdefault(each.finding.sentence, each)
+    return list(first.values())[:most]
 
 
 def _under(label: str, parts: Iterable[Part]) -> Iterator[tuple[str, Part]]:
@@ -110,11 +151,15 @@ def _under(label: str, parts: Iterable[Part]) -> Iterator[tuple[str, Part]]:
 def _named(suspect: NamedSuspect) -> Text:
     about_a_column = suspect.columns and suspect.findings[0].column
     column = line(", column ", (suspect.columns[0], "bold")) if about_a_column else None
-    return line((suspect.label, "bold"), column, f", since {suspect.since}")
+    return line((suspect.label, "bold"), column)
+
+
+def _since(explanation: Explanation, suspect: NamedSuspect) -> str:
+    return f"{suspect.state} since {dated(explanation, suspect.since)}"
 
 
 def _path(explanation: Explanation) -> str:
-    names = [explanation.lineage.label(name) for name in explanation.way]
+    names = [explanation.lineage.label(name) for name in explanation.path]
     if len(names) > 4:
         names = [names[0], f"({counted(len(names) - 3, 'model')})", *names[-2:]]
     return " → ".join(names)
@@ -125,33 +170,32 @@ def confidence(explanation: Explanation) -> Iterator[str]:
     if explanation.suspects:
         first, *others = explanation.suspects
         alone = "" if others else " No other table stands out."
-        yield f"Judged against {counted(first.history_steps, 'usual step')}.{alone}"
-        for other in others[:2]:
+        yield f"Judged against {counted(first.earlier_captures, 'earlier capture')}.{alone}"
+        for other in [each for each in others if each.since == first.since][:2]:
             yield (
                 f"Also possible: {other.label}. "
                 f"{other.reasons[-1 if other.evidence == first.evidence else 0]}"
             )
     elif explanation.verdict == "nothing_unusual":
-        yield (
-            "Each table was judged against up to "
-            f"{counted(len(explanation.diagnosis.path) - 2, 'earlier step')}."
-        )
-    elif explanation.captures_needed > 2 and explanation.diagnosis.profiled:
-        yield "Nothing is judged before the fourth capture."
-    elif explanation.diagnosis.profiled:
-        yield "So far only gross changes and broken invariants would show, and none does."
+        earlier = counted(len(explanation.diagnosis.path) - 1, "earlier capture")
+        yield f"Each table was judged against up to {earlier}."
+        yield f"A fault is reported for up to {BREAK_LASTS} days, and then counts as usual."
+    elif not explanation.diagnosis.profiled:
+        yield "Exports hold no metrics to judge. A capture records them."
+    elif len(explanation.diagnosis.path) == 1:
+        yield "A plain fault can be named from the second capture on."
     else:
-        yield "Exports hold no profiles to judge. A capture records them."
-    if explanation.slight:
-        yield (
-            "Slightly unusual, below usual inputs: "
-            f"{some([label(name) for name in explanation.slight])}."
-        )
+        yield "No fault shows so far. With so few captures, a small one could be missed."
+    drifting = {each.id for each in explanation.drift}
+    if slight := [label(name) for name in explanation.slight if name not in drifting]:
+        yield f"A small deviation, and its inputs look normal: {some(slight)}."
+    if explanation.not_selected:
+        yield f"Not selected in this run: {some(list(map(label, explanation.not_selected)))}."
     if (unread := rows.filter(group="unknown")["label"]).len():
         yield f"Not captured: {some(unread.head(3).to_list(), len(unread))}."
     if caveat := coverage_caveat(explanation.lineage.context.coverage):
         yield caveat
-    if reason := explanation.column_way and explanation.column_way[0].reason:
+    if reason := explanation.column_path and explanation.column_path[0].reason:
         yield f"Whether {explanation.column} depends on this is unknown. {reason}"
 
 
@@ -178,15 +222,18 @@ def _routine(explanation: Explanation) -> str:
     counts = dict(explanation.considered.group_by("group").agg(pl.len()).iter_rows())
     changed = counts.get("upstream_most", 0) + counts.get("below", 0)
     usual = "" if explanation.verdict == "insufficient_evidence" else " as usual"
-    return (
-        f"{counted(changed, 'table')} changed{usual}, and {counts.get('unchanged', 0):,} did not."
-    )
+    unchanged = counts.get("unchanged", 0)
+    rest = f" {unchanged:,} {'is' if unchanged == 1 else 'are'} unchanged." if unchanged else ""
+    return f"{counted(changed, 'table')} changed{usual}.{rest}"
 
 
 def why_output(explanation: Explanation, incidents: Sequence[TrackedIncident], width: int) -> Lines:
-    yield verdict_line(explanation)
+    now = datetime.now(UTC)
+    yield verdict_line(explanation, now)
     yield line()
-    for label, part in verdict_summary(explanation, incidents):
+    # Beside a fault, more drift would push the verdict off a small screen.
+    most_drift = 1 if explanation.suspects else _MOST_LISTED
+    for label, part in verdict_summary(explanation, incidents, now, most_drift):
         padded = label.ljust(_LABELS - 2)
         # A query is left for the terminal to wrap, so that it can be copied in one piece.
         if label == "confirm" and part:

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import app_on, manifest, node, settle
-from pipewhy_tui.demo import OPENS_AT
+from pipewhy_tui.demo import NOW, OPENS_AT
 
 PAYMENTS = ["slash", *"raw.payments", "enter", "escape"]
 
@@ -51,11 +51,11 @@ STORIES = {
 
 @pytest.mark.parametrize("story", STORIES)
 def test_demo(shows, demo_workspace, story):
-    assert shows(app_on(workspace=demo_workspace, before=OPENS_AT), STORIES[story])
+    assert shows(app_on(workspace=demo_workspace, before=OPENS_AT, now=NOW), STORIES[story])
 
 
 def test_wide_and_light(shows, demo_workspace):
-    app = app_on(workspace=demo_workspace)
+    app = app_on(workspace=demo_workspace, now=NOW)
     app.theme = "pipewhy-light"
     assert shows(app, size=(130, 36))
 

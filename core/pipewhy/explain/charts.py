@@ -17,6 +17,9 @@ from pipewhy.metrics.profile import ColumnProfile, Profile
 from pipewhy.triage import Finding
 from pipewhy.triage.sentences import amount, as_date
 
+#: The metrics whose values are shares of rows, from 0 to 1.
+SHARE_METRICS = ("nulls", "malformed", "zeros", "negatives", "fractions", "case", "value")
+
 _MOST_BARS = 5
 
 
@@ -29,6 +32,7 @@ class Trend:
     values: Sequence[float | None]
     unusual: Sequence[bool]
     band: tuple[float, float]
+    is_share: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,10 @@ def trend(diagnosis: Diagnosis, finding: Finding) -> Trend | None:
     # Only the latest run outside the band was judged against it.
     end = max((n for n, out in enumerate(is_out) if out), default=-1)
     start = max((n for n in range(end) if not is_out[n]), default=-1)
-    return Trend(
-        labels, finding.series, [start < n <= end for n in range(len(labels))], (low, high)
-    )
+    unusual = [start < n <= end for n in range(len(labels))]
+    if finding.days:
+        unusual = [finding.days[0] <= label <= finding.days[1] for label in labels]
+    return Trend(labels, finding.series, unusual, (low, high), finding.kind in SHARE_METRICS)
 
 
 def shares_since(diagnosis: Diagnosis, artifact_id: str, finding: Finding) -> Shares | None:

@@ -38,7 +38,8 @@ class Explainer:
             column = comparison.columns.column_named(artifact_id, column, former)
         diagnosis = self.diagnosis(comparison)
         diagnosis.assess_all(progress, artifact_id)
-        return Explanation(diagnosis, artifact_id, column)
+        is_latest = comparison.after == self._history.newest
+        return Explanation(diagnosis, artifact_id, column, is_latest=is_latest)
 
     def comparison(self, before: str | None, after: str | None) -> Comparison:
         """A first checkpoint is compared with itself, which gives `insufficient_evidence`."""

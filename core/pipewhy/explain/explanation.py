@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import polars as pl
@@ -28,6 +30,8 @@ from pipewhy.triage.sentences import finding
 ROLES = ("origin", "inherited", "slight")
 
 _MOST_FINDINGS = 3
+#: The last capture is old after so many usual gaps between captures, and never within a day.
+_GAPS_UNTIL_OLD, _NEVER_OLD = 2, timedelta(days=1)
 #: These mostly come with a finding that is easier to read.
 _TECHNICAL = ("size", "spread", "fractions", "cell", "parent")
 _ALIKE = {"size": "mean", "spread": "mean", "cell": "mean"}
@@ -66,6 +70,8 @@ class NamedSuspect:
     since_at: datetime | None = None
     #: The checkpoint at which each of `findings` was first seen.
     onsets: tuple[str, ...] = ()
+    #: How many captures had read `seen_in` before the one that was judged.
+    earlier_captures: int = 0
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -85,8 +91,15 @@ class Explanation(OwnsFrames):
     """About `artifact` and its ancestors, or without one about the whole pipeline."""
 
     def __init__(
-        self, diagnosis: Diagnosis, artifact: str | None = None, column: str | None = None
+        self,
+        diagnosis: Diagnosis,
+        artifact: str | None = None,
+        column: str | None = None,
+        *,
+        is_latest: bool = True,
     ) -> None:
+        #: False where the question is about a checkpoint before the newest.
+        self.is_latest = is_latest
         self.diagnosis, self.artifact, self.column = diagnosis, artifact, column
         self.comparison, self.lineage = diagnosis.comparison, diagnosis.lineage
         graph = self.comparison.columns
@@ -104,19 +117,34 @@ class Explanation(OwnsFrames):
         """The time of the capture that was judged. None if the checkpoint is no capture."""
         return self.diagnosis.times[-1] if self.diagnosis.profiled else None
 
-    def age(self) -> timedelta | None:
-        """How long ago `captured_at` was."""
-        return datetime.now(UTC) - self.captured_at if self.captured_at else None
+    def age(self, now: datetime | None = None) -> timedelta | None:
+        """How long before `now`, by default the present, `captured_at` was."""
+        return (now or datetime.now(UTC)) - self.captured_at if self.captured_at else None
+
+    @cached_property
+    def usual_gap(self) -> timedelta | None:
+        """The median time between two captures. None with one capture, or replayed ones."""
+        times = filter(None, self.diagnosis.times if self.diagnosis.is_timed else ())
+        gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(times)]
+        return timedelta(seconds=median(gaps)) if gaps else None
+
+    def is_old(self, now: datetime | None = None) -> bool:
+        """Whether captures seem to have stopped, so that the verdict may be out of date."""
+        age, gap = self.age(now), self.usual_gap or timedelta()
+        return self.is_latest and age is not None and age > max(_GAPS_UNTIL_OLD * gap, _NEVER_OLD)
 
     def time_of(self, checkpoint_id: str) -> datetime | None:
         """The time of a checkpoint on the judged path. None where captures were replayed."""
-        times = dict(zip(self.diagnosis.path, self.diagnosis.times, strict=True))
-        return times.get(checkpoint_id) if self.diagnosis.is_timed else None
+        path, times = self.diagnosis.path, self.diagnosis.times
+        is_known = self.diagnosis.is_timed and checkpoint_id in path
+        return times[path.index(checkpoint_id)] if is_known else None
 
     @property
     def warnings(self) -> list[str]:
+        """A message for each capture that could not be used."""
         return [
-            f"The metrics of {name!r} are damaged, so that capture was left out: `pipewhy verify` says more."
+            f"The metrics of {name!r} are damaged, so that capture was left out: "
+            "`pipewhy verify` says more."
             for name in self.diagnosis.left_out
         ]
 
@@ -124,11 +152,14 @@ class Explanation(OwnsFrames):
     def drift(self) -> tuple[Drift, ...]:
         """What moved at this step and does not page: each column's strongest, the highest first."""
         blamed = {name for each in self.suspects for name in (each.id, *each.inherited)}
+        # What began together with an inherited fault is one more sign of that fault.
+        inherited = {(name, each.since) for each in self._found.suspects for name in each.inherited}
         scope, path = self.diagnosis.scope(self.artifact), self.diagnosis.path
         found: dict[tuple[str, str | None], Drift] = {}
         for name in self.diagnosis.steps_at(self._place, scope):
             for each in step.findings if (step := self._step(name)) else ():
                 is_listed = each.is_drift or (each.is_break and name not in blamed)
+                is_listed &= (name, each.since) not in inherited
                 if is_listed and each.strength >= UNUSUAL and not each.is_muted:
                     drift = Drift(name, self.lineage.label(name), path[each.since or 0], each)
                     found.setdefault((name, each.column or each.segment), drift)
@@ -222,7 +253,7 @@ class Explanation(OwnsFrames):
         return self.suspects[0].id if is_dashboard else origin
 
     def trend(self, artifact_id: str, finding: Finding) -> Trend | None:
-        """The finding's statistic at each checkpoint, with its usual range."""
+        """The finding's metric at each date, with its expected range."""
         return trend(self.diagnosis, finding)
 
     def histogram(self, artifact_id: str, finding: Finding) -> Shares | None:
@@ -348,6 +379,7 @@ class Explanation(OwnsFrames):
             else "ongoing",
             self.time_of(diagnosis.path[suspect.since]),
             tuple(diagnosis.path[each.since or suspect.since] for each in findings),
+            sum(place < self._place for place in read),
         )
 
     def _grounds(self, suspect: Suspect) -> Iterator[str]:

@@ -86,7 +86,8 @@ def _sentence(found: Finding) -> str:
         case "duplicates":
             return f"{column} is no longer unique: {_counted(seen - high, 'more value')} repeat."
         case "malformed" | "nulls" if found.invariant:
-            return f"{column} {_SHARES[found.kind]} in {_counted(seen - high, 'more row')} than before."
+            more = _counted(seen - high, "more row")
+            return f"{column} {_SHARES[found.kind]} in {more} than before."
         case "future":
             return f"{column} has dates up to {as_date(seen)}, which lie in the future."
         case "history":
@@ -118,7 +119,8 @@ def _sentence(found: Finding) -> str:
             return f"{column} has exactly the values of the load before, in {rows}."
         case "dates":
             shift = seen - (low + high) / 2
-            return f"{column} is {span(shift)} {'later' if shift > 0 else 'earlier'} than usual in {rows}."
+            direction = "later" if shift > 0 else "earlier"
+            return f"{column} is {span(shift)} {direction} than usual in {rows}."
     return f"{column} {_SHARES[found.kind]} in {percent(seen)} of {rows}, expected {shares}."
 
 

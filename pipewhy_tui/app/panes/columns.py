@@ -19,7 +19,7 @@ from pipewhy_tui.text.verdict import about_column
 
 class ColumnTree(View):
     ABOUT = (
-        "The columns that feed one column, or that it feeds, each on its surest way. Every column "
+        "The columns that feed one column, or that it feeds, each on its surest path. Every column "
         "also depends on which rows its table has. Enter makes a row the root, and u turns round."
     )
 

@@ -47,7 +47,10 @@ class ForkView(View):
             "unknown": "Unknown",
             "neither": "Unchanged on both",
         }
-        judged = (Case.of(self.case.investigation, fork.ancestor, end) for end in self._ends)
+        judged = (
+            Case.of(self.case.investigation, fork.ancestor, end, self.case.clock)
+            for end in self._ends
+        )
         rows = fork.marked(*(each.explanation for each in judged))
         rows = self.matching(rows, "label", "id").with_columns(key="id")
         branches = pl.DataFrame({"key": ["\0left", "\0right"], "side": [0, 1]})

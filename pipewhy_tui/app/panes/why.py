@@ -13,9 +13,9 @@ from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.charts import finding_charts, path_chart
 from pipewhy_tui.text.formatting import Row, fitted, line
 from pipewhy_tui.text.layout import paragraphs
-from pipewhy_tui.text.verdict import verdict_summary
+from pipewhy_tui.text.verdict import drift_shown, verdict_summary
 
-_LABELS = 10
+_LABELS, _MOST_DRIFT = 10, 20
 
 
 class WhyPage(Page):
@@ -35,20 +35,22 @@ class WhyPage(Page):
         incidents = self.case.investigation.incidents_of(found)
         leads = {"exposed": "downstream", "path": "downstream", "evidence": "artifact"}
         entries: list[Entry] = []
-        topic, place = "", 0
-        briefing = list(verdict_summary(found, incidents))
-        labels = [label for label, _ in briefing]
+        topic, place, drift = "", 0, drift_shown(found, _MOST_DRIFT)
+        summary = list(verdict_summary(found, incidents, self.case.clock(), _MOST_DRIFT))
+        labels = [label for label, _ in summary]
         if "confirm" in labels:
             # A small screen shows only the first lines.
-            briefing.insert(labels.index("when"), briefing.pop(labels.index("confirm")))
-        for label, part in briefing:
+            summary.insert(labels.index("when"), summary.pop(labels.index("confirm")))
+        for label, part in summary:
             topic, place = label or topic, 0 if label else place + 1
             if text := line(part):
                 shown = line(fitted((label, "accent"), _LABELS), text)
                 to = Place(leads[topic], first) if topic in leads and first else None
                 to = Place("incidents", cursor=first) if topic == "incidents" else to
+                about = drift[place - 1].id if topic == "drift" and place else first
+                to = Place("artifact", about) if topic == "drift" and place else to
                 detail = partial(_detail, found, topic, place, text)
-                entries.append(Entry(str(len(entries)), fixed(shown), to, first, detail))
+                entries.append(Entry(str(len(entries)), fixed(shown), to, about, detail))
                 self._texts.append(text.plain)
         yield "", entries
 
@@ -65,8 +67,11 @@ def _detail(found: Explanation, topic: str, place: int, text: Text) -> Detail:
         return "Evidence", Group(
             *filter(None, (sentence, picture) if place else (picture, sentence))
         )
-    if topic in ("path", "exposed") and found.way and (topic == "path" or not place):
+    if topic in ("path", "exposed") and found.path and (topic == "path" or not place):
         body = paragraphs(text if topic == "exposed" else None, path_chart(found))
+    if topic == "drift" and place:
+        drift = drift_shown(found, _MOST_DRIFT)[place - 1]
+        body = paragraphs(text, finding_charts(found, drift.id, drift.finding))
     if topic == "confirm":
         body = paragraphs(text, line(("y copies it.", "muted")))
     return topic.capitalize(), body
