@@ -70,7 +70,8 @@ def test_the_commands_that_a_page_shows_run(cli, shop, page):
         requires("deltalake")
         pl.DataFrame({"x": [1]}).write_delta("lake/a")
     for arguments in commands(page):
-        allowed = (0, 1) if {"--fail-on-suspect", "--fail-on-unread"} & {*arguments} else (0,)
+        gates = {"--fail-on-suspect", "--fail-on-unread", "--max-age"}
+        allowed = (0, 1) if gates & {*arguments} else (0,)
         assert cli.run(*arguments) in allowed, (arguments, cli.err)
         assert cli.out.strip(), arguments
 

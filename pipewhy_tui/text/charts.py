@@ -13,7 +13,8 @@ from pipewhy_tui.text.badges import status_badge
 from pipewhy_tui.text.formatting import Part, fitted, line, share, shortened, some
 from pipewhy_tui.text.layout import paragraphs
 
-_CHART_LINES = 5
+#: So many fit the detail of an 80x24 screen.
+_CHART_LINES = 4
 #: The cells for the first and the last date.
 _AXIS_LABELS = 22
 _EIGHTHS = " ▏▎▍▌▋▊▉"

@@ -33,7 +33,7 @@ _MEANINGS = {
     "mean": "average",
     "size": "typical size, which outliers hardly move",
     "spread": "factor by which its values vary",
-    "cell": "for {0!r}",
+    "cell": "in the row with the key {0!r}",
     "dates": "average days after the row's date",
 }
 
@@ -80,7 +80,8 @@ def _series(series: pl.DataFrame, steps: Sequence[Row]) -> Iterator[Text]:
     metric, segment = series["metric", "segment"].row(0)
     meaning = "average length" if metric == "mean" and segment else _MEANINGS.get(metric, "")
     recent = series.tail(_SPARK_STEPS)
-    bars = zip(sparkline(recent["observed"]), recent["unusual"], strict=True)
+    drawn = sparkline(recent["observed"]) if (recent["observed"] != 0).any() else "▁" * len(recent)
+    bars = zip(drawn, recent["unusual"], strict=True)
     spark = ((bar, "alarm" if is_odd else "accent") for bar, is_odd in bars)
     yield line((metric, "bold"), (f"  {meaning.format(segment)}  ", "muted"), *spark)
     by_step = {(row["date"], row["checkpoint"]): row for row in series.iter_rows(named=True)}

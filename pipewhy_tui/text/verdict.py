@@ -126,10 +126,15 @@ def earlier_faults(explanation: Explanation, most: int) -> Iterator[str]:
 
 
 def drift_lines(explanation: Explanation, most: int) -> Iterator[str]:
+    """A count, and then `most` sentences or with none of those the tables."""
     if not (drift := explanation.drift):
         return
     shown = drift_shown(explanation, most)
     count = "1 change that does" if len(drift) == 1 else f"{len(drift):,} changes that do"
+    if not shown:
+        tables = list(dict.fromkeys(each.label for each in drift))
+        yield f"{count} not page, in {some(tables, most=1)}."
+        return
     yield f"{count} not page{':' if len(shown) == len(drift) else ', such as:'}"
     for each in shown:
         since = "" if each.finding.days else f", at {dated(explanation, each.since)}"
@@ -231,8 +236,8 @@ def why_output(explanation: Explanation, incidents: Sequence[TrackedIncident], w
     now = datetime.now(UTC)
     yield verdict_line(explanation, now)
     yield line()
-    # Beside a fault, more drift would push the verdict off a small screen.
-    most_drift = 1 if explanation.suspects else _MOST_LISTED
+    # Beside a fault, the sentences of drift would push the verdict off a small screen.
+    most_drift = 0 if explanation.suspects else _MOST_LISTED
     for label, part in verdict_summary(explanation, incidents, now, most_drift):
         padded = label.ljust(_LABELS - 2)
         # A query is left for the terminal to wrap, so that it can be copied in one piece.

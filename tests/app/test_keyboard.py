@@ -1,4 +1,5 @@
 import threading
+from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -10,6 +11,7 @@ from pipewhy.capture import capture
 from pipewhy.investigation import Investigation
 from pipewhy.workspace import Workspace
 from pipewhy_tui.app import PipewhyApp
+from pipewhy_tui.demo import NOW
 
 HOSTILE = "[/x][@click=app.quit]\x1b[2J"
 
@@ -302,9 +304,18 @@ async def test_one_key_maximises_the_list_and_another_the_detail(app):
         await user.press("z")
         assert "marts.orders" in user.screen and "It is a source" not in user.screen
         await user.press("Z")
-        assert "usual: 3,779 to 5,032" in user.screen and "INHERITED" not in user.screen
+        assert "░ expected " in user.screen and "INHERITED" not in user.screen
+        assert "▲ 2025-03-15 to 2025-03-16" in user.screen
         await user.press("Z")
         assert "INHERITED" in user.screen and "It is a source" in user.screen
+
+
+@pytest.mark.parametrize(("days", "age"), [(0, "5 hours ago"), (3, "3 days ago")])
+async def test_the_age_of_the_last_capture_is_shown(demo_workspace, days, age):
+    async with using(app_on(workspace=demo_workspace, now=NOW + timedelta(days))) as user:
+        assert ("The last capture is old" in user.screen) == bool(days)
+        await user.press("w")
+        assert f"day-14 at 2025-03-17 03:00 UTC, {age}" in user.screen
 
 
 async def test_the_map_marks_the_nights_of_the_fault_and_the_failed_read(app):

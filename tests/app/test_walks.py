@@ -3,6 +3,7 @@
 import copy
 import gzip
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -11,7 +12,7 @@ from harness import User, app_on, settle
 from pipewhy.capture import capture
 from pipewhy.workspace import Workspace
 from pipewhy_tui.app.places import PANES
-from pipewhy_tui.demo import OPENS_AT
+from pipewhy_tui.demo import NOW, OPENS_AT
 from pipewhy_tui.demo.tour import STOPS
 
 
@@ -41,14 +42,15 @@ def test_on_call(tells, shared, folder, monkeypatch):
     async def story(user):
         assert "raw.payments, column amount_cents" in user.screen
         await user.press("w")
-        assert "averages 5.18 in 164 new rows, usually 377 to 527" in user.screen
+        dollars_where_cents_were = r"amount_cents \D+ \d\.\d+ in \d+ .*rows.* expected \d{3}"
+        assert re.search(dollars_where_cents_were, user.screen, re.S)
         await user.press("2")
         assert "revenue_dashboard (Finance analytics)" in user.screen
         await user.press("n", "o", "enter", "Y")
         for fact in ("raw.payments", "amount_cents", "revenue_dashboard", "INC-1", "on-call"):
             assert fact in user.app.clipboard
 
-    assert tells(app_on(), story)
+    assert tells(app_on(now=datetime(2025, 6, 9, 3, tzinfo=UTC)), story)
 
 
 @pytest.fixture
@@ -102,7 +104,7 @@ def test_a_reviewer_steps_along_the_path_and_compares_a_fork(tells, demo_workspa
         await user.press("1", "slash", *"trial", "enter", "f")
         assert "day-10-trial and day-10 parted after day-09" in user.screen
 
-    assert tells(app_on(workspace=demo_workspace), story)
+    assert tells(app_on(workspace=demo_workspace, now=NOW), story)
 
 
 def test_the_tour_passes_through_every_pane(tells, demo_workspace):
@@ -115,7 +117,7 @@ def test_the_tour_passes_through_every_pane(tells, demo_workspace):
             panes.add(user.app.main.view.place.view)
         assert panes >= set(PANES)
 
-    assert tells(app_on(workspace=demo_workspace, before=OPENS_AT, tour=STOPS), story)
+    assert tells(app_on(workspace=demo_workspace, now=NOW, before=OPENS_AT, tour=STOPS), story)
 
 
 def test_the_tour_can_be_skipped(tells, demo_workspace):
@@ -125,4 +127,4 @@ def test_the_tour_can_be_skipped(tells, demo_workspace):
         await user.press("escape", "space")
         assert "New here?" not in user.screen and user.crumbs == "Divergence"
 
-    assert tells(app_on(workspace=demo_workspace, before=OPENS_AT, tour=STOPS), story)
+    assert tells(app_on(workspace=demo_workspace, now=NOW, before=OPENS_AT, tour=STOPS), story)

@@ -30,8 +30,8 @@ def test_it_holds_all_that_a_ticket_needs(cli, demo_workspace):
     assert "First unusual: `day-13`" in sections["Checkpoints"]
     assert "`revenue_dashboard` (Finance)" in sections["Exposure"]
     assert "raw.shipments was not read" in sections["What is not known"]
-    way = re.findall(r'\["(.*)"\]', fence(parsed(text), "mermaid"))
-    assert way[:2] == ["raw.payments", "staging.payments"]
+    path = re.findall(r'\["(.*)"\]', fence(parsed(text), "mermaid"))
+    assert path[:2] == ["raw.payments", "staging.payments"]
     table = demo_workspace.parent / "tables" / "raw.payments.parquet"
     with duckdb.connect() as database:
         database.sql(f"create schema raw; create table raw.payments as from '{table}'")

@@ -67,7 +67,7 @@ def _sentence(found: Finding) -> str:
     rows = _counted(found.rows or 0, "new row" if found.detail == "new rows" else "row")
     dates = " to ".join(dict.fromkeys(found.days or ()))
     rows += f" dated {dates}" if dates else ""
-    shares = " to ".join(dict.fromkeys((percent(low), percent(high))))
+    shares = " to ".join(dict.fromkeys((f"{low:.0%}", percent(high))))
     usually = f"expected {between(low, high)}"
     match found.kind:
         case "rows":
