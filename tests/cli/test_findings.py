@@ -1,6 +1,8 @@
 """What `why`, `report` and `history --column` show of a small pipeline with two faults."""
 
 import random
+import sqlite3
+from contextlib import closing
 from datetime import UTC, date, datetime
 
 import polars as pl
@@ -99,6 +101,15 @@ def test_models_that_the_run_did_not_select_are_named(cli, folder):
         cli.json("capture", tables, "--lineage", "target")
     assert cli.json("why")["not_selected"] == ["model.shop.b"]
     assert "Not selected in this run: b." in cli.text("why")
+
+
+def test_damaged_metrics_are_a_warning_beside_valid_json(cli, own_demo):
+    with closing(sqlite3.connect(own_demo / "catalogue.sqlite")) as database:
+        query = "SELECT columns FROM metrics WHERE checkpoint_id = 'day-05'"
+        (name,) = database.execute(query).fetchone()
+    (own_demo / "objects" / f"{name}.parquet").write_bytes(b"cut")
+    assert cli.json("why", "--workspace", own_demo)["suspects"][0]["id"] == "raw.payments"
+    assert "warning: The metrics of 'day-05' are damaged" in cli.err
 
 
 def points(answer, metric, segment=None):

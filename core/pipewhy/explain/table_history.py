@@ -12,7 +12,7 @@ from pipewhy.explain.diagnosis import Diagnosis
 from pipewhy.explain.explanation import telling
 from pipewhy.graph.names import match_case
 from pipewhy.lineage.frames import INSTANT, TEXT
-from pipewhy.triage.column_values import Judged
+from pipewhy.triage.column_series import Judged
 from pipewhy.triage.sentences import as_date
 
 _METRIC_COLUMNS = {
