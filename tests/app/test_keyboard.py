@@ -313,7 +313,7 @@ async def test_one_key_maximises_the_list_and_another_the_detail(app):
 @pytest.mark.parametrize(("days", "age"), [(0, "5 hours ago"), (3, "3 days ago")])
 async def test_the_age_of_the_last_capture_is_shown(demo_workspace, days, age):
     async with using(app_on(workspace=demo_workspace, now=NOW + timedelta(days))) as user:
-        assert ("The last capture is old" in user.screen) == bool(days)
+        assert ("The last capture is old" in " ".join(user.screen.split())) == bool(days)
         await user.press("w")
         assert f"day-14 at 2025-03-17 03:00 UTC, {age}" in user.screen
 

@@ -66,7 +66,7 @@ def test_names_stay_text(cli, folder, name):
 
 def test_a_question_about_one_column_leaves_the_other_damage_visible(cli, demo_workspace):
     text = cli.text("report", "bi.kpis", "--column", "revenue_usd", "--workspace", demo_workspace)
-    assert "`marts.customer_value` (Analytics): visibly affected" in text
+    assert "`bi.region_revenue` (Analytics): visibly affected" in text
 
 
 def test_two_manifests_give_what_changed_and_what_lies_below(cli, folder):
