@@ -1,96 +1,91 @@
-"""A year of daily captures: what `why` then costs, and what the workspace weighs."""
+"""Daily captures of many tables, or of a wide one: what `why` costs, and what is stored."""
 
-import json
-import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed import manifests, tables
 from benchmarks.speed.measure import PIPEWHY, Race, command, made, script
 
-TABLES, DAYS = 2_000, 365
-_KINDS_OF_TABLE = 5
+TABLES, COLUMNS, CAPTURES = 2_000, 1_500, 14
+#: The tables hold so many days of rows at the first capture, and each day brings about so many.
+_EARLIER_DAYS, _ROWS_A_DAY = 60, 40
+_FIRST_DAY = 20_000
 
 
-def _grown(number, day):
-    """A table that gains about 100 rows a day."""
+def _sales(seed, measures):
+    """Every day's rows. A tenth of them arrive a day late."""
+    import numpy as np
     import polars as pl
 
-    rows = tables.orders(100 * (DAYS + 1), 10**6 * number).head(100 * (day + 1))
-    dated = rows.with_columns(day=(pl.int_range(pl.len()) // 100 + 20_000).cast(pl.Date))
-    return dated["order_id", "day", "amount", "status"]
+    random = np.random.default_rng(seed)
+    days = np.arange(-_EARLIER_DAYS, CAPTURES)
+    days = np.repeat(days, random.poisson(_ROWS_A_DAY, len(days)))
+    seconds = (_FIRST_DAY + days) * 86_400 + random.integers(0, 86_400, len(days))
+    columns = {
+        "order_id": np.arange(len(days)),
+        "ordered_at": pl.Series(seconds * 1000).cast(pl.Datetime("ms")),
+        "status": random.choice(["paid", "open", "refunded"], len(days), p=[0.7, 0.2, 0.1]),
+        "customer": pl.Series(random.integers(0, 10**6, len(days))).cast(pl.String) + "@shop.test",
+        "quantity": random.integers(1, 5, len(days)),
+        **{f"amount_{n}": random.lognormal(3, 0.7, len(days)).round(2) for n in range(measures)},
+    }
+    return pl.DataFrame(columns), days + (random.random(len(days)) < 0.1)
 
 
-def write_history(folder, count, days):
-    """Five tables are really profiled each day, and stand in for all the others."""
+def write_history(folder, count, columns, captures=CAPTURES):
+    """Every fourth table is a source, and the next three each filter the one before."""
     import polars as pl
 
     from pipewhy.capture import capture
-    from pipewhy.exports import read_exports
-    from pipewhy.source import READING_COLUMNS
     from pipewhy.workspace import Workspace
 
+    count, workspace, sizes = int(count), Workspace(folder), []
+    sources = [_sales(seed, int(columns) - 5) for seed in range(-(-count // 4))]
     with TemporaryDirectory() as scratch:
-        source, manifest = Path(scratch) / "tables", Path(scratch) / "manifest.json"
-        source.mkdir()
-        manifests.write_manifest(manifest, count)
-        lineage, real = read_exports([manifest]).declarations, Workspace(Path(scratch) / "real")
-        names = "model_" + pl.int_range(int(count), eager=True).cast(pl.String)
-        for day in range(DAYS - int(days), DAYS):
-            for number in range(_KINDS_OF_TABLE):
-                _grown(number, day).write_parquet(source / f"{number}.parquet")
-            at, name = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(day), f"day-{day}"
-            capture(real, source, checkpoint_id=name, at=at)
-            profiles = real.profiles_at(name)
-            seen = real.observations_at(name)
-            seen = seen.with_columns(profile=pl.Series([profiles[t] for t in seen["table"]]))
-            rows = seen[[n % _KINDS_OF_TABLE for n in range(len(names))]]
-            rows = rows.select(*READING_COLUMNS, "profile").with_columns(
-                table=names, full_name=names
-            )
-            Workspace(folder).add_capture(rows, lineage, at, name)
-
-
-def weighed(count, changing):
-    """Bytes on disk after a first capture, and for each of the next three."""
-    from pipewhy.capture import capture
-    from pipewhy.workspace import Workspace
-
-    with TemporaryDirectory() as scratch:
-        source, workspace, sizes = Path(scratch) / "t", Workspace(Path(scratch) / "w"), []
-        manifests.write_manifest(manifest := Path(scratch) / "manifest.json", count)
-        for day in range(4):
-            shutil.rmtree(source, ignore_errors=True)
-            source.mkdir()
-            for number in range(int(count)):
-                rows = tables.orders(1000 + 100 * day * int(changing), 10**4 * number)
-                rows.write_parquet(source / f"model_{number}.parquet")
-            capture(workspace, source, lineage=[manifest])
+        edges = Path(scratch) / "edges.csv"
+        pairs = (f"t{n - 1},t{n}\n" for n in range(count) if n % 4)
+        edges.write_text("source,target\n" + "".join(pairs))
+        for day in range(int(captures)):
+            tables = {}
+            for number in range(count):
+                rows, arrivals = sources[number // 4]
+                tables[f"t{number}"] = rows.filter(
+                    arrivals <= day, pl.col("order_id") % 10 >= number % 4
+                )
+            at = datetime(1970, 1, 1, 3, tzinfo=UTC) + timedelta(_FIRST_DAY + day + 1)
+            capture(workspace, tables, lineage=[edges] * (count > 1 and not day), at=at)
             sizes.append(sum(path.stat().st_size for path in workspace.folder.rglob("*.*")))
-    daily = (sizes[-1] - sizes[0]) / (len(sizes) - 1)
-    year = sizes[0] + daily * (DAYS - 1)
+    return sizes
+
+
+def weighed(count):
+    """The first capture stores everything, as every fortieth does, and the others their changes."""
+    from pipewhy.metrics.changes import COMPLETE_EVERY
+
+    with TemporaryDirectory() as scratch:
+        sizes = write_history(scratch, count, 8, 4)
+    daily, complete = (sizes[-1] - sizes[0]) / (len(sizes) - 1), -(-365 // COMPLETE_EVERY)
+    year = complete * sizes[0] + (365 - complete) * daily
     print(f"{daily / 1e3:,.0f} KB a day, {year / 1e6:,.1f} MB a year")
 
 
 def why(data, scale):
-    def contender(days):
-        count = max(_KINDS_OF_TABLE, int(TABLES * scale))
-        workspace = made(data / f"history-{days}", write_history, count, days)
-        arguments = ("why", "--json", "--workspace", workspace)
-        return command(PIPEWHY, *arguments, answer=lambda output: json.loads(output)["verdict"])
-
-    contenders = {f"{days} checkpoints": contender(days) for days in (DAYS, 30)}
-    yield Race("`pipewhy why`, 2,000 tables", contenders, (2,)).once()
+    for title, count, columns in (
+        ("2,000 tables of 6 columns", max(4, int(TABLES * scale)), 6),
+        ("one table of 1,500 columns", 1, max(6, int(COLUMNS * scale))),
+    ):
+        workspace = made(data / f"history-{count}-{columns}", write_history, count, columns)
+        contenders = {
+            f"`pipewhy {name}`": command(PIPEWHY, name, "--json", "--workspace", workspace)
+            for name in ("why", "diff")
+        }
+        yield Race(f"`why` on {title}", contenders, (2,), most_megabytes=1000, same_answer=False)
 
 
 def disk(data, scale):
-    for changing, title in enumerate(("none changes", "all change")):
-        own = script(
-            weighed, max(2, int(200 * scale)), changing, answer=lambda o: o.decode().strip()
-        )
-        work = f"Workspace of 200 tables, of which {title}"
-        yield Race(work, {"four captures": own}, same_answer=False).once()
+    own = script(weighed, max(2, int(200 * scale)), answer=lambda output: output.decode().strip())
+    work = "Workspace of 200 changing tables of 8 columns"
+    yield Race(work, {"four captures": own}, same_answer=False).once()
 
 
 RACES = (why, disk)

@@ -24,7 +24,8 @@ _REPEATED = 0.85
 _SURE_ROWS = 8
 #: Gaps between loads are even if the longest is at most so many times the shortest.
 _EVEN = 1.3
-_MONTH = (26.5, 33.5)
+#: In days. A load on the first working day comes up to a long weekend later than the last.
+_MONTH, _LONG_WEEKEND = (26.5, 33.5), 3
 #: In a week that starts on Thursday 1 January 1970.
 _SUNDAY = 3
 
@@ -110,26 +111,22 @@ def _is_due(came: Array, known: Array, fewest_days: Array, may_rest: Array) -> A
 
 def _after_even_gaps(loads: Loads, schedule: Schedule, table: int, periods: list[int]) -> float:
     """For a table that is loaded every month, or at other even gaps of more than one capture."""
-    last = loads.days[loads.last_load[table, -1]]
-    gaps = np.diff(loads.days[loads.loaded[table]])[-6:]
+    times, last = loads.days[loads.loaded[table]], loads.days[loads.last_load[table, -1]]
+    gaps, own = np.diff(times)[-6:], np.diff(periods)
     # Its own dates may be as sparse, and it is then still being loaded if the last is not too old.
-    if (
-        len(periods) > 3
-        and (own := np.diff(periods)).min() > 1
-        and last - periods[-1] < 2.5 * own.max()
-    ):
-        gaps = own if len(gaps) < len(own) else gaps
+    if len(own) > max(2, len(gaps)) and own.min() > 1 and last - periods[-1] < 2.5 * own.max():
+        gaps = own
+        if not len(times):
+            # No load was seen. It likely came as a period began, the last before the first capture.
+            last -= (last - periods[-1]) % own.max() // 1
     if not len(gaps) or gaps.max() > _EVEN * gaps.min():
         return np.inf
     if _MONTH[0] < gaps.min() and gaps.max() < _MONTH[1]:
-        # A load on the first working day comes up to three days later than the last.
-        month = np.datetime64(int(last), "D").astype("datetime64[M]")
-        length = ((month + 1).astype("datetime64[D]") - month.astype("datetime64[D]")).astype(int)
-        is_fixed = (
-            len({str(np.datetime64(int(day), "D"))[-2:] for day in loads.days[loads.loaded[table]]})
-            <= 1
-        )
-        return float(last + length + (0 if is_fixed else 3))
+        dates = np.append(times, last).astype(int).astype("datetime64[D]")
+        months = dates.astype("datetime64[M]")
+        length = (months[-1] + 1).astype(dates.dtype) - months[-1].astype(dates.dtype)
+        is_fixed = len(times) and len(set(dates - months)) == 1
+        return float(last + length.astype(int) + (0 if is_fixed else _LONG_WEEKEND))
     # What is loaded every day may rest at weekends, which only its habits can show.
     is_rare = gaps.min() > 1.5 or (gaps.max() - gaps.min() > 2 * schedule.jitter and len(gaps) > 5)
     return float(last + gaps.max()) if len(gaps) >= 3 and is_rare else np.inf

@@ -7,7 +7,7 @@ import numpy as np
 from pipewhy.metrics.column_roles import is_named_like_a_key
 from pipewhy.triage.finding import Finding
 from pipewhy.triage.forecast import FEWEST_VALUES, Array
-from pipewhy.triage.loads import Loads
+from pipewhy.triage.loads import Loads, carried_on
 from pipewhy.triage.samples import KINDS, Samples
 from pipewhy.triage.sentences import finding
 
@@ -136,8 +136,12 @@ def _schema(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
     is_key = np.fmax.reduce(whole["kind"]) == KINDS.categories.index_of("key")
     for owner in np.flatnonzero(differs & ~is_key).tolist():
         table, known = whole.tables[owner], places[:, owner] >= 0
-        states, when = np.where(present[:, owner], kinds[:, owner], -1)[known], places[known, owner]
-        states, when = states[~np.isnan(states)], when[~np.isnan(states)]
+        # While it has no values, it counts as of the kind that it had last, or had first.
+        own = carried_on(carried_on(kinds[:, owner])[::-1])[::-1]
+        states, when = (
+            np.where(present[:, owner], np.nan_to_num(own), -1)[known],
+            places[known, owner],
+        )
         changes = np.flatnonzero(np.diff(states)) + 1
         # What comes and goes, as a rare key of JSON rows does, is its habit.
         if (

@@ -125,10 +125,9 @@ def _as_finding(loads: Loads, row: dict[str, Any]) -> Finding:
         share = row["moved"] / (abs(before) or row["moved"] or 1) if has_figures else 0
         is_large = row["days"] >= _SEVERAL_DAYS or share * row["rows"] >= _OF_A_DAY * row["day"]
         effect = share * row["rows"] / loads.rows[table, place]
-    is_known = (
-        loads.loaded[table, row["first_seen"] + 1 : place].sum() >= FEWEST_VALUES
-        or loads.has_rested[table]
-    )
+    first = row["first_seen"]
+    has_rested = loads.has_rested[table] and first <= max(loads.first[table], loads.start)
+    is_known = has_rested or loads.loaded[table, first + 1 : place].sum() >= FEWEST_VALUES
     return finding(
         "history",
         row["column"],
