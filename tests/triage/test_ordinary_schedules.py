@@ -1,5 +1,6 @@
 """Tables load on their own schedules, and captures come on theirs."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -199,3 +200,6 @@ def test_the_verdict_says_that_the_last_capture_is_two_months_old(home, cli):
         pipeline.capture(day, {"sales": sales(day, "undated")}, last - timedelta(days=7 - day))
     answer = pipeline.why()
     assert (answer.verdict, answer.age().days) == ("nothing_unusual", 61)
+    asked = ("why", "--workspace", pipeline.workspace)
+    assert re.search(r"(61 days|2 months) (old|ago)", cli.text(*asked))
+    assert [cli.run(*asked, "--max-age", span) for span in ("60d", "62d")] == [1, 0]

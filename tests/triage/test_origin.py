@@ -22,8 +22,11 @@ def origins(edges, steps, way="direct", **known):
 
 def test_an_ancestor_that_went_wrong_later_explains_nothing():
     assert origins(["ab"], {"a": unusual(since=8), "b": unusual(since=8)}) == ("suspect", "a")
-    verdict, *names = origins(["ab"], {"a": unusual(since=9), "b": unusual(since=8)})
-    assert (verdict, sorted(names)) == ("ambiguous", ["a", "b"])
+    assert origins(["ab"], {"a": unusual(since=9), "b": unusual(since=8)}) == ("suspect", "a", "b")
+
+
+def test_a_mild_new_break_comes_before_a_gross_ongoing_one():
+    assert origins([], {"a": unusual(9, since=8), "b": unusual(1.1)}) == ("suspect", "b", "a")
 
 
 @pytest.mark.parametrize(("gross", "mild"), ["ab", "ba"])

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pipewhy.content.profiling import profile
-from pipewhy.triage import TableHistory, assess
+from pipewhy.triage import TableHistory, assess, profile
 
 START = datetime(2025, 5, 19)
 NEW = pl.col("day") >= 12
@@ -25,7 +24,6 @@ def log(days=15, seed=0):
             "price": random.lognormal(3, 0.5, n).round(2),
             "weight": random.uniform(0, 1, n),
             "kind": random.choice(["alpha", "beta", "gamma"], n),
-            "month": f"{today:%Y-%m}",
             "day": day,
         }
         loads.append(pl.DataFrame(load))
@@ -48,6 +46,16 @@ def replaced(day, table=LOG):
     return table.filter(day=day)
 
 
+def breaks(step):
+    return [each for each in step.findings if each.strength >= 1 and not each.is_drift]
+
+
+def alarms(steps, view=appended):
+    """A table that keeps one day has nothing by which to expect its first weekend."""
+    excused = (5, 6) if view is replaced else ()
+    return [place for place, step in steps.items() if step.since and place not in excused]
+
+
 def where(rows, **edits):
     return lambda t: t.with_columns(
         pl.when(rows).then(new).otherwise(name).alias(name) for name, new in edits.items()
@@ -62,7 +70,6 @@ FAULTS = {
     "dates": (where(NEW, at=pl.col("at") - timedelta(days=30)), "at"),
     "swapped": (where(NEW, price=pl.col("weight"), weight=price), "weight"),
     "truncated": (where(NEW, price=price.floor()), "price"),
-    "new category": (where(NEW & tenth, kind=pl.lit("delta")), "kind"),
     "vanished category": (where(NEW & (pl.col("kind") == "beta"), kind=pl.lit("alpha")), "kind"),
     "nulls": (where(NEW & tenth, weight=None), "weight"),
     "duplicates": (lambda t: pl.concat([t, t.filter(NEW & tenth)]), "id"),
@@ -76,26 +83,41 @@ FAULTS = {
 def test_a_fault_is_found_in_its_column_and_step(view, fault):
     spoil, column = FAULTS[fault]
     steps = steps_of(lambda day: spoil(view(day)) if day == 12 else view(day))
-    assert [step.since for step in steps.values()] == [None] * 11 + [12]
-    assert column in [each.column for each in steps[12].findings if each.strength >= 1]
+    assert (alarms(steps, view), steps[12].since) == ([12], 12)
+    assert column in [each.column for each in breaks(steps[12])]
+
+
+@pytest.mark.parametrize(
+    ("change", "column"),
+    [
+        (where(NEW & tenth, kind=pl.lit("delta")), "kind"),
+        (lambda t: t.with_columns(tax=price / 5), "tax"),
+    ],
+    ids=["a small new category", "an added column"],
+)
+def test_drift_is_listed_and_is_no_break(change, column):
+    step = steps_of(lambda day: change(appended(day)) if day == 12 else appended(day))[12]
+    assert step.since is None
+    assert column in [each.column for each in step.findings if each.is_drift]
 
 
 @pytest.mark.parametrize(
     ("spoil", "kind"),
     [
-        (lambda t: t.filter(NEW | (pl.col("id") % 100 > 0)), "deleted"),
-        (where(~NEW & tenth, price=price + 1), "rewritten"),
+        (lambda t: t.filter(NEW | (pl.col("id") % 100 > 0)), "history"),
+        (where(~NEW & tenth, price=price + 1), "history"),
         (lambda t: t.filter(~NEW), "stale"),
     ],
+    ids=["deleted", "rewritten", "stale"],
 )
 def test_old_rows_that_move_and_a_table_that_does_not(spoil, kind):
     step = steps_of(lambda day: spoil(appended(day)) if day == 12 else appended(day))[12]
-    assert step.since == 12 and kind in [each.kind for each in step.findings]
+    assert step.since == 12 and kind in [each.kind for each in breaks(step)]
 
 
 @pytest.mark.parametrize("view", [appended, replaced])
 @pytest.mark.parametrize("seed", range(3))
-def test_weekends_growth_late_rows_a_new_month_load_times_and_float_noise_are_healthy(view, seed):
+def test_weekends_growth_late_rows_load_times_and_float_noise_are_healthy(view, seed):
     table = log(20, seed)
 
     def reloaded(day):
@@ -104,13 +126,24 @@ def test_weekends_growth_late_rows_a_new_month_load_times_and_float_noise_are_he
             noise, loaded_at=START + timedelta(day, minutes=200 + day)
         )
 
-    assert [place for place, step in steps_of(reloaded, 20).items() if step.since] == []
+    assert alarms(steps_of(reloaded, 20), view) == []
+
+
+@pytest.mark.parametrize("view", [appended, replaced])
+def test_a_column_that_names_the_month_is_healthy_when_the_month_turns(view):
+    month = (START + pl.duration(days="day")).dt.strftime("%Y-%m")
+    steps = steps_of(lambda day: view(day).with_columns(month=month), 15)
+    assert [
+        each for step in steps.values() for each in breaks(step) if each.column == "month"
+    ] == []
 
 
 def test_the_baseline_leaves_out_the_step_that_is_tested():
     sizes = [100, 101, 99, 100, 101, 99, 125]
     steps = steps_of(lambda day: pl.DataFrame({"x": ["a"] * sizes[day]}), 7)
-    assert steps[6].since == 6 and "125 rows, usually 99 to 101" in steps[6].findings[0].sentence
+    (finding,) = breaks(steps[6])
+    assert (steps[6].since, finding.kind, finding.observed) == (6, "rows", 125)
+    assert finding.expected[0] <= 99 and 101 <= finding.expected[1] < 125
 
 
 def lasting(day):
@@ -157,9 +190,7 @@ def test_numbers_that_become_text_are_a_change_of_schema():
     steps = steps_of(
         lambda day: replaced(day).with_columns(price.cast(pl.String) if day == 12 else price)
     )
-    assert [(each.kind, each.column) for each in steps[12].findings if each.strength >= 1] == [
-        ("schema", "price")
-    ]
+    assert [(each.kind, each.column) for each in breaks(steps[12])] == [("schema", "price")]
 
 
 def test_a_weekday_with_a_weekends_rows_is_a_partial_load():
@@ -180,8 +211,6 @@ def test_gross_damage_that_stays_is_reported_for_a_week_and_not_for_ever():
     assert steps[15].since is steps[16].since is None
 
 
-@pytest.mark.parametrize(("days", "since"), [([12], None), ([13], None), ([12, 13], 12)])
-def test_a_near_miss_is_unusual_only_at_two_steps_running(days, since):
-    dearer = where(pl.col("day").is_in(days), price=price * 1.275)
-    steps = steps_of(lambda day: dearer(appended(day)), 14)
-    assert (steps[12].since, steps[13].since) == (None, since)
+def test_a_level_that_moves_within_reason_is_no_break_however_long_it_stays():
+    dearer = where(pl.col("day") >= 10, price=(price * 1.1).round(2))
+    assert alarms(steps_of(lambda day: dearer(appended(day)), 15)) == []
