@@ -104,7 +104,7 @@ class Metrics:
     @classmethod
     def concat(cls, parts: Iterable["Metrics"]) -> Self:
         frames = list(zip(*(each.frames for each in parts), strict=True))
-        return cls(*(pl.concat(each, how="diagonal", rechunk=True) for each in frames))
+        return cls(*(pl.concat(each, how="diagonal") for each in frames))
 
     @classmethod
     def of(cls, measured: Mapping[tuple[str, str | None, str], TableMetrics]) -> Self:

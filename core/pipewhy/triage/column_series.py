@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipewhy.triage.finding import HINT
-from pipewhy.triage.forecast import FEWEST_VALUES, Array, Forecast, Series, forecast
+from pipewhy.triage.forecast import FEWEST_VALUES, Array, Series, forecast
 from pipewhy.triage.loads import Loads
 from pipewhy.triage.measures import Measure, measures, typical
 from pipewhy.triage.samples import Samples
@@ -88,12 +88,14 @@ def judged(loads: Loads, views: Sequence[Samples], *, every: bool = False) -> li
             chosen += [(samples, measure, position) for position in kept.tolist()]
     if not chosen:
         return []
-    found: Forecast = forecast(
-        Series(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
-    )
+    series = Series(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+    found = forecast(series)
+    heights = np.array([len(samples["day"]) for samples, *_ in chosen])
+    found = found._replace(onset=np.where(found.onset < 0, -1, found.onset - (height - heights)))
+    is_out = np.abs(series.values - found.expected) >= HINT * np.maximum(found.width, series.floor)
+    wanted = np.flatnonzero(is_out.any(axis=0) | every)
     return [
-        Judged(*series, *(each[-len(series[0]["day"]) :, number] for each in found))
-        for number, series in enumerate(chosen)
+        Judged(*chosen[n], *(each[-heights[n] :, n] for each in found)) for n in wanted.tolist()
     ]
 
 

@@ -25,6 +25,8 @@ from pipewhy.triage.volume import emptied, volume
 _DEEP = 3
 #: From so many loads a day, a load is a sharper view of a table than a day is.
 _OFTEN = 1.5
+#: Tables are judged in groups of about so many rows of metrics, which bounds the memory.
+_ROWS_AT_ONCE = 250_000
 #: An edit is news in a table that changes at no more than this share of its captures.
 _RARELY = 0.3
 
@@ -83,7 +85,7 @@ def series_of(history: MetricHistory, pipeline: Pipeline, now: int, column: str)
         loads = Loads(history, pipeline, now)
         whole = samples.whole(loads)
         if loads.has_periods.any():
-            view = samples.by_period(loads, loads.columns.drop_nulls("period"))
+            view = _periods(loads)
         else:
             view = samples.added(whole) if loads.grows.any() else whole
         wanted = (view.names == column).to_numpy()
@@ -95,9 +97,33 @@ def series_of(history: MetricHistory, pipeline: Pipeline, now: int, column: str)
 def _detect(history: MetricHistory, pipeline: Pipeline, now: int) -> dict[str, Step]:
     if not pipeline.tables or now < 1:
         return {}
-    loads = Loads(history, pipeline, now)
-    whole, changes, schedule = samples.whole(loads), revisions(loads), Schedule(loads)
+    names, steps = list(pipeline.tables), {}
+    count = -(
+        -history.metrics.columns.height * len(names) // (pipeline.table_count * _ROWS_AT_ONCE)
+    )
+    for some in (names[n :: max(count, 1)] for n in range(min(max(count, 1), len(names)))):
+        loads = Loads(history, replace(pipeline, tables={n: pipeline.tables[n] for n in some}), now)
+        steps |= _steps(loads)
+    if len(loads.names) < len(names):
+        totals = history.metrics.columns.filter(pl.col("period").is_null())
+        metrics = replace(
+            history.metrics, columns=totals, segments=history.metrics.segments.clear()
+        )
+        loads = Loads(replace(history, metrics=metrics), pipeline, now)
     related = relations(loads)
+    for table, each in related.broken:
+        steps[names[table]] = steps[names[table]].with_findings(
+            (*steps[names[table]].findings, each)
+        )
+    for table, follows in related.followed.items():
+        if step := steps.get(names[table]):
+            steps[names[table]] = replace(step, follows=follows)
+    return steps
+
+
+def _steps(loads: Loads) -> dict[str, Step]:
+    """Each table against its own past."""
+    whole, changes, schedule = samples.whole(loads), revisions(loads), Schedule(loads)
     found: defaultdict[int, list[Finding]] = defaultdict(list)
     for table, each in (
         *_values(loads, whole, changes),
@@ -107,17 +133,13 @@ def _detect(history: MetricHistory, pipeline: Pipeline, now: int) -> dict[str, S
         *invariants(loads, whole),
         *rewritten(loads, changes),
         *_edits(loads, changes),
-        *related.broken,
     ):
         found[int(table)].append(each)
-    described = _described(loads, changes)
-    earlier = loads.read[:, :-1].sum(axis=1) - 1
+    described, earlier = _described(loads, changes), loads.read[:, :-1].sum(axis=1) - 1
     steps = {}
     for table in np.flatnonzero(loads.read[:, -1] & (earlier >= 0)).tolist():
-        step = Step(
-            described[table], baseline=int(earlier[table]), follows=related.followed.get(table, {})
-        )
-        if any(each.kind == "schema" and each.since == now for each in found[table]):
+        step = Step(described[table], baseline=int(earlier[table]))
+        if any(each.kind == "schema" and each.since == loads.now for each in found[table]):
             step = replace(step, change="other schema")
         steps[loads.names[table]] = step.with_findings(found[table]) if found[table] else step
     return steps
@@ -126,8 +148,7 @@ def _detect(history: MetricHistory, pipeline: Pipeline, now: int) -> dict[str, S
 def _values(
     loads: Loads, whole: samples.Samples, changes: pl.DataFrame
 ) -> Iterator[tuple[int, Finding]]:
-    dated = loads.columns.filter(loads.has_periods[loads.columns["table"].to_numpy()])
-    periods = samples.by_period(loads, dated.drop_nulls("period"))
+    periods = _periods(loads)
     # Periods say nothing of their first capture, nor where rows do not arrive in their order.
     first = np.minimum(np.maximum(loads.first_with_periods, loads.start), loads.now)
     moves_on = loads.newest[:, -1] > loads.newest[np.arange(len(first)), first]
@@ -152,6 +173,10 @@ def _values(
     is_final = ~np.isin(periods.tables, changes.filter(detail="gained")["table"].to_numpy())
     yield from column_values.missing_keys(loads, periods.only(is_final))
     yield from column_values.missing_keys(loads, replaced)
+
+
+def _periods(loads: Loads) -> samples.Samples:
+    return samples.by_period(loads, pl.Series(loads.has_periods[loads.columns["table"].to_numpy()]))
 
 
 def _edits(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Finding]]:

@@ -60,7 +60,11 @@ def _rises(
 ) -> Iterator[tuple[int, int, float]]:
     """Each count that rose lately against its habit and is still up: its step, and what it was."""
     rises = np.diff(counts, axis=0, prepend=np.nan) > 0
-    for series in np.flatnonzero((rises & (places >= loads.recent)).any(axis=0)).tolist():
+    is_new = places >= loads.recent
+    # What rose at many steps before this week has a habit. That is quick to see.
+    known = ~np.isnan(counts)
+    has_habit = (rises & ~is_new).sum(axis=0) > _HABIT * known.sum(axis=0)
+    for series in np.flatnonzero((rises & is_new).any(axis=0) & ~has_habit).tolist():
         own = counts[:, series]
         steps = [n for n in np.flatnonzero(rises[:, series]).tolist() if own[n:].min() > own[n - 1]]
         # The rise that has gone on longest without a pause. Older ones have become the baseline.
@@ -171,7 +175,11 @@ def _schema(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
 
 def _dates(loads: Loads, whole: Samples, is_periods: Array) -> Iterator[tuple[int, Finding]]:
     newest = np.where(whole.of_kind("time"), whole["high"], np.nan)
-    ahead = np.where(np.isnan(newest), np.nan, newest > whole["day"] + _AHEAD)
+    ahead = np.where(
+        np.isnan(newest),
+        np.nan,
+        newest > loads.days[np.nan_to_num(whole["stored_at"]).astype(int)] + _AHEAD,
+    )
     for owner, step, _ in _rises(loads, ahead, whole["place"], whole.tables):
         # Dates that are usually in the past of their capture, and not about to overtake it.
         if step >= FEWEST_VALUES and np.nansum(ahead[:step, owner]) <= _HABIT * step:

@@ -14,6 +14,8 @@ from pipewhy.triage.forecast import BREAK_LASTS, Array
 
 #: The tolerated chance that a healthy run of the whole pipeline has a break that a forecast found.
 FALSE_ALARMS: Mapping[Sensitivity, float] = {"low": 0.002, "normal": 0.02, "high": 0.2}
+#: More than there are days in any calendar.
+STEPS = 2**24
 #: A table grows if this share of its loads added rows.
 _MOSTLY = 0.8
 
@@ -54,25 +56,34 @@ class Loads:
         self.recent = int(np.searchsorted(self.days, self.days[-1] - BREAK_LASTS + 0.1))
         self.start = max(history.start, detail_start(history.days[: now + 1]))
         self.false_alarms = np.array([FALSE_ALARMS[each.sensitivity] for each in self.facts])
-        code = pl.col("table").cast(pl.Enum(self.names), strict=False).to_physical().cast(pl.Int64)
+        is_wanted = pl.col("table").is_in(self.names) & (pl.col("place") <= now)
+        code = pl.col("table").cast(pl.Enum(self.names)).to_physical().cast(pl.Int64)
         tables, columns, segments = (
-            each.with_columns(table=code).filter(
-                pl.col("table").is_not_null(), pl.col("place") <= now
-            )
-            for each in history.metrics.frames
+            each.filter(is_wanted).rechunk().with_columns(code) for each in history.metrics.frames
         )
         tables = self._comparable(tables)
         self._fill(tables)
         #: Places that were pruned or are damaged. Nothing is known of the steps beside them.
         self.is_blind = ~np.isin(np.arange(now + 1), history.metrics.tables["place"].to_numpy())
-        self.columns, self.segments = self._detailed(columns), self._detailed(segments)
+        names = columns["column"].filter(columns["period"].is_null()).unique().sort()
+        code = pl.col("column").cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64) + 1
+        # Whole numbers are joined and sorted many times faster than names.
+        self.ids_a_table = len(names) + 1
+        ids = (pl.col("table") * self.ids_a_table + code.fill_null(0)).alias("id")
+        self.columns, self.segments = (
+            self._detailed(each).with_columns(ids) for each in (columns, segments)
+        )
 
     @cached_property
     def periods(self) -> pl.DataFrame:
-        """Each version of each period's row count, oldest first, with the count `before` it."""
-        counts = self.columns.filter(pl.col("column").is_null())["table", "period", "place", "rows"]
+        """Each version of each period's row count, in order, with the count `before` it."""
+        counts = self.columns["table", "period", "place", "rows"].filter(
+            self.columns["column"].is_null()
+        )
+        counts = counts.with_columns(key=key_of("table", "period")).sort("key", maintain_order=True)
+        is_later = pl.col("key") == pl.col("key").shift()
         return counts.with_columns(
-            before=pl.col("rows").shift(fill_value=0).over("table", "period")
+            before=pl.when(is_later).then(pl.col("rows").shift()).otherwise(0)
         )
 
     @cached_property
@@ -165,6 +176,11 @@ class Loads:
         valid = rows["place"].to_numpy() > self._valid_after[by_period, rows["table"].to_numpy()]
         rows = rows if valid.all() else rows.filter(valid)
         return rows.with_columns(stored_at="place", place=pl.col("place").clip(self.start))
+
+
+def key_of(owner: str, step: str) -> pl.Expr:
+    """One whole number for both columns, which sorts as they do. A step is a day or a place."""
+    return pl.col(owner) * STEPS + pl.col(step) + STEPS // 2
 
 
 def cells(rows: pl.DataFrame) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from pipewhy.triage.finding import HINT, Finding
 from pipewhy.triage.forecast import FEWEST_VALUES
-from pipewhy.triage.loads import Loads, carried_on, cells
+from pipewhy.triage.loads import Loads, carried_on, cells, key_of
 from pipewhy.triage.sentences import as_date, finding
 
 #: Rows come late and are corrected for a few days, also in a table that has not yet shown it.
@@ -23,25 +23,26 @@ _NOISE = 1e-6
 #: The period that stands for all the rows before a table's earliest one.
 _OLDER = -(10**6)
 
-_CELL = ["table", "column", "period"]
 _FIGURES = ("rows", "digest", "nulls", "sum", "squares")
 
 
 def revisions(loads: Loads) -> pl.DataFrame:
     """Each change of a period that a table had before: `detail`, `age`, and old and new figures."""
-    rows = loads.columns.select(*_CELL, "place", "kind", "low", *_FIGURES)
-    by_period = rows.filter(pl.col("period").is_not_null())
-    tables, places = cells(by_period)
-    is_later = places > np.maximum(loads.first_with_periods, loads.start)[tables]
-    by_period = by_period.with_columns(
-        age=loads.newest[tables, places - 1] - by_period["period"].to_numpy(),
-        is_later=is_later & loads.has_periods[tables],
+    rows = loads.columns.select(
+        "id", "table", "column", "period", "place", "kind", "low", *_FIGURES
     )
-    later = by_period.filter("is_later")
-    old = later.filter(pl.col("age") >= 0)
-    versions = by_period.join(old, on=_CELL, how="semi", nulls_equal=True, maintain_order="left")
-    versions = _with_neighbours(versions, _CELL).filter("is_later", pl.col("age") >= 0)
-    changes = pl.concat([versions, later.filter(pl.col("age") < 0)], how="diagonal")
+    tables, places = cells(rows)
+    is_later = (
+        places > np.maximum(loads.first_with_periods, loads.start)[tables]
+    ) & loads.has_periods[tables]
+    ages = loads.newest[tables, places - 1] - rows["period"].to_numpy()
+    rows = rows.with_columns(
+        key=key_of("id", "period"), age=pl.Series(ages, nan_to_null=True), is_later=is_later
+    )
+    is_old, is_new = (pl.Series(is_later & each) for each in (ages >= 0, ages < 0))
+    versions = rows.filter(rows["key"].is_in(rows["key"].filter(is_old).implode()))
+    versions = _with_neighbours(versions, "key").filter("is_later", pl.col("age") >= 0)
+    changes = pl.concat([versions, rows.filter(is_new)], how="diagonal")
     whole = rows.filter(pl.col("period").is_null())
     found = pl.concat([versions, _older_rows(loads, whole, changes)], how="diagonal_relaxed")
     gain = pl.col("rows") - pl.col("rows_before").fill_null(0)
@@ -71,6 +72,10 @@ def revisions(loads: Loads) -> pl.DataFrame:
 
 
 def rewritten(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Finding]]:
+    may_be_settled = (pl.col("age") > _OPEN_DAYS) | (pl.col("detail") == "lost")
+    changes = changes.filter(
+        pl.col("table").is_in(pl.col("table").filter(may_be_settled).implode())
+    )
     subject, age = ["table", "column", "detail"], pl.col("age")
     reach = changes.group_by(*subject, "place").agg(age.max()).sort("place")
     own = reach.with_columns(own=age.cum_max().shift().over(subject)).drop("age")
@@ -82,7 +87,7 @@ def rewritten(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Findin
         late, on="place", by="table", allow_exact_matches=False, check_sortedness=False
     )
     habit = _MARGIN * pl.max_horizontal("own", "late").fill_null(-1) + 1
-    is_settled = (age > habit) & ((age > _OPEN_DAYS) | (pl.col("detail") == "lost"))
+    is_settled = (age > habit) & may_be_settled
     change = pl.col("rows_now") - pl.col("rows_before")
     is_unmended = (
         pl.when(pl.col("detail") == "edited")
@@ -101,6 +106,8 @@ def rewritten(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Findin
             last=pl.col("period").max(),
         )
     )
+    if found.is_empty():
+        return
     usual = (
         loads.periods.filter(pl.col("rows") > 0).group_by("table").agg(day=pl.col("rows").median())
     )
@@ -142,11 +149,13 @@ def _as_finding(loads: Loads, row: dict[str, Any]) -> Finding:
     )
 
 
-def _with_neighbours(versions: pl.DataFrame, cell: list[str]) -> pl.DataFrame:
-    figures = pl.col(_FIGURES)
+def _with_neighbours(versions: pl.DataFrame, key: str) -> pl.DataFrame:
+    """In order, each with the figures of the version `_before` it and of the one that holds `_now`."""
+    versions = versions.sort(key, maintain_order=True)
+    keys, figures = versions[key].to_numpy(), pl.col(_FIGURES)
     return versions.with_columns(
-        figures.shift().over(cell).name.suffix("_before"),
-        figures.last().over(cell).name.suffix("_now"),
+        pl.when(pl.col(key) == pl.col(key).shift()).then(figures.shift()).name.suffix("_before"),
+        figures.gather(np.searchsorted(keys, keys, side="right") - 1).name.suffix("_now"),
     )
 
 
@@ -164,17 +173,18 @@ def _differs(suffix: str) -> pl.Expr:
 
 def _older_rows(loads: Loads, whole: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
     """What changed in the whole table and in none of its periods, as changes of one more period."""
-    key = ["table", "column", "place"]
+    key = ["id", "place"]
     gains = [
         (pl.col(n) - pl.col(f"{n}_before").fill_null(0)).sum().alias(f"{n}_dated")
         for n in ("rows", "sum")
     ]
     dated = changes.group_by(key).agg(gains)
     numbers = whole.filter(kind="number")
-    counts = whole.unique(["table", "place"], keep="last", maintain_order=True).with_columns(
-        column=pl.lit(None, pl.String)
+    counts = whole.filter(key_of("table", "place").is_last_distinct())
+    counts = counts.with_columns(
+        column=pl.lit(None, pl.String), id=pl.col("table") * loads.ids_a_table
     )
-    totals = _with_neighbours(pl.concat([numbers, counts]), key[:2]).drop_nulls("rows_before")
+    totals = _with_neighbours(pl.concat([numbers, counts]), "id").drop_nulls("rows_before")
     tables, places = cells(totals)
     totals = totals.filter(
         (places > np.maximum(loads.first_with_periods, loads.start)[tables])
@@ -187,16 +197,20 @@ def _older_rows(loads: Loads, whole: pl.DataFrame, changes: pl.DataFrame) -> pl.
     )
     size = (pl.col("squares_before") * pl.col("rows_before")).sqrt()
     is_column = pl.col("column").is_not_null()
-    so_far = [each.reverse().cum_sum().reverse().over(key[:2]) for each in (rows, total)]
+    is_change = (
+        pl.when(is_column)
+        .then((rows == 0) & (total.abs() > 100 * _NOISE * size))
+        .otherwise(rows < 0)
+    )
+    totals = totals.filter(pl.col("id").is_in(pl.col("id").filter(is_change).implode()))
+    so_far = [each.reverse().cum_sum().reverse().over("id") for each in (rows, total)]
     # Rows without a date, or in the future, land here too, so a gain says nothing of old rows.
     found = totals.with_columns(
         rows=pl.col("rows_before") + rows,
         rows_now=pl.col("rows_before") + so_far[0],
         sum=pl.col("sum_before") + total,
         sum_now=pl.col("sum_before") + so_far[1],
-        is_change=pl.when(is_column)
-        .then((rows == 0) & (total.abs() > 100 * _NOISE * size))
-        .otherwise(rows < 0),
+        is_change=is_change,
     ).filter("is_change")
     unmoved = [
         pl.col(f"{n}_before").alias(n + end) for n in ("nulls", "squares") for end in ("", "_now")

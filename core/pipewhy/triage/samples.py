@@ -14,11 +14,21 @@ import polars as pl
 
 from pipewhy.metrics.definitions import METRICS, MOST_PERIODS
 from pipewhy.triage.forecast import Array
-from pipewhy.triage.loads import Loads, cells
+from pipewhy.triage.loads import STEPS, Loads, cells, key_of
 
 KINDS = pl.Enum(["number", "time", "text", "boolean", "other", "key"])
 _ADDITIVE = ("rows", *(n for n, each in METRICS.items() if each.aggregate in ("count", "sum")))
-_FIELDS = (*_ADDITIVE, "low", "high", "distinct", "duplicates", "kind", "as_text", "day", "place")
+_FIELDS = (
+    *_ADDITIVE,
+    "low",
+    "high",
+    "distinct",
+    "duplicates",
+    "as_text",
+    "day",
+    "place",
+    "stored_at",
+)
 #: A difference describes added rows if it could at this share of a column's loads.
 _MOSTLY = 0.8
 
@@ -60,14 +70,17 @@ class Samples:
             )
 
         fields = {name: each[:, wanted] for name, each in self.fields.items()}
-        names, segments = self.names.filter(wanted), map(kept, (self.values, self.keyed))
-        return Samples(self.view, self.tables[wanted], names, fields, *segments)
+        values, keyed = kept(self.values), kept(self.keyed)
+        return Samples(
+            self.view, self.tables[wanted], self.names.filter(wanted), fields, values, keyed
+        )
 
 
-def by_period(loads: Loads, rows: pl.DataFrame) -> Samples:
-    """From versions of periods, of which the last of each counts."""
-    rows = rows.filter(pl.col("column").is_not_null(), pl.col("rows") > 0)
-    return stepped("periods", loads, rows.with_columns(day="period"), "period")
+def by_period(loads: Loads, wanted: pl.Series) -> Samples:
+    """From the `wanted` rows of `loads.columns`. Of a period's versions, the last one counts."""
+    rows = loads.columns.with_columns(day="period")
+    is_dated = rows["period"].is_not_null() & rows["column"].is_not_null() & (rows["rows"] > 0)
+    return stepped("periods", loads, rows, "period", wanted & is_dated)
 
 
 def whole(loads: Loads) -> Samples:
@@ -75,38 +88,60 @@ def whole(loads: Loads) -> Samples:
     # A capture that finds nothing new is no observation. It only renews the load before it.
     last_load = np.maximum(loads.last_load[cells(rows)], loads.start)
     rows = rows.with_columns(place=last_load, day=loads.days[last_load])
-    latest = pl.col("stored_at") == pl.col("stored_at").max().over("table", "place")
-    return stepped("whole", loads, rows.filter(latest), "place")
+    latest = np.zeros(loads.rows.shape, int)
+    np.maximum.at(latest, cells(rows), rows["stored_at"].to_numpy())
+    return stepped(
+        "whole", loads, rows, "place", rows["stored_at"] == pl.Series(latest[cells(rows)])
+    )
 
 
-def stepped(view: str, loads: Loads, rows: pl.DataFrame, step: str) -> Samples:
-    """Each table's steps are its latest different values of the column `step`."""
-    steps = rows.select("table", step).unique()
-    steps = steps.with_columns(back=pl.col(step).rank("ordinal", descending=True).over("table"))
-    height = min(MOST_PERIODS, int(steps["back"].to_numpy().max(initial=1)))
-    steps = steps.filter(pl.col("back") <= height)
-    rows = rows.join(steps, on=["table", step], maintain_order="left")
-    names = rows.select("table", "column").unique(maintain_order=True).with_row_index("position")
-    rows = rows.join(names, on=["table", "column"], maintain_order="left")
+def stepped(view: str, loads: Loads, rows: pl.DataFrame, step: str, wanted: pl.Series) -> Samples:
+    """Each table's steps are its latest different values of `step`, among the `wanted` rows."""
+    keys = (
+        rows.select("id", key=key_of("table", step))
+        .with_row_index()
+        .filter(wanted.fill_null(False))
+    )
+    steps = keys["key"].unique().sort().to_numpy()
+    # How many of its table's steps come after each.
+    later = np.searchsorted(steps, (steps // STEPS + 1) * STEPS) - np.arange(len(steps)) - 1
+    height = min(MOST_PERIODS, int(later.max(initial=0)) + 1)
+    slots = height - 1 - later[np.searchsorted(steps, keys["key"].to_numpy())]
+    keys, slots = keys.filter(slots >= 0), slots[slots >= 0]
+    firsts = keys.filter(pl.col("id").is_first_distinct())
+    positions = _positions(firsts["id"].to_numpy(), keys["id"].to_numpy())
     # Where a step has several versions, the last one is assigned last.
-    index = np.full((height, names.height), rows.height)
-    index[height - rows["back"].to_numpy(), rows["position"].to_numpy()] = np.arange(rows.height)
-    numbers = rows.select(_FIELDS).with_columns(pl.col("kind").cast(KINDS).to_physical())
-    fields = {c.name: np.append(c.cast(pl.Float64).to_numpy(), np.nan)[index] for c in numbers}
+    index = np.full((firsts.height, height), -1)
+    index[positions, slots] = keys["index"].to_numpy()
+    fields, is_missing = {}, index < 0
+    for column in rows.select(*_FIELDS, pl.col("kind").cast(KINDS).to_physical()):
+        cells_of_column = (
+            column.to_numpy()[index].astype(float, copy=False) if len(column) else index * 1.0
+        )
+        cells_of_column[is_missing] = np.nan
+        fields[column.name] = cells_of_column.T
     # Lengths of text and sizes of numbers are not one series.
-    last_kind = fields["kind"][-1]
-    for name in ("count", "sum", "low", "high", "zeros", "log_sum"):
-        fields[name][(fields["kind"] != last_kind) & ~np.isnan(last_kind)] = np.nan
-    version = ["table", "column", "period", "stored_at"]
-    used = rows[np.unique(index[index < rows.height])].select(*version, "back", "position")
-    segments = loads.segments.filter(pl.col("by") != "magnitude")
-    segments = segments.join(used, on=version, nulls_equal=True)
-    values = _segments(segments.filter(by="value"), height)
+    is_other = (
+        (fields["kind"] != fields["kind"][-1]) & ~np.isnan(fields["kind"][-1]) & ~is_missing.T
+    )
+    for name in ("count", "sum", "low", "high", "zeros", "log_sum") if is_other.any() else ():
+        fields[name][is_other] = np.nan
+    # A segment belongs to the version of its column that was stored with it.
+    of_view = loads.segments["period"].is_null() == (view == "whole")
+    segments = loads.segments.filter(of_view, pl.col("id").is_in(firsts["id"].implode()))
+    used = rows.select("id", "period", "stored_at")[index[~is_missing]]
+    position, slot = np.nonzero(~is_missing)
+    version = pl.col("stored_at") + (loads.now + 1) * (
+        pl.col("id") * STEPS + pl.col("period").fill_null(0) + STEPS // 2
+    )
+    used = used.select(version=version, position=position, slot=slot)
+    segments = segments.select("by", "segment", "amount", version=version).join(used, on="version")
+    values, keyed = (_segments(segments.filter(by=by), height) for by in ("value", "key"))
     # A value that a step lacks is in none of its rows, if its values were counted.
     counted = ~np.isnan(fields["distinct"][:, values.owners])
     values = values._replace(amounts=np.where(counted, np.nan_to_num(values.amounts), np.nan))
-    keyed = _segments(segments.filter(by="key"), height)
-    return Samples(view, names["table"].to_numpy(), names["column"], fields, values, keyed)
+    named = rows["table", "column"][firsts["index"]]
+    return Samples(view, named["table"].to_numpy(), named["column"], fields, values, keyed)
 
 
 def added(loads: Samples) -> Samples:
@@ -144,8 +179,18 @@ def added(loads: Samples) -> Samples:
 
 
 def _segments(rows: pl.DataFrame, height: int) -> Segments:
-    series = rows.select("position", "segment").unique().sort(pl.all()).with_row_index("series")
-    rows = rows.join(series, on=["position", "segment"])
-    amounts = np.full((height, series.height), np.nan)
-    amounts[height - rows["back"].to_numpy(), rows["series"].to_numpy()] = rows["amount"].to_numpy()
-    return Segments(series["position"].to_numpy().astype(int), series["segment"], amounts)
+    labels = rows["segment"].unique().sort()
+    codes = rows["segment"].cast(pl.Enum(labels)).to_physical().cast(pl.Int64)
+    keys = rows["position"] * len(labels) + codes
+    series = keys.unique().sort().to_numpy()
+    amounts = np.full((len(series), height), np.nan)
+    amounts[np.searchsorted(series, keys.to_numpy()), rows["slot"].to_numpy()] = rows[
+        "amount"
+    ].to_numpy()
+    owners, named = np.divmod(series, max(len(labels), 1))
+    return Segments(owners, labels.gather(named), amounts.T)
+
+
+def _positions(different: Array, values: Array) -> Array:
+    order = np.argsort(different)
+    return np.asarray(order[np.searchsorted(different[order], values)])

@@ -47,7 +47,7 @@ def findings(loads: Loads, views: Sequence[Samples]) -> Iterator[tuple[int, Find
         return
     tables = list({series.table for series, *_ in breaks})
     versions = loads.columns.filter(pl.col("table").is_in(tables), pl.col("period").is_not_null())
-    young = _at_the_same_age(loads, versions)
+    young = _at_the_same_age(loads, tables)
     own = [each.only(np.isin(each.tables, tables)) for each in views]
     peers = _Peers(judged(loads, [*own, *young], every=True))
     onsets = _Onsets(loads, versions)
@@ -116,8 +116,9 @@ class _Peers:
         return view.view, view.days_back, series.table, kind
 
 
-def _at_the_same_age(loads: Loads, versions: pl.DataFrame) -> list[Samples]:
+def _at_the_same_age(loads: Loads, wanted: Sequence[int]) -> list[Samples]:
     """The periods as they were at the age of each table's newest one, and of the one before."""
+    versions = loads.columns
     tables, periods = versions["table"].to_numpy(), versions["period"].to_numpy()
     jitter = min(0.25, 0.45 * float(np.median(np.diff(loads.days))))
     first = np.maximum(loads.first_with_periods[tables], loads.start)
@@ -126,7 +127,7 @@ def _at_the_same_age(loads: Loads, versions: pl.DataFrame) -> list[Samples]:
     for back in (0, 1):
         earlier_by = loads.newest[tables, -1] - back - periods
         then = loads.days[loads.last_load[tables, -1]] - earlier_by
-        young = versions.filter((earlier_by >= 0) & (seen_at <= then + jitter))
+        young = pl.Series(np.isin(tables, wanted) & (earlier_by >= 0) & (seen_at <= then + jitter))
         views.append(replace(samples.by_period(loads, young), days_back=back))
     return views
 
@@ -183,7 +184,7 @@ class _Onsets:
         )
         versions = versions.filter(pl.len().over("table", "column") > 1).with_columns(day="period")
         found: dict[object, tuple[Array, Array]] = {}
-        seen = samples.stepped("periods", self._loads, versions, "place")
+        seen = samples.stepped("periods", self._loads, versions, "place", versions["rows"] > 0)
         for measure in measures(seen) if versions.height else ():
             for position in range(len(measure.owners)):
                 series = Judged(seen, measure, position, *np.zeros((3, 0)))
