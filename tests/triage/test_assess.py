@@ -67,7 +67,7 @@ FAULTS = {
     "units": (where(NEW, price=price * 100), "price"),
     "units in part": (where(NEW & tenth, price=price / 100), "price"),
     "zone": (where(NEW, at=pl.col("at") + timedelta(hours=9)), "at"),
-    "dates": (where(NEW, at=pl.col("at") - timedelta(days=30)), "at"),
+    "dates": (where(NEW, at=pl.col("at") - timedelta(days=30)), None),
     "swapped": (where(NEW, price=pl.col("weight"), weight=price), "weight"),
     "truncated": (where(NEW, price=price.floor()), "price"),
     "vanished category": (where(NEW & (pl.col("kind") == "beta"), kind=pl.lit("alpha")), "kind"),

@@ -87,7 +87,7 @@ class RunResults:
         return pl.concat([pl.DataFrame(schema=FACT_COLUMNS[kind]), *found], how="diagonal")
 
     def _rewritten(self, place: int) -> tuple[set[str], set[str]]:
-        """The artifacts whose source changed at this place, and those whose compiled SQL alone did."""
+        """Whose source changed at this place, and whose compiled SQL alone did."""
         edited, recompiled = self._changed(place)
         earlier = [
             self._changed(n)[1] for n in range(max(place - _STEPS_BEFORE, 1), place) if recompiled

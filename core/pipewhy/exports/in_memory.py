@@ -73,7 +73,7 @@ class Exports(OwnsFrames):
     def metric_history(
         self, path: Sequence[str], days: Sequence[float], judged_from: int = -1
     ) -> MetricHistory:
-        """Return no metrics for any `path`, `days` and `judged_from`, because only a capture records them."""
+        """Return no metrics for any `path`, `days` and `judged_from`: only captures have them."""
         return MetricHistory(days, Metrics().at(0))
 
     def retained_rows(self, name: str) -> pl.DataFrame | None:

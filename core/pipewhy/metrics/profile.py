@@ -64,6 +64,8 @@ class Axis(msgspec.Struct, frozen=True):
 
 
 class Profile(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A table's size, duplicates and columns, as `profile` returns them."""
+
     rows: int
     #: How many rows repeat an earlier one in every column.
     repeats: int
@@ -75,10 +77,12 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True):
     frames: list[bytes] = []
 
     def encode(self) -> bytes:
+        """Return the profile as bytes, for `decode`."""
         return msgspec.msgpack.encode(self)
 
     @staticmethod
     def decode(data: bytes) -> "Profile":
+        """Return the profile that `data`, from `encode`, holds."""
         return msgspec.msgpack.decode(data, type=Profile)
 
 

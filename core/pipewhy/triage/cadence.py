@@ -41,7 +41,7 @@ def stale(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
     for table in resting.tolist():
         loaded_at, declared = loads.days[last[table]], loads.facts[table].cadence
         if declared and loads.is_timed:
-            due = _declared(loaded_at, declared)
+            due = _declared(loaded_at, declared, loads.days[loads.loaded[table]])
         else:
             due = min(
                 learned.get(table, np.inf),
@@ -132,9 +132,11 @@ def _after_even_gaps(loads: Loads, schedule: Schedule, table: int, periods: list
     return float(last + gaps.max()) if len(gaps) >= 3 and is_rare else np.inf
 
 
-def _declared(loaded_at: float, cadence: Cadence) -> float:
+def _declared(loaded_at: float, cadence: Cadence, times: Array) -> float:
     if not cadence.working_days_only:
         return loaded_at + cadence.days
-    today = np.datetime64(int(loaded_at), "D")
+    # Where Friday's load shows on Saturday, Monday's shows on Tuesday.
+    lag = int(_SUNDAY - 1 in np.append(times, loaded_at).astype(int) % 7)
+    today = np.datetime64(int(loaded_at) - lag, "D")
     due = np.busday_offset(today, max(1, round(cadence.days)), roll="backward")
     return loaded_at + float((due - today).astype(int))

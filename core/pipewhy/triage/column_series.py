@@ -114,7 +114,10 @@ def steps_to_report(loads: Loads, series: Judged) -> Array:
     baseline = (loads.first_with_periods if view == "periods" else loads.first)[series.table]
     is_new = places > max(baseline, loads.start, loads.recent - 1)
     if (breaks := is_new & (series.onset >= 0)).any():
-        steps = np.flatnonzero(series.onset == series.onset[breaks][-1])
+        # One load can bring several, as when a shift in time spills over midnight.
+        latest = breaks & (places == places[breaks][-1])
+        onset = series.onset[np.where(latest, series.field("rows"), -1).argmax()]
+        steps = np.flatnonzero(series.onset == onset)
         # A run that began in the table's earliest periods is as old as they are.
         return steps if is_new[steps[0]] else steps[:0]
     strengths = series.strengths * is_new

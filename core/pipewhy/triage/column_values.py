@@ -48,8 +48,12 @@ def as_finding(loads: Loads, series: Judged, steps: Array) -> Finding | None:
     # Bad rows stay in their period until they are mended, but a storm is over when it is over.
     stays = view == "periods" and strengths[at] >= GROSS
     is_break = series.onset[at] >= 0 and _is_break(series, at, seen, usual)
-    days, known = series.field("day"), ~np.isnan(series.values)
-    rows = series.field("rows")
+    days, known, rows = series.field("day"), ~np.isnan(series.values), series.field("rows")
+    is_stray = rows[at] < _FEW_ROWS and rows[at] * _FEW_ROWS < np.nanmax(rows)
+    if is_stray or (not is_break and rows[at] < _FEW_ROWS and metric not in ("mean", "cell")):
+        return None
+    if view != "whole" and metric != "cell":
+        seen = float(np.average(series.real(series.values[steps]), weights=rows[steps]))
     return finding(
         metric,
         column,
@@ -131,7 +135,7 @@ def _is_calendar(series: Judged, at: int, seen: float, usual: float) -> bool:
     if series.samples.view == "added":
         return False
     known = series.field("rows") > 0
-    if metric == "value" and (series.field("distinct")[known] == 1).all():
+    if metric == "value" and np.median(series.field("distinct")[known]) == 1:
         return bool(_DATE_PART.search(label or ""))
     low, high = series.field("low")[known], series.field("high")[known]
     if metric in ("mean", "size") and (low == high).all() and not series.field("fractions")[at]:
@@ -154,7 +158,8 @@ def frozen(loads: Loads, samples: Samples) -> Iterator[tuple[int, Finding]]:
         is_whole = not samples["fractions"][-1, owner]
         if (
             len(earlier) > 2 * FEWEST_VALUES
-            and earlier.min() > is_whole * _STRAY_ROWS
+            and not same[:first, owner].any()
+            and np.median(earlier) > is_whole * _STRAY_ROWS
             and since >= loads.recent
         ):
             rows = int(samples["rows"][-1, owner])

@@ -25,6 +25,8 @@ from pipewhy.triage.volume import emptied, volume
 _DEEP = 3
 #: From so many loads a day, a load is a sharper view of a table than a day is.
 _OFTEN = 1.5
+#: A large load catches up if it has at most so many times the rows that were missing.
+_CATCH_UP = 1.5
 #: Tables are judged in groups of about so many rows of metrics, which bounds the memory.
 _ROWS_AT_ONCE = 250_000
 #: An edit is news in a table that changes at no more than this share of its captures.
@@ -97,11 +99,10 @@ def series_of(history: MetricHistory, pipeline: Pipeline, now: int, column: str)
 def _detect(history: MetricHistory, pipeline: Pipeline, now: int) -> dict[str, Step]:
     if not pipeline.tables or now < 1:
         return {}
-    names, steps = list(pipeline.tables), {}
-    count = -(
-        -history.metrics.columns.height * len(names) // (pipeline.table_count * _ROWS_AT_ONCE)
-    )
-    for some in (names[n :: max(count, 1)] for n in range(min(max(count, 1), len(names)))):
+    names = list(pipeline.tables)
+    steps: dict[str, Step] = {}
+    at_once = max(1, _ROWS_AT_ONCE * pipeline.table_count // (history.metrics.columns.height + 1))
+    for some in (names[n : n + at_once] for n in range(0, len(names), at_once)):
         loads = Loads(history, replace(pipeline, tables={n: pipeline.tables[n] for n in some}), now)
         steps |= _steps(loads)
     if len(loads.names) < len(names):
@@ -162,7 +163,7 @@ def _values(
     loads_a_day = loads.loaded.sum(axis=1) / max(loads.days[-1] - loads.days[0], 1)
     often = loads.has_periods & (loads_a_day > _OFTEN)
     appends = (by_loads & loads.grows & is_source) | often
-    as_a_whole = whole.only((by_loads | restated | often)[whole.tables])
+    as_a_whole = whole.only((by_loads | restated | often | loads.keeps_one_load)[whole.tables])
     yield from second_look.findings(
         loads, [periods, as_a_whole, samples.added(whole.only(appends[whole.tables]))]
     )
@@ -198,13 +199,14 @@ def _edits(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Finding]]
 
 
 def _described(loads: Loads, changes: pl.DataFrame) -> Array:
+    is_deep = (pl.col("detail") != "gained") | (pl.col("age") > _DEEP)
     restated = np.isin(
-        np.arange(len(loads.names)), changes.filter(place=loads.now)["table"].to_numpy()
+        np.arange(len(loads.names)), changes.filter(is_deep, place=loads.now)["table"].to_numpy()
     )
     before, now = loads.rows[:, -2], loads.rows[:, -1]
     words = {
         "unchanged": ~loads.loaded[:, -1],
-        "replaced": loads.has_periods & (loads.gains[:, -1] >= now) & (now > 0) & (before > 0),
+        "replaced": loads.replaced[:, -1],
         "shrunk": now < before,
         "appended": (now > before) & loads.has_periods & ~restated,
         "grown": (now > before) & ~loads.has_periods,
@@ -224,13 +226,18 @@ def _is_more(found: Finding) -> bool:
     return found.kind == "duplicates" or bool(is_count and not found.lacks_rows)
 
 
+def _excess(found: Finding) -> float:
+    """How far a count lies above the geometric middle of its expected range."""
+    low, high = found.expected or (0, 0)
+    return float((found.observed or 0) - np.sqrt((low + 1) * (high + 1)) + 1)
+
+
 def _with_repairs(step: Step, before: Step, place: int) -> Step:
     """What a load changed is a repair if a break went with it, or if rows had been missing."""
     still = {each.subject for each in step.findings if each.is_break and (each.since or 0) < place}
     mended = [each for each in before.findings if each.is_break and each.subject not in still]
-    had_too_few = any(
-        f.kind == "rows" and f.strength >= HINT and not _is_more(f) for f in before.findings
-    )
+    counts = (each for each in before.findings if each.kind == "rows" and each.lacks_rows)
+    missing = max((abs(_excess(each)) for each in counts), default=0)
 
     def is_repair(each: Finding) -> bool:
         if each.since != place or not _may_mend(each):
@@ -238,7 +245,9 @@ def _with_repairs(step: Step, before: Step, place: int) -> Step:
         if each.column:
             return bool(mended)
         if _is_more(each):
-            return had_too_few or any(not _is_more(other) for other in mended)
+            return _excess(each) <= _CATCH_UP * missing or any(
+                not _is_more(other) for other in mended
+            )
         return any(_is_more(other) or other.family in ("dates", "nulls") for other in mended)
 
     return step.with_findings(

@@ -1,8 +1,10 @@
 """What had always held for a table as a whole: its columns, unique keys, readable values, dates."""
 
+import json
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from pipewhy.metrics.column_roles import is_named_like_a_key
 from pipewhy.triage.finding import Finding
@@ -27,6 +29,7 @@ _MOST = 0.4
 
 def invariants(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
     yield from _schema(loads, whole)
+    yield from _respelled(loads)
     yield from _duplicates(loads, whole)
     unreadable = whole["rows"] - whole["nulls"] - whole["count"]
     is_periods = np.array(
@@ -173,6 +176,18 @@ def _schema(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
         yield table, finding("schema", name, since=since, detail=detail, is_drift=not is_break)
 
 
+def _respelled(loads: Loads) -> Iterator[tuple[int, Finding]]:
+    """Text that spells its numbers or dates in a new way still reads here, and maybe not below."""
+    for table, place, before, now in loads.respellings.filter(
+        pl.col("place") >= loads.recent
+    ).iter_rows():
+        forms = json.loads(before)
+        for column, form in json.loads(now).items():
+            if forms.get(column, form) != form:
+                detail = f"is now written in another form, like {form}"
+                yield table, finding("schema", column, since=place, detail=detail, is_drift=True)
+
+
 def _dates(loads: Loads, whole: Samples, is_periods: Array) -> Iterator[tuple[int, Finding]]:
     newest = np.where(whole.of_kind("time"), whole["high"], np.nan)
     ahead = np.where(
@@ -183,16 +198,16 @@ def _dates(loads: Loads, whole: Samples, is_periods: Array) -> Iterator[tuple[in
     for owner, step, _ in _rises(loads, ahead, whole["place"], whole.tables):
         # Dates that are usually in the past of their capture, and not about to overtake it.
         if step >= FEWEST_VALUES and np.nansum(ahead[:step, owner]) <= _HABIT * step:
-            since, limit = int(whole["place"][step, owner]), (0.0, float(loads.days[-1]))
-            facts = {"since": since, "observed": newest[-1, owner], "expected": limit}
+            since, past = int(whole["place"][step, owner]), (0.0, float(loads.days[-1]))
+            facts = {"since": since, "observed": newest[-1, owner], "expected": past}
             yield whole.tables[owner], finding("future", whole.names[owner], **facts)
-    for owner in np.flatnonzero(is_periods).tolist():
-        table, last = whole.tables[owner], newest[-1, owner]
-        if (
-            (limit := loads.facts[table].freshness_limit)
-            and loads.days[-1] - last > limit
-            and loads.read[table, -1]
-        ):
+    limits = {n: each.freshness_limit for n, each in enumerate(loads.facts) if each.freshness_limit}
+    for table, limit in limits.items():
+        own = whole.tables == table
+        # A table of a single day has no periods, and then the latest of all its times counts.
+        own = own & is_periods if (own & is_periods).any() else own
+        last = np.fmax.reduce(newest[-1, own], initial=np.nan)
+        if loads.days[-1] - last > limit and loads.read[table, -1]:
             since = max(int(np.searchsorted(loads.days, last + limit)), int(loads.first[table]))
             facts = {"observed": loads.days[-1] - last, "expected": (0.0, limit)}
             yield table, finding("stale", since=since, **facts)

@@ -18,6 +18,8 @@ FALSE_ALARMS: Mapping[Sensitivity, float] = {"low": 0.002, "normal": 0.02, "high
 STEPS = 2**24
 #: A table grows if this share of its loads added rows.
 _MOSTLY = 0.8
+#: Up to this share of a load's rows may be late, and then look like rows that were kept.
+_LATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,16 @@ class Loads:
         )
 
     @cached_property
+    def replaced(self) -> Array:
+        """Whether a load left none of the earlier rows, as far as their dates show."""
+        kept, before = self.rows - self.gains, np.roll(self.rows, 1, axis=1)
+        return np.asarray(self.has_periods[:, None] & (kept < _LATE * before) & (self.rows > 0))
+
+    @cached_property
+    def keeps_one_load(self) -> Array:
+        return np.asarray(self.replaced.sum(axis=1) > _MOSTLY * self.loaded.sum(axis=1))
+
+    @cached_property
     def last_load(self) -> Array:
         """Up to each place: the table's latest load, or else its first capture."""
         places = np.where(self.loaded, np.arange(self.now + 1), self.first[:, None])
@@ -157,6 +169,11 @@ class Loads:
             loaded=(fingerprint != fingerprint.shift().over("table")) & (content != was),
             dated=pl.col("time_column").is_not_null(),
         )
+        forms = tables.select(
+            "table", "place", before=pl.col("spellings").shift().over("table"), now="spellings"
+        )
+        #: Where the way in which a table's text spells numbers or dates changed.
+        self.respellings = forms.filter(pl.col("before") != pl.col("now"))
         shape, index = (len(self.names), self.now + 1), cells(tables)
         found = {
             name: np.full(shape, np.nan)

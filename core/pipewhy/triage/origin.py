@@ -145,6 +145,9 @@ class _Search:
         self._place, self._feeds = place, feeds
         self._tree = cache(lambda name: LineageTree(index, name, "reverse"))
         self._above, self._parents = cache(self._ancestors), cache(self._direct_parents)
+        self._with_mutes = {
+            n for n, step in steps.items() if any(f.is_muted for f in step.findings)
+        }
         self._episodes = {name: own for name in sorted(steps) if (own := self._episodes_of(name))}
 
     def verdict(self) -> Verdict:
@@ -180,7 +183,7 @@ class _Search:
     def _episodes_of(self, name: str) -> list[_Episode]:
         """A break that begins later joins an earlier one, unless it is clearly another fault."""
         step = self._steps[name]
-        breaks = [each for each in step.findings if each.is_break]
+        breaks = [self._muted_from_above(name, each) for each in step.findings if each.is_break]
         episodes: list[_Episode] = []
         for each in sorted(breaks, key=lambda each: (self._since(name, each), each.is_muted)):
             since = self._since(name, each)
@@ -197,6 +200,19 @@ class _Search:
             else:
                 episodes.append(_Episode(name, since, (each,)))
         return episodes
+
+    def _muted_from_above(self, name: str, found: Finding) -> Finding:
+        """Muting a column also mutes what follows from it, and no fault in another column."""
+        alone = _Episode(name, self._since(name, found), (found,))
+        for other in self._above(name) & self._with_mutes:
+            muted = [
+                f
+                for f in self._steps[other].findings
+                if f.is_muted and self._since(other, f) <= alone.since
+            ]
+            if muted and self._is_alike(other, muted, alone) and "code" not in self._grounds(alone):
+                return replace(found, is_muted=True)
+        return found
 
     def _causes(self, episode: _Episode) -> Iterator[_Episode]:
         for name in self._above(episode.table) & self._episodes.keys():
@@ -299,6 +315,14 @@ class _Search:
             for n in rewritten
             if n in hinting or any(f.strength >= HINT for f in self._findings(n, since))
         ]
+        for each in above:
+            if any(
+                f.kind == "schema"
+                and f.detail != "added"
+                and (f.detail != "lost" or f.column in self._known[name].columns)
+                for f in self._findings(each, since)
+            ):
+                return each
         if disowned:
             # What went wrong lies between it and those parents, or in another input.
             others = {

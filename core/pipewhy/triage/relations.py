@@ -9,13 +9,15 @@ import polars as pl
 
 from pipewhy.triage.finding import UNUSUAL, Finding
 from pipewhy.triage.forecast import FEWEST_VALUES, Array
-from pipewhy.triage.loads import Loads, carried_on
+from pipewhy.triage.loads import Loads, carried_on, cells
 from pipewhy.triage.sentences import finding
 
 #: Totals agree within this share, which leaves room for rounding each row to cents.
 _AGREE = 1e-5
 #: A break is this share of what the load brought. A filter may drop its first stray row.
 _OF_THE_LOAD, _STRAY_ROWS = 0.02, 3
+#: After fewer captures it may have held by chance, and only half of a load is a break.
+_HELD_FOR = 6
 #: A load that brought little or nothing counts as this share of the whole.
 _SMALLEST_LOAD = 0.01
 
@@ -68,6 +70,7 @@ def _findings(
         load = max(abs(expected[-1] - expected[onset - 1]), _SMALLEST_LOAD * abs(expected[-1]))
         missing = abs(seen[-1] - expected[-1])
         is_break = missing >= _OF_THE_LOAD * load and not pair["is_hash"]
+        is_break &= onset >= _HELD_FOR or missing >= load / 2
         if pair["column"] is None:
             is_break &= missing >= min(_STRAY_ROWS, load / 2)
         figures = {"observed": round(seen[-1], 6), "expected": (round(expected[-1], 6),) * 2}
@@ -108,11 +111,16 @@ def _totals(loads: Loads) -> tuple[pl.DataFrame, Array]:
     whole = whole.join(named, on=["table", "column", "is_hash"], maintain_order="left")
     totals = np.full((named.height, loads.now + 1), np.nan)
     totals[whole["position"].to_numpy(), whole["place"].to_numpy()] = whole["total"].to_numpy()
+    # A total holds until its table's next version, which may lack it.
+    is_stored = np.zeros(loads.rows.shape, bool)
+    is_stored[cells(loads.columns.filter(pl.col("period").is_null()))] = True
+    totals[is_stored[named["table"].to_numpy()] & np.isnan(totals)] = np.inf
+    totals = np.nan_to_num(carried_on(totals), nan=np.nan, posinf=np.nan)
     tables = pl.DataFrame({"table": np.arange(len(loads.names)), "is_hash": False})
     subjects = pl.concat([named.drop("position"), tables], how="diagonal").with_row_index(
         "position"
     )
-    totals = np.vstack([carried_on(totals), loads.rows])
+    totals = np.vstack([totals, loads.rows])
     totals[~loads.read[subjects["table"].to_numpy()]] = np.nan
     return subjects, totals[:, loads.start :]
 

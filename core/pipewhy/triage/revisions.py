@@ -17,20 +17,18 @@ _OPEN_DAYS = 3
 _MARGIN = 2
 #: A break touches this share of a usual day's rows or total, or several days. One customer's
 #: correction does not.
-_OF_A_DAY, _SEVERAL_DAYS = 0.25, 3
+_OF_A_DAYS_ROWS, _OF_A_DAY, _SEVERAL_DAYS = 0.1, 0.25, 3
 #: Totals that differ by less are float noise, or the rounding with which a day's are stored.
 _NOISE = 1e-6
 #: The period that stands for all the rows before a table's earliest one.
 _OLDER = -(10**6)
 
-_FIGURES = ("rows", "digest", "nulls", "sum", "squares")
+_FIGURES = ("rows", "digest", "nulls", "sum", "squares", "place")
 
 
 def revisions(loads: Loads) -> pl.DataFrame:
     """Each change of a period that a table had before: `detail`, `age`, and old and new figures."""
-    rows = loads.columns.select(
-        "id", "table", "column", "period", "place", "kind", "low", *_FIGURES
-    )
+    rows = loads.columns.select("id", "table", "column", "period", "kind", "low", *_FIGURES)
     tables, places = cells(rows)
     is_later = (
         places > np.maximum(loads.first_with_periods, loads.start)[tables]
@@ -45,6 +43,10 @@ def revisions(loads: Loads) -> pl.DataFrame:
     changes = pl.concat([versions, rows.filter(is_new)], how="diagonal")
     whole = rows.filter(pl.col("period").is_null())
     found = pl.concat([versions, _older_rows(loads, whole, changes)], how="diagonal_relaxed")
+    # After a lost capture, the version before may be the wrong one, or missing.
+    for place in (np.flatnonzero(loads.is_blind[loads.start :]) + loads.start).tolist():
+        is_known = (pl.col("place_before").fill_null(-1) > place) & (pl.col("period") != _OLDER)
+        found = found.filter((pl.col("place") < place) | is_known)
     gain = pl.col("rows") - pl.col("rows_before").fill_null(0)
     detail = (
         pl.when(pl.col("column").is_not_null())
@@ -64,10 +66,7 @@ def revisions(loads: Loads) -> pl.DataFrame:
         found["period"].to_numpy() <= oldest[tables, places]
     )
     return found.filter(
-        ~is_purge
-        & ~loads.is_blind[places - 1]
-        & (loads.rows[tables, places] > 0)
-        & (loads.rows[tables, places - 1] > 0)
+        ~is_purge & (loads.rows[tables, places] > 0) & (loads.rows[tables, places - 1] > 0)
     )
 
 
@@ -125,7 +124,7 @@ def _as_finding(loads: Loads, row: dict[str, Any]) -> Finding:
     table, place = row["table"], row["place"]
     now, before, has_figures = row["rows"], row["rows_before"], True
     if row["detail"] != "edited":
-        is_large = abs(now - before) >= max(2, _OF_A_DAY * row["day"])
+        is_large = abs(now - before) >= max(2, _OF_A_DAYS_ROWS * row["day"])
         effect = abs(now - before) / loads.rows[table, place - 1]
     else:
         now, before, has_figures = row["sum"], row["sum_before"], row["kind"] == "number"
@@ -150,7 +149,7 @@ def _as_finding(loads: Loads, row: dict[str, Any]) -> Finding:
 
 
 def _with_neighbours(versions: pl.DataFrame, key: str) -> pl.DataFrame:
-    """In order, each with the figures of the version `_before` it and of the one that holds `_now`."""
+    """In order, each with the figures of the version `_before` it, and of the one true `_now`."""
     versions = versions.sort(key, maintain_order=True)
     keys, figures = versions[key].to_numpy(), pl.col(_FIGURES)
     return versions.with_columns(
@@ -168,6 +167,8 @@ def _differs(suffix: str) -> pl.Expr:
         (new["squares"] - old["squares"]).abs() > _NOISE * old["squares"]
     )
     is_other = (new["digest"] != old["digest"]) & (moved | (pl.col("kind") != "number"))
+    # A private column has no hash for a day.
+    is_other &= (new["digest"] != 0) & (old["digest"] != 0)
     return is_other | (new["nulls"] != old["nulls"])
 
 

@@ -57,14 +57,14 @@ def findings(loads: Loads, views: Sequence[Samples]) -> Iterator[tuple[int, Find
     for series, steps, found in breaks:
         if series.samples.view == "periods":
             earlier = list(filter(None, (peers.find(view, series) for view in young)))
-            moved = _maturing(series, earlier[0]) if earlier else np.zeros(0)
+            moved = next(filter(len, (_maturing(series, each) for each in earlier)), np.zeros(0))
             if len(moved) and np.sqrt(np.mean(moved**2)) > _MATURES * series.width[steps[0]]:
                 runs = [(each, run) for each in earlier if len(run := steps_to_report(loads, each))]
                 again = [(s, run, new) for s, run in runs if (new := as_finding(loads, s, run))]
-                if not again:
+                if not again or _is_old_news(loads, earlier[0], series.field("day")[steps[0]]):
                     continue
                 series, steps, found = min(
-                    again, key=lambda run: (not run[2].is_break, run[2].since)
+                    again, key=lambda run: (not run[2].is_break, run[2].since, -(run[2].rows or 0))
                 )
             else:
                 is_today = loads.is_timed and loads.days[-1] < series.field("day")[steps[0]] + 1
@@ -121,7 +121,7 @@ def _at_the_same_age(loads: Loads, wanted: Sequence[int]) -> list[Samples]:
     versions = loads.columns
     tables, periods = versions["table"].to_numpy(), versions["period"].to_numpy()
     jitter = min(0.25, 0.45 * float(np.median(np.diff(loads.days))))
-    first = np.maximum(loads.first_with_periods[tables], loads.start)
+    first = loads.first_with_periods[tables].clip(loads.start, loads.now)
     seen_at = loads.days[np.maximum(versions["place"].to_numpy(), first)]
     views = []
     for back in (0, 1):
@@ -141,6 +141,12 @@ def _maturing(series: Judged, young: Judged) -> Array:
     slope = np.abs(series.real(series.values[late] + 0.01) - final) / 0.01
     moved = (then - final) / np.maximum(slope, np.abs(then - final) / 3 + 1e-12)
     return np.asarray(moved[~np.isnan(moved)])
+
+
+def _is_old_news(loads: Loads, young: Judged, day: float) -> bool:
+    """Whether a period was unusual when it came, too long ago to be reported."""
+    was_unusual = (young.field("day") == day) & (young.onset >= 0)
+    return bool((was_unusual & (young.field("place") < loads.recent)).any())
 
 
 def _has_passed(loads: Loads, series: Judged, steps: Array, found: Finding) -> bool:
@@ -174,6 +180,10 @@ class _Onsets:
             is_high = series.values[step] > series.expected[step]
             usual = np.flatnonzero(values <= high + 1e-9 if is_high else values >= low - 1e-9)
             since = min(since, int(places[min(usual.max(initial=-1) + 1, len(places) - 1)]))
+        else:
+            # The share has been zero in every version of the period.
+            own = self._versions.filter(table=series.table, column=series.subject[1], period=period)
+            since = min(since, own["place"][0])
         baseline = max(loads.first_with_periods[series.table], loads.start, loads.recent - 1)
         return since if since > baseline else None
 

@@ -58,6 +58,8 @@ def volume(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
     noise = np.where(is_size, settled / (usual + 1), 1 / (np.sqrt(rows * usual) + 1))
     chance = loads.false_alarms[tables] / (2 * loads.pipeline.table_count)
     values, prior = np.log(rows + 1), np.where(is_size, _SIZE_PRIOR, _GAIN_PRIOR)
+    # A table that keeps all its rows never returns to last week's size.
+    accumulates = (np.diff(loads.rows) > 0).sum(axis=1) > (1 - _SELDOM) * loads.loaded.sum(axis=1)
     expected, width, onset = forecast(
         Series(
             values,
@@ -66,7 +68,7 @@ def volume(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
             chance,
             np.full(len(tables), _FLOOR),
             prior,
-            ~(is_size & loads.grows[tables]),
+            ~(is_size & accumulates[tables]),
             settled,
         )
     )
@@ -165,7 +167,9 @@ def _rates(loads: Loads) -> _Counts:
 
 
 def _sizes(loads: Loads) -> _Counts:
-    return _at_loads(loads, loads.last_load[:, -1] >= max(loads.recent, 1), loads.rows)
+    is_recent = loads.last_load[:, -1] >= max(loads.recent, 1)
+    # The size of a table that keeps only its last load is that load's gain.
+    return _at_loads(loads, is_recent & ~loads.keeps_one_load, loads.rows)
 
 
 def _at_loads(loads: Loads, wanted: Array, rows: Array) -> _Counts:
