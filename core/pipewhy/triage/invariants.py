@@ -91,7 +91,10 @@ def _duplicates(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
     values = whole["rows"] - np.nan_to_num(whole["nulls"])
     for n, step, _ in _rises(loads, whole["duplicates"], whole["place"], whole.tables):
         name, is_id = whole.names[n], is_named_like_a_key(whole.names[n])
-        if is_declared[n] or is_text[n] or is_id:
+        # A table of versions, such as a dbt snapshot, starts out with one row for each id.
+        has_held = (~np.isnan(values[:step, n])).sum() >= FEWEST_VALUES
+        has_held |= loads.has_rested[whole.tables[n]]
+        if is_declared[n] or (has_held and (is_text[n] or is_id)):
             # A lookup table that lies unchanged is known by its first column.
             is_lookup = loads.has_rested[whole.tables[n]] and not loads.grows[whole.tables[n]]
             is_key = is_declared[n] or (is_first[n] and (is_id or is_lookup))
