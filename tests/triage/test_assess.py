@@ -214,3 +214,21 @@ def test_gross_damage_that_stays_is_reported_for_a_week_and_not_for_ever():
 def test_a_level_that_moves_within_reason_is_no_break_however_long_it_stays():
     dearer = where(pl.col("day") >= 10, price=(price * 1.1).round(2))
     assert alarms(steps_of(lambda day: dearer(appended(day)), 15)) == []
+
+
+def test_codes_that_mostly_read_as_numbers_may_keep_coming():
+    def stock(day):
+        ids = pl.int_range(1000 * (1 + day // 6), eager=True)
+        sku = pl.format(
+            "{}{}", ids % 1000, pl.when(ids % 25 == 0).then(pl.lit("A")).otherwise(pl.lit(""))
+        )
+        return pl.select(sku=sku)
+
+    assert [each.kind for each in breaks(steps_of(stock, 7)[6]) if each.column == "sku"] == []
+
+
+def test_an_id_that_was_unique_only_in_the_first_load_is_no_key():
+    def versions(day):
+        return pl.DataFrame({"rider_id": [*range(200), *range(0, 20 * day, 2)]})
+
+    assert not any(each.column for step in steps_of(versions, 5).values() for each in breaks(step))
