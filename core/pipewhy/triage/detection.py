@@ -177,7 +177,15 @@ def _values(
 
 
 def _periods(loads: Loads) -> samples.Samples:
-    return samples.by_period(loads, pl.Series(loads.has_periods[loads.columns["table"].to_numpy()]))
+    tables = loads.columns["table"].to_numpy()
+    wanted = pl.Series(loads.has_periods[tables])
+    if loads.keeps_one_load.any():
+        # What the next load holds of a day is only its late rows, or the hours after midnight.
+        is_fullest = pl.col("rows") == pl.col("rows").max().over("id", "period")
+        wanted &= loads.columns.select(is_fullest).to_series() | pl.Series(
+            ~loads.keeps_one_load[tables]
+        )
+    return samples.by_period(loads, wanted)
 
 
 def _edits(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Finding]]:

@@ -19,6 +19,8 @@ _HABIT = 0.2
 _AHEAD = 1.0
 #: Fewer values do not show a text column's kind.
 _FEWEST_VALUES = 5
+#: Beyond this share, unreadable values are part of a column, as `85123A` is among product numbers.
+_USUAL_SHARE = 0.01
 #: A column with repeats in a larger share of its values is no key.
 _NEARLY_UNIQUE = 0.05
 #: Repeats are no chance from so many, and from so many times what chance would give,
@@ -44,6 +46,8 @@ def invariants(loads: Loads, whole: Samples) -> Iterator[tuple[int, Finding]]:
             loads, np.where(applies, counts, np.nan), whole["place"], whole.tables
         ):
             seen, since = counts[-1, owner], int(whole["place"][step, owner])
+            if before > _USUAL_SHARE * whole["rows"][step - 1, owner]:
+                continue
             # In a store that has types, text that mostly reads as numbers is likely a code.
             may_stray = kind == "nulls" or whole["as_text"][-1, owner] > 0
             is_stray = bool(may_stray and seen - before < _FEWEST_VALUES)

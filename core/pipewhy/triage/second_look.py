@@ -57,7 +57,9 @@ def findings(loads: Loads, views: Sequence[Samples]) -> Iterator[tuple[int, Find
     for series, steps, found in breaks:
         if series.samples.view == "periods":
             earlier = list(filter(None, (peers.find(view, series) for view in young)))
-            moved = next(filter(len, (_maturing(series, each) for each in earlier)), np.zeros(0))
+            age = loads.newest[series.table, -1] - series.field("day")[steps[0]]
+            no_older = (each for each in earlier if (each.samples.days_back or 0) <= age)
+            moved = next(filter(len, (_maturing(series, each) for each in no_older)), np.zeros(0))
             if len(moved) and np.sqrt(np.mean(moved**2)) > _MATURES * series.width[steps[0]]:
                 runs = [(each, run) for each in earlier if len(run := steps_to_report(loads, each))]
                 again = [(s, run, new) for s, run in runs if (new := as_finding(loads, s, run))]
