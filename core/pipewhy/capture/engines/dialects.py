@@ -1,4 +1,4 @@
-"""How each engine spells a canonical value, a hash and a list of cells.
+"""Each engine's SQL for a canonical value, a hash and a list of cells.
 
 Users store fingerprints, so no canonical text may change; `docs/fingerprint.md` is the definition.
 """
@@ -26,14 +26,14 @@ class Dialect:
     HASH: ClassVar[str]
     HASH_FLOAT: ClassVar[str]
     FROM_HEX: ClassVar[str]
-    #: Ends a subquery whose expressions would else be worked out again at each use.
+    #: Ends a subquery whose expressions would otherwise be evaluated again at each use.
     FENCE = ""
     #: The text of a float that is not a whole number.
     FRACTION = "CAST(CAST({} AS DOUBLE) AS TEXT)"
     BINARY = "hex({})"
     #: The length of an interval.
     SECONDS = "epoch({})"
-    #: A lambda over a list, and a list of texts as one.
+    #: Map a lambda over a list, join a list of texts, and sort a list.
     EACH: ClassVar[str]
     JOINED: ClassVar[str]
     SORTED: ClassVar[str]
@@ -63,7 +63,7 @@ class Dialect:
         )
 
     def row(self, columns: Sequence[tuple[str, Any]], depth: int = 0) -> str:
-        """Several values as one text, which no other values give."""
+        """Several values as one text. Different values never give the same text."""
         cells = (f"coalesce({self.canonical(*column, depth)}, '-')" for column in columns)
         return self.listed(list(cells))
 
@@ -71,7 +71,7 @@ class Dialect:
         return f"concat_ws(',', {', '.join(texts)})"
 
     def canonical(self, value: str, dtype: Any, depth: int = 0) -> str:
-        """A letter for the family, and the value. Null for a null."""
+        """A letter for the kind of type, followed by the value. A null stays null."""
         if dtype.is_nested():
             return self._nested(value, dtype, depth)
         if dtype.is_numeric() and not dtype.is_boolean():
@@ -136,7 +136,7 @@ class DuckDB(Dialect):
     NAME = "duckdb"
     SIZE = "strlen"
     MATCHES = "regexp_matches({}, '{}')"
-    # Its own `hash` may change with any release.
+    # DuckDB's own `hash` may change with any release.
     HASH = "CAST(md5_number_lower({}) >> 1 AS BIGINT)"
     HASH_FLOAT = HASH.format("CAST({} AS TEXT)")
     FROM_HEX = "CAST('0x' || {} AS BIGINT)"
@@ -165,7 +165,7 @@ class Postgres(Dialect):
     NAME = "postgres"
     DOUBLE = "DOUBLE PRECISION"
     MATCHES = "{} ~ '{}'"
-    # Hash partitions rest on these two, so they stay as they are.
+    # PostgreSQL's hash partitioning relies on these two, so they are stable across releases.
     HASH = "hashtextextended({}, 0)"
     HASH_FLOAT = "hashfloat4extended({}, 0)"
     FROM_HEX = "CAST(CAST('x' || {} AS BIT(28)) AS INTEGER)"

@@ -1,4 +1,4 @@
-"""DuckDB, by the same queries as a server. A path to its file is read by `files` instead."""
+"""Measures tables inside DuckDB, for a duckdb:// URL. `files/duckdb_file.py` reads a plain path."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress

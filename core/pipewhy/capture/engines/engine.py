@@ -1,4 +1,4 @@
-"""What an engine must offer. Its module connects, lists tables and runs SQL, and does no more."""
+"""The interface of a SQL engine. Each engine's module only connects, lists tables and runs SQL."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -12,7 +12,7 @@ from pipewhy.capture.table import UnreadableTable
 
 class Column(NamedTuple):
     name: str
-    #: The type in Ibis's terms, and as it is shown.
+    #: The Ibis type, and the type's name as the user sees it.
     dtype: Any
     type_name: str
     #: Of a composite type, whose `dtype` does not list them.
@@ -21,7 +21,7 @@ class Column(NamedTuple):
 
 class Reader(Protocol):
     def columns(self, relation: str) -> list[Column]:
-        """Without reading a row."""
+        """The relation's columns. No row is read."""
 
     def fetch(self, sql: str) -> Sequence[Sequence[Any]]: ...
 
@@ -34,7 +34,7 @@ class Engine:
     #: Gives the reader for one table. Up to `jobs` are open at once, each in its own thread.
     reader: Callable[[], AbstractContextManager[Reader]]
     jobs: int = 1
-    #: Ends the queries that are running.
+    #: Cancels the queries that are running.
     stop: Callable[[], object] = lambda: None
 
 
@@ -44,7 +44,7 @@ def timed_out(seconds: float) -> UnreadableTable:
 
 @contextmanager
 def interrupted_after(seconds: float, interrupt: Callable[[], object]) -> Iterator[None]:
-    """For an engine that has no timeout of its own."""
+    """A query timeout, for an engine that has none of its own."""
     expired = Event()
 
     def expire() -> None:

@@ -24,12 +24,12 @@ _SETTINGS = {
     "extra_float_digits": "1",
     "bytea_output": "hex",
     "standard_conforming_strings": "on",
-    # With this a policy that hides rows is an error, and not a smaller table.
+    # A policy that hides rows then raises an error, instead of making the table look smaller.
     "row_security": "off",
-    # Both would take longer than the work itself.
+    # JIT compilation and sorting would each take longer than the query itself.
     "jit": "off",
     "enable_sort": "off",
-    # A connection waits for the others within its transaction.
+    # A connection stays idle in its transaction while the others finish.
     "idle_in_transaction_session_timeout": "0",
 }
 _TYPES = {
@@ -76,7 +76,7 @@ WHERE pid = pg_backend_pid() AND relation >= 16384 AND pg_get_indexdef(relation)
 
 
 def parameters(url: str) -> dict[str, Any]:
-    """No error repeats a part of the URL, since a misplaced one may be the password."""
+    """Parse a URL. No error quotes any part of it, because any part might be the password."""
     authority, _, path = url.partition("://")[2].partition("/")
     if authority.count("@") < 2 and "@" not in re.sub(r"[?&]\w+=[^&]*", "", path):
         with suppress(psycopg.Error):
@@ -115,7 +115,7 @@ def on(*connections: Any, timeout: float) -> Iterator[Engine]:
         snapshot = None
         for connection in connections:
             is_idle = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
-            opened.enter_context(_undone(connection))
+            opened.enter_context(_rolled_back(connection))
             if is_idle:
                 connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             if snapshot:
@@ -129,7 +129,7 @@ def on(*connections: Any, timeout: float) -> Iterator[Engine]:
 
 
 @contextmanager
-def _undone(connection: Any) -> Iterator[None]:
+def _rolled_back(connection: Any) -> Iterator[None]:
     """A transaction, or within one a savepoint, that is rolled back. That frees its locks."""
     with connection.transaction(force_rollback=True):
         yield
@@ -149,21 +149,21 @@ class _Pool:
     def reader(self) -> Iterator["_Reader"]:
         connection = self._free.get()
         try:
-            with _undone(connection):
+            with _rolled_back(connection):
                 yield (reader := _Reader(connection))
                 if reader.fetch(_REPLACED):
                     raise UnreadableTable("it was emptied or built anew after the capture began")
         except psycopg.errors.QueryCanceled:
             raise timed_out(self._timeout) from None
         except psycopg.DataError as error:
-            # Its own text would quote the value.
+            # PostgreSQL's message would quote the value.
             raise UnreadableTable(f"a value in it gives the error {type(error).__name__}") from None
         except psycopg.Error:
             if connection.closed:
                 raise UnreadableTable("the connection was lost") from None
             raise
         finally:
-            # The last one stays, so that the remaining tables fail and do not wait.
+            # Keep the last lost connection, so that the remaining tables fail instead of waiting.
             if not connection.closed or all(each.closed for each in self._connections):
                 self._free.put(connection)
 

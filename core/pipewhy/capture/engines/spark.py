@@ -73,12 +73,12 @@ class _Reader:
         )
 
     def columns(self, relation: str) -> list[Column]:
-        with self._asking():
+        with self._running_query():
             schema = self._session.sql(f"SELECT * FROM {relation} AS t").schema
         return [Column(f.name, _dtype(f.dataType), f.dataType.simpleString()) for f in schema]
 
     def fetch(self, sql: str) -> Sequence[Sequence[Any]]:
-        with self._asking():
+        with self._running_query():
             return list(self._session.sql(sql).collect())
 
     def stop(self) -> None:
@@ -86,7 +86,7 @@ class _Reader:
             self._interrupt(tag)
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _running_query(self) -> Iterator[None]:
         self._running.add(tag := f"pipewhy-{uuid.uuid4().hex}")
         self._session.addTag(tag)
         try:

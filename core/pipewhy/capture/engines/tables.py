@@ -1,4 +1,4 @@
-"""An engine's tables, as a capture takes them."""
+"""Lists an engine's tables and queries as tables that a capture can measure."""
 
 from collections import Counter
 from functools import partial
@@ -10,7 +10,7 @@ from pipewhy.capture.table import EngineTable, Opened, quoted
 
 def every_table(engine: Engine) -> Opened:
     found = sorted(map(tuple, engine.names()))
-    # The schema `a.b` with the table `c` reads like the schema `a` with the table `b.c`.
+    # Table `c` in schema `a.b` has the same dotted name as table `b.c` in schema `a`.
     times = Counter(".".join(parts) for parts in found)
     tables = [
         _table(engine, name if times[name := ".".join(parts)] == 1 else quoted(*parts), parts)
