@@ -27,7 +27,7 @@ class PipewhyApp(App[None]):
     TITLE = "pipewhy"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
-    # pipewhy has its own command palette, in `panes/palette.py`.
+    # pipewhy has its own command palette, in `panes/command_palette.py`.
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(

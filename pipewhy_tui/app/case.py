@@ -1,4 +1,4 @@
-"""What the app is looking at: an investigation, and the pair of checkpoints that drives it."""
+"""What the app shows: an investigation, and the two checkpoints that are being compared."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from pipewhy.errors import PipewhyError
 from pipewhy.investigation import Investigation
 from pipewhy.results import Comparison, Explanation, PipelineGraph
 
+#: Up to this many tables, the verdict is ready before the first view is drawn.
 _JUDGED_AT_ONCE = 40
 
 
@@ -37,7 +38,7 @@ class Case:
         after: str | None,
         clock: Callable[[], datetime],
     ) -> Self:
-        """This can take long, so it belongs in a worker."""
+        """This can be slow, so call it in a worker."""
         try:
             found = investigation.compare(before, after)
         except PipewhyError as problem:

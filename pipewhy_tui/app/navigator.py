@@ -148,7 +148,7 @@ def _title(case: Case) -> Text:
 def _headline(case: Case) -> Text:
     if case.explanation:
         return verdict_headline(case.explanation, case.clock())
-    if case.comparison and (case.comparison.is_observed or case.comparison.signs.height):
+    if case.comparison and (case.comparison.is_observed or case.comparison.metadata_changes.height):
         return what_changed(case.comparison)
     if case.problem and case.problem.code not in _EXPECTED_ERRORS:
         fork = " In pane 1, f compares two branches." * (case.problem.code == "not_an_ancestor")

@@ -1,4 +1,4 @@
-"""The keys that need the workspace: what each asks for, and what it then does."""
+"""The actions that use the workspace: the prompt that each shows, and what it then does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ from pipewhy_tui.text.report import summary
 
 @dataclass(frozen=True)
 class Task:
-    #: Runs in a worker with the answer to the question, and gives a sentence for the user.
+    #: Runs in a worker with the answer to the question, and returns a message for the user.
     run: Callable[[str], str]
     question: str = ""
     suggested: str = ""
-    #: Its sentences go to the clipboard.
+    #: Whether the message is copied to the clipboard instead of shown.
     copies: bool = False
 
 
@@ -53,16 +53,16 @@ def _register(navigator: Navigator, _: str) -> str:
     (assignment,) = case.investigation.register_changes(case.comparison, [artifact]).assignments
     navigator.go(Place("incidents", cursor=assignment.incident))
     if assignment.outcome == "new":
-        return f"Registered as {assignment.incident}. o takes it."
+        return f"Registered as {assignment.incident}. Press o to assign it."
     return f"{registration_summary([assignment])} {why_assigned(assignment)}"
 
 
 def _summary(navigator: Navigator, incident: str | None, _: str) -> str:
-    """Of the selected incident where it was last seen, or else of what is being compared."""
+    """Summarises the selected incident's last observation, or else the current comparison."""
     investigation, comparison = navigator.case.investigation, navigator.case.comparison
     if incident is None:
         if comparison is None:
-            raise PipewhyError("nothing_selected", "There is no comparison to sum up.")
+            raise PipewhyError("nothing_selected", "There is no comparison to summarise.")
         found = navigator.case.explanation or investigation.explanation(comparison)
         return summary(found, investigation.incidents_of(found))
     tracked = investigation.incidents.get(incident)

@@ -103,7 +103,7 @@ def diff(comparison: Comparison) -> Json:
         "candidates": entries(divergence.candidates),
         "uncertain": entries(divergence.uncertain),
         "unchanged": divergence.unchanged,
-        "signs": comparison.signs.to_dicts(),
+        "signs": comparison.metadata_changes.to_dicts(),
         "checks": divergence.checks.to_dicts(),
         "coverage": divergence.context.coverage,
     }
@@ -153,7 +153,7 @@ def check(checks: Checks) -> Json:
 
 
 def _cells(cells: Sequence[tuple[str, str | None]]) -> Json:
-    """The cents and the dollars may have one name, and an object cannot."""
+    """The source and target columns may share a name, but JSON keys must differ."""
     named: Json = {}
     for name, value in cells:
         named[f"{name} (target)" if name in named else name] = value

@@ -11,7 +11,7 @@ from pipewhy_tui.cli.options import GATE_TRIPPED, Common, after, before, example
 @after
 @reads
 def diff(common: Common, before: str | None, after: str | None) -> None:
-    """What changed, and what cannot be known."""
+    """List what changed, and what could not be compared."""
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.divergence import diff_output
 
@@ -23,7 +23,7 @@ def diff(common: Common, before: str | None, after: str | None) -> None:
 @after
 @reads
 def rank(common: Common, before: str | None, after: str | None) -> None:
-    """What changed first, as far as the checkpoints can tell."""
+    """Rank the changes by when they happened."""
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.ranking import rank_output
 
@@ -36,7 +36,7 @@ def rank(common: Common, before: str | None, after: str | None) -> None:
 @click.argument(
     "artifacts", metavar="ARTIFACT...", nargs=-1, required=True, shell_complete=completion.artifacts
 )
-@click.option("--column", metavar="NAME", help="Only what this column of theirs feeds.")
+@click.option("--column", metavar="NAME", help="List only what depends on this column.")
 @before
 @after
 @reads
@@ -47,7 +47,7 @@ def impact(
     before: str | None,
     after: str | None,
 ) -> None:
-    """What is exposed to some artifacts, and whether it changed."""
+    """List what is exposed downstream, and whether it changed."""
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.impact import impact_output
 
@@ -87,7 +87,7 @@ def check(common: Common, after: str | None, fail_on_fail: bool) -> int:
 def rows(
     common: Common, artifact: str, key: tuple[str, ...], before: str | None, after: str | None
 ) -> None:
-    """Which rows were added, removed and changed.
+    """Show the rows that were added, removed and changed.
 
     Both checkpoints must have been captured with --retain for the table.
     """

@@ -24,7 +24,7 @@ def completion(shell: str) -> None:
     shell_complete(root, {}, "pipewhy", "_PIPEWHY_COMPLETE", f"{shell}_source")
 
 
-def _offering(
+def _completer(
     names: "Callable[[Investigation], pl.Series]",
 ) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     def offer(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
@@ -36,14 +36,14 @@ def _offering(
             found = names(Investigation.find(workspace, exports))
         except PipewhyError:
             return []
-        # A shell would run or split what else a name may hold.
+        # A shell would split or execute a name that has other characters.
         fits = found.str.starts_with(typed) & found.str.contains(r"^[\w.:/@+-]+$")
         return found.filter(fits).sort().head(_MOST_NAMES).to_list()
 
     return offer
 
 
-artifacts = _offering(lambda found: found.artifacts()["label"])
-checkpoints = _offering(lambda found: found.timeline.rows["checkpoint_id"])
+artifacts = _completer(lambda found: found.artifacts()["label"])
+checkpoints = _completer(lambda found: found.timeline.rows["checkpoint_id"])
 
 COMMANDS = (completion,)

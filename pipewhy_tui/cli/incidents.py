@@ -22,7 +22,7 @@ class _Incidents(click.Group):
     cls=_Incidents, epilog=example("incidents register raw.payments", "incidents assign INC-1 me")
 )
 def incidents() -> None:
-    """Give changes ids that last, with owners and notes."""
+    """Track changes as incidents, with ids, owners and notes."""
 
 
 @incidents.command(
@@ -42,7 +42,10 @@ def register(
     after: str | None,
     by: str | None,
 ) -> None:
-    """Register these artifacts' changes, by default every change. Twice adds nothing."""
+    """Register changes as incidents.
+
+    Without ARTIFACT, every change is registered. Registering a change again adds nothing.
+    """
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.incidents import register_output
 
@@ -54,7 +57,9 @@ def register(
 
 
 @incidents.command("list", epilog=example("incidents list --state open"))
-@click.option("--state", type=click.Choice(["open", "resolved"]), help="Only these.")
+@click.option(
+    "--state", type=click.Choice(["open", "resolved"]), help="List only incidents in this state."
+)
 @writes
 def list_(common: Common, state: str | None) -> None:
     """List the incidents, oldest first."""
@@ -86,7 +91,7 @@ def show(common: Common, incident: str) -> None:
 @by
 @writes
 def assign(common: Common, incident: str, owner: str | None, by: str | None) -> None:
-    """Give an incident an owner: by default you, and with "" nobody."""
+    """Set an incident's owner. OWNER defaults to you, and "" removes the owner."""
     from pipewhy.workspace import current_user
 
     _record(common, incident, "assigned", by or current_user() if owner is None else owner, by)

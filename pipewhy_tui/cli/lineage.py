@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @click.command(epilog=example("info --from target/"))
 @reads
 def info(common: Common) -> None:
-    """What is loaded."""
+    """Count the artifacts, edges and checkpoints."""
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.info import info_output
 
@@ -25,7 +25,7 @@ def info(common: Common) -> None:
 @click.argument("leaf", required=False, shell_complete=completion.checkpoints)
 @reads
 def path(common: Common, leaf: str | None) -> None:
-    """The checkpoints from the root to LEAF, by default the newest."""
+    """List the checkpoints up to LEAF, by default the newest."""
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.checkpoints import path_output
 
@@ -43,7 +43,7 @@ def path(common: Common, leaf: str | None) -> None:
     "relations",
     type=click.Choice(["copy", "transform", "derived"], case_sensitive=False),
     multiple=True,
-    help="Walk only such edges. Repeatable.",
+    help="Follow only edges of this kind. Repeatable.",
 )
 @click.option("--include-self", is_flag=True, help="List ARTIFACT too.")
 @click.option("--column", metavar="NAME", help="Follow only this column of ARTIFACT.")
@@ -56,9 +56,9 @@ def reach(
     include_self: bool,
     column: str | None,
 ) -> None:
-    """What is declared downstream of an artifact.
+    """Show what is downstream of an artifact.
 
-    ARTIFACT is an id, or a table name or short name that fits one artifact.
+    ARTIFACT is an id, or a table name or short name that matches one artifact.
     """
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.columns import reach_column_output
@@ -68,7 +68,7 @@ def reach(
     direction: Direction = "reverse" if reverse else "forward"
     if column is not None:
         if relations:
-            raise click.UsageError("A column edge has a role, and no --relation.")
+            raise click.UsageError("--relation cannot be used with --column.")
         columns = investigation.reach_column([artifact], column, direction=direction)
         return common.answer(
             as_json.reach_column, reach_column_output, investigation, columns, include_self

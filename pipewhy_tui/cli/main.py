@@ -31,7 +31,7 @@ _MODULES = (open_app, record, why, mutes, lineage, compare, incidents, maintenan
 
 
 class _Commands(click.Group):
-    """Whatever does not start with a command's name is for the app."""
+    """Arguments that do not start with a command's name go to `open`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_for_app = not args or args[0] not in (*self.commands, "--help", "-h", "--version")
@@ -81,7 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
     except BrokenPipeError:
-        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        # The reader, such as `head`, has exited. Python's flush at exit would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (SystemExit, GeneratorExit):

@@ -10,7 +10,7 @@ from pipewhy_tui.cli.options import GATE_TRIPPED, Common, example, writes
 @click.command(epilog=example("verify"))
 @writes
 def verify(common: Common) -> int:
-    """Check everything that is stored. Exits with 1 on damage."""
+    """Check the workspace for damage. Exits with 1 if there is any."""
     from pipewhy.workspace import verify_workspace
     from pipewhy_tui.text.maintenance import verify_output
 
@@ -25,12 +25,15 @@ def verify(common: Common) -> int:
     "--keep-days",
     type=click.FloatRange(0, 36_500),
     metavar="N",
-    help="Keep those of the last N days.",
+    help="Keep the captures of the last N days.",
 )
 @click.option(
-    "--keep-rows", type=click.IntRange(0), metavar="N", help="Keep retained rows for the last N."
+    "--keep-rows",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Keep the retained rows of the last N captures.",
 )
-@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
 @writes
 def prune(
     common: Common, keep: int | None, keep_days: float | None, keep_rows: int | None, dry_run: bool

@@ -44,8 +44,8 @@ def open_(common: Common, paths: tuple[str, ...], before: str | None, after: str
 def demo(common: Common, no_tour: bool) -> None:
     """Open the app on a small pipeline with a fault in it.
 
-    It is run and captured on the spot. Nothing is left behind, unless --workspace names a new
-    folder to keep the captures in.
+    The pipeline is run and captured in a temporary folder. To keep the captures, name a new
+    folder with --workspace.
     """
     from tempfile import TemporaryDirectory
 
@@ -78,22 +78,22 @@ def _launch(
 
         common.answer(as_json.info, no_terminal_output, common.investigation().info())
         return
-    # With Textual's own 100 ms, Esc and a quick next key would be taken for one.
+    # With Textual's default of 100 ms, Esc and a quick next key would be read as one key.
     os.environ.setdefault("ESCDELAY", "25")
     import asyncio
 
     from pipewhy_tui.app import PipewhyApp
 
     app = PipewhyApp(common.open, before=before, after=after, tour=tour, now=now)
-    # On a loop of its own making, Textual would wait for a worker that is still loading.
+    # If Textual made the loop itself, quitting would wait for a worker that is still loading.
     app.run(loop=asyncio.new_event_loop())
     if app.failure:
         raise app.failure
-    click.get_current_context().call_on_close(_leave_workers_behind)
+    click.get_current_context().call_on_close(_exit_without_waiting)
 
 
-def _leave_workers_behind() -> None:
-    """Python too would wait for them. A write that is cut off is rolled back."""
+def _exit_without_waiting() -> None:
+    """A normal exit would wait for worker threads. An interrupted write is rolled back."""
     sys.stdout.flush()
     os._exit(0)
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Command: TypeAlias = Callable[..., Any]
 
 GATE_TRIPPED = 1
-#: For the shell to complete. Whether it can be read is for its reader to say.
+#: Only for shell completion. The code that reads the path reports any error.
 PATH = click.Path(readable=False)
 
 
@@ -50,7 +50,7 @@ class Common:
         return investigation
 
     def answer(self, as_json: Command, as_lines: Command, *facts: Any) -> None:
-        """Print the facts in the form that was asked for."""
+        """Print `facts` as JSON or as text, depending on --json."""
         if self.as_json:
             print_json(as_json(*facts))
         else:
@@ -58,7 +58,7 @@ class Common:
 
 
 def writes(command: Command) -> Command:
-    """Adds the options of every command, and hands them over as the first argument."""
+    """Adds the options that every command has, and passes them as its first argument."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
     @click.option(
@@ -68,7 +68,9 @@ def writes(command: Command) -> Command:
         help="Default: $PIPEWHY_WORKSPACE, else the nearest .pipewhy upward.",
     )
     @click.option(
-        "--literal", is_flag=True, help="Join no names, and take edges as inputs times outputs."
+        "--literal",
+        is_flag=True,
+        help="Keep ids as exported, and link each input of a run to each output.",
     )
     @click.option(
         "--config", metavar="FILE", type=PATH, help="Default: pipewhy.toml beside the workspace."
@@ -88,7 +90,7 @@ def writes(command: Command) -> Command:
 
 
 def reads(command: Command) -> Command:
-    """As `writes`, with `--from`."""
+    """Adds the same options as `writes`, and `--from`."""
     return click.option(
         "--from",
         "exports",

@@ -1,4 +1,4 @@
-"""Where things go: answers to stdout, and progress, warnings and errors to stderr."""
+"""Prints answers to stdout, and progress, warnings and errors to stderr."""
 
 import json
 import sys
@@ -51,14 +51,14 @@ def print_lines(lines: Callable[[int], Iterable["RenderableType"]]) -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        _say("warning", "changed", warning)
+        _print_message("warning", "changed", warning)
 
 
 def print_error(code: str, message: str, as_json: bool) -> None:
     if as_json:
         print_json({"error": {"code": code, "message": message}})
     else:
-        _say("error", "alarm.strong", message)
+        _print_message("error", "alarm.strong", message)
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int, str], None]]:
         )
 
 
-def _say(label: str, style: str, message: str) -> None:
+def _print_message(label: str, style: str, message: str) -> None:
     from pipewhy_tui.text.formatting import line
 
     console(stderr=True).print(line((f"{label}: ", style), message), soft_wrap=True)

@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 @click.option("--column", metavar="NAME", help="The column of ARTIFACT that looks wrong.")
 @before
 @after
-@click.option("--fail-on-suspect", is_flag=True, help="Exit with 1 on suspect or ambiguous.")
+@click.option(
+    "--fail-on-suspect", is_flag=True, help="Exit with 1 if the verdict is suspect or ambiguous."
+)
 @click.option(
     "--max-age",
     metavar="SPAN",
@@ -131,7 +133,7 @@ def _explained(
 @after
 @reads
 def history(common: Common, artifact: str, column: str | None, after: str | None) -> None:
-    """One table, or one column of it, over time."""
+    """Show one table, or one column of it, over time."""
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.column_history import column_history_output
     from pipewhy_tui.text.history import history_output

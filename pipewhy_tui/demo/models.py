@@ -1,4 +1,4 @@
-"""The shop's models. Their manifest holds the very SQL that is run."""
+"""The shop's models. Their manifest holds the same SQL that is run."""
 
 import json
 import re
@@ -60,7 +60,7 @@ def build(raw: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
 
 
 def write_manifest(raw: list[str], path: Path) -> None:
-    """As much of dbt's format as says what feeds what."""
+    """Writes the parts of a dbt manifest that lineage needs."""
 
     def node(name: str, owner: str, inputs: list[str]) -> dict[str, object]:
         return {"name": name, "owner": owner, "depends_on": {"nodes": inputs}}

@@ -1,4 +1,4 @@
-"""What happens to the shop in its two weeks. Only the events are scripted, and no answer is."""
+"""What happens to the shop in its two weeks. The events are scripted, and the answers are real."""
 
 import shutil
 from datetime import UTC, date, datetime, time, timedelta
@@ -93,7 +93,7 @@ def _write(folder: Path, tables: dict[str, pl.DataFrame]) -> None:
 
 
 def _cut_short(path: Path) -> None:
-    """As an upload that was interrupted leaves it."""
+    """Truncates the file, as an interrupted upload would."""
     data = path.read_bytes()
     path.write_bytes(data[: len(data) // 2])
 

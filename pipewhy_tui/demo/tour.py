@@ -26,11 +26,11 @@ STOPS = [
         ),
         (
             Place("map", pair=_PAIR),
-            "v shows every table at every step, and the night on which the fault spread.",
+            "v shows every table at every checkpoint, and the night on which the fault spread.",
         ),
         (
             Place("downstream", _PAYMENTS, pair=_PAIR),
-            "This is all that reads the table, beside what was observed there. A dashboard has "
+            "This is everything downstream of the table, and whether it changed. A dashboard has "
             "nothing to read, so it stays unknown.",
         ),
         (
@@ -40,8 +40,8 @@ STOPS = [
         ),
         (
             Place("earliest", pair=_PAIR),
-            "Time alone could not have told. Tables that changed in the same night are a tie, and "
-            "a tie stays a tie.",
+            "Timing alone cannot find the origin. Tables that changed in the same night are tied, "
+            "and their order is unknown.",
         ),
         (
             Place("incidents", pair=_PAIR),

@@ -17,58 +17,60 @@ _METADATA_BADGES = [BADGES[code] for code in ("added", "removed", "rewired", "co
 
 
 def artifact_detail(
-    dossier: ArtifactDetails, pictures: Sequence[RenderableType], timing_first: bool
+    details: ArtifactDetails, pictures: Sequence[RenderableType], timing_first: bool
 ) -> RenderableType:
-    """What was observed, then how sure that is, then what is only declared."""
-    change, window = dossier.change, dossier.window
+    """The observed facts, the badges' meanings, any charts, and then the declared facts."""
+    change, window = details.change, details.window
     timing = [TIMING[window["timing"]]] if window else []
-    doubts = [_with_specifics(badge, dossier) for badge in badges_of(change)] if change else []
-    # The exports' own sentences say the same, with the names.
+    doubts = [_with_specifics(badge, details) for badge in badges_of(change)] if change else []
+    # The "exports" rows already say this, in more detail.
     doubts = [badge for badge in doubts if badge not in _METADATA_BADGES]
     return paragraphs(
         Group(
-            facts(_observed(dossier)),
+            facts(_observed(details)),
             explained_badges(timing + doubts if timing_first else doubts + timing),
         ),
         *pictures,
-        facts(_declared(dossier)),
+        facts(_declared(details)),
     )
 
 
-def _with_specifics(badge: Badge, dossier: ArtifactDetails) -> Badge:
-    """The badge's meaning, with the names and the reason that it has for this artifact."""
+def _with_specifics(badge: Badge, details: ArtifactDetails) -> Badge:
+    """The badge, with this artifact's own table names or failure reason as its meaning."""
     if badge == BADGES["ancestor_unobserved"]:
-        unseen = dossier.unobserved_above.filter("has_table")
+        unseen = details.unobserved_above.filter("has_table")
         names = some(unseen["label"].head(2).to_list(), unseen.height)
-        return badge._replace(meaning=f"Not observed above it: {names}. It may have begun there.")
-    if badge == BADGES["read_failed"] and dossier.change and dossier.change["reason"]:
-        return badge._replace(meaning=f"It may have changed: {dossier.change['reason']}.")
+        return badge._replace(
+            meaning=f"Not observed upstream: {names}. The change may have begun there."
+        )
+    if badge == BADGES["read_failed"] and details.change and details.change["reason"]:
+        return badge._replace(meaning=f"It may have changed: {details.change['reason']}.")
     return badge
 
 
-def _observed(dossier: ArtifactDetails) -> Iterator[Fact]:
-    change, window, history = dossier.change, dossier.window, dossier.history
+def _observed(details: ArtifactDetails) -> Iterator[Fact]:
+    change, window, history = details.change, details.window, details.history
     size = line()
     if history["rows"].is_not_null().any():
         counts = [change["before_rows"], change["after_rows"]] if change else [history["rows"][-1]]
-        spelled = " → ".join("?" if count is None else f"{count:,}" for count in counts)
+        row_counts = " → ".join("?" if count is None else f"{count:,}" for count in counts)
         trend = sparkline(history["rows"]) if history.height > 2 else ""
-        size = line(f"{spelled} rows  ", (trend, "accent"))
+        size = line(f"{row_counts} rows  ", (trend, "accent"))
     if change and change["group"] != "without_table":
         badge = status_badge(change)
         yield (
             line(badge.text, " ", (change["status"], badge.style)),
             size
             or (
-                "Its rows were not read both times." if change["status"] == "unknown" else " ",
+                "It was not read at both checkpoints." if change["status"] == "unknown" else " ",
                 "muted",
             ),
         )
     else:
         yield "size", size
-    for sign in dossier.facts["signs"][:4]:
-        yield "exports", sign["says"]
-    altered = dossier.columns.filter(pl.col("before").ne_missing(pl.col("after")))
+    for reported in details.facts["signs"][:4]:
+        yield "exports", reported["says"]
+    altered = details.columns.filter(pl.col("before").ne_missing(pl.col("after")))
     yield (
         "columns",
         some([column_change(row) for row in altered.head(3).to_dicts()], altered.height),
@@ -79,8 +81,8 @@ def _observed(dossier: ArtifactDetails) -> Iterator[Fact]:
             "when",
             f"after {window['after_checkpoint']}, by {window['until_checkpoint']}{rank or ''}",
         )
-    yield "exposed", exposure_counts(dossier.exposed)
-    yield "seen in", with_owners(dashboards(dossier.exposed))
+    yield "exposed", exposure_counts(details.exposed)
+    yield "seen in", with_owners(dashboards(details.exposed))
 
 
 def column_change(column: Row) -> str:
@@ -90,22 +92,22 @@ def column_change(column: Row) -> str:
     return f"{name} {before} → {after}"
 
 
-def _declared(dossier: ArtifactDetails) -> Iterator[Fact]:
-    declared, known = dossier.declared or {}, dossier.facts
-    if (window := dossier.window) and window["after"]:
+def _declared(details: ArtifactDetails) -> Iterator[Fact]:
+    declared, known = details.declared or {}, details.facts
+    if (window := details.window) and window["after"]:
         clock = window["clock"] or "unknown clock"
         yield "window", f"{moment(window['after'])} to {moment(window['until'])}, {clock}"
-    yield "id", dossier.id if dossier.id != dossier.label else None
+    yield "id", details.id if details.id != details.label else None
     yield "kind", ", ".join(filter(None, [declared.get("kind"), declared.get("materialized")]))
     yield (
         "table",
         declared.get("table")
-        if declared.get("has_table") and declared["table"] != dossier.label
+        if declared.get("has_table") and declared["table"] != details.label
         else None,
     )
     yield "in", None if declared.get("table") else declared.get("container")
     yield "owner", declared.get("owner")
-    yield "reads", some(dossier.parents["label"].head(4).to_list(), dossier.parents.height, 4)
+    yield "reads", some(details.parents["label"].head(4).to_list(), details.parents.height, 4)
     yield "key", some(sorted({" + ".join(key["columns"]) for key in known["keys"]}))
     for alias in known["aliases"][:6]:
         yield "also", line(alias["alias"], (f", since {alias['why']}", "muted"))

@@ -1,4 +1,4 @@
-"""Every badge and glyph, with what it means. The detail, the help and the docs all read this."""
+"""Every badge and glyph with its meaning, for the detail box, the help and the docs."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -22,67 +22,75 @@ class Badge(NamedTuple):
 
 
 STATUS = {
-    "unusual": Badge("▲", "alarm", "It is unusual against its own history."),
-    "changed": Badge("●", "changed", "Read both times, and its content differs."),
+    "unusual": Badge("▲", "alarm", "It is unusual compared with its own history."),
+    "changed": Badge("●", "changed", "It was read at both checkpoints, and its content differs."),
     "appeared": Badge("+", "changed", "It was absent before, and is there now."),
     "disappeared": Badge("−", "changed", "It was there before, and is absent now."),
-    "unchanged": Badge("○", "good", "The same content both times, or absent both times."),
-    "incomparable": Badge("≠", "doubt", "Its fingerprints are of different schemes."),
-    "unknown": Badge("?", "doubt", "It was not read both times, so it may have changed."),
+    "unchanged": Badge(
+        "○", "good", "It has the same content at both checkpoints, or is absent at both."
+    ),
+    "incomparable": Badge("≠", "doubt", "Its two fingerprints use different schemes."),
+    "unknown": Badge("?", "doubt", "It was not read at both checkpoints, so it may have changed."),
     "without_table": Badge("◇", "muted", "It has no table to read, so nothing is known."),
 }
 
 
 BADGES = {
     "origin": Badge(
-        "UNUSUAL", "alarm", "Nothing above it explains this. That is not proof of cause."
+        "UNUSUAL", "alarm", "Nothing upstream explains this. That does not prove it is the cause."
     ),
-    "inherited": Badge("INHERITED", "changed", "It is unusual below a table that is unusual too."),
+    "inherited": Badge("INHERITED", "changed", "It is unusual, and so is a table upstream of it."),
     "slight": Badge("SLIGHT", "muted", "A small deviation, and its inputs look normal."),
     "read_failed": Badge("READ FAILED", "alarm", "Reading it failed, so it may have changed."),
     "added": Badge("ADDED", "good", "It is new in the lineage."),
-    "removed": Badge("REMOVED", "alarm", "It has left the lineage, and is shown as it was."),
-    "rewired": Badge("REWIRED", "changed", "It reads from other artifacts than before."),
-    "code": Badge("SQL", "changed", "Its SQL changed. An export says so, and no fingerprint."),
-    "failed": Badge("RUN FAILED", "alarm", "An export says that a run which writes it failed."),
-    "skipped": Badge("SKIPPED", "changed", "An export says that its run was skipped."),
+    "removed": Badge(
+        "REMOVED", "alarm", "It was removed from the lineage, and is shown as it was before."
+    ),
+    "rewired": Badge("REWIRED", "changed", "Its inputs changed."),
+    "code": Badge(
+        "SQL", "changed", "dbt reports that its SQL changed. The data itself was not compared."
+    ),
+    "failed": Badge("RUN FAILED", "alarm", "An export reports that a run which writes it failed."),
+    "skipped": Badge("SKIPPED", "changed", "An export reports that its run was skipped."),
     "stale": Badge("STALE", "changed", "Its freshness check did not pass."),
     "test": Badge("TEST", "changed", "One of its tests failed or warned."),
-    "sign": Badge("SIGN", "changed", "An export shows another sign, such as a row count."),
+    "metadata": Badge(
+        "METADATA", "changed", "An export reports another change, such as a new row count."
+    ),
     "not_observed": Badge(
         "NOT OBSERVED", "doubt", "One of the two checkpoints has no observation of it."
     ),
     "without_table": Badge(
         "NO TABLE", "muted", "A dashboard or an ephemeral model has nothing to read."
     ),
-    "check_failed": Badge("CHECK ✗", "alarm", "A check on one of its edges failed: c shows why."),
+    "check_failed": Badge(
+        "CHECK ✗", "alarm", "A check on one of its edges failed. In the app, c shows why."
+    ),
     "schemes_differ": Badge(
         "OTHER SCHEME",
         "doubt",
-        "It was fingerprinted in two ways, as CSV and then as Parquet for one, and they "
+        "Its two fingerprints use different schemes, for example CSV and then Parquet, so they "
         "cannot be compared.",
     ),
     "schema_changed": Badge("SCHEMA", "changed", "Its columns or their types differ."),
     "not_in_graph": Badge(
-        "NOT IN GRAPH", "doubt", "No export declares it, so what it reads and feeds is unknown."
+        "NOT IN GRAPH", "doubt", "It is not in the lineage, so its inputs and outputs are unknown."
     ),
     "ancestor_unobserved": Badge(
         "BLIND UPSTREAM",
         "doubt",
-        "Something above it was not observed, and the change may have begun there.",
+        "A table upstream was not observed, and the change may have begun there.",
     ),
     "ancestor_without_table": Badge(
-        "VIA EPHEMERAL", "muted", "All above it was read, except a model that has no table."
+        "VIA EPHEMERAL", "muted", "Everything upstream was read, except a model that has no table."
     ),
     "check_inconclusive": Badge(
-        "CHECK ?", "doubt", "A check on one of its edges could neither pass nor fail."
+        "CHECK ?", "doubt", "A check on one of its edges was inconclusive."
     ),
     "check_passed": Badge(
-        "CHECK ✓", "good", "Its checked edges are faithful, which says nothing of their source."
+        "CHECK ✓", "good", "The checks on its edges passed. Their input may still be wrong."
     ),
-    "no_check": Badge(
-        "NO CHECK", "muted", "No copy or transform check says whether the change is right."
-    ),
+    "no_check": Badge("NO CHECK", "muted", "No copy or transform check covers this change."),
     "coverage_incomplete": Badge(
         "GRAPH GAPS", "muted", "The graph is not known to be complete, so it may have other inputs."
     ),
@@ -91,25 +99,31 @@ BADGES = {
 
 TIMING = {
     "distinct": Badge(
-        "DISTINCT", "good", "Its window meets no other, so it has one rank among the known changes."
+        "DISTINCT",
+        "good",
+        "Its window overlaps no other, so its rank among the known changes is exact.",
     ),
-    "tied": Badge("TIED", "changed", "Others have the very same window. Nothing orders them."),
+    "tied": Badge(
+        "TIED", "changed", "Other changes have the same window, so their order is unknown."
+    ),
     "overlapping": Badge(
-        "OVERLAPS", "changed", "Its window meets another, so either may have been first."
+        "OVERLAPS", "changed", "Its window overlaps another, so either may have been first."
     ),
     "unknown_clock": Badge(
         "UNKNOWN CLOCK", "doubt", "Its times have no zone or are on two clocks, so it is unranked."
     ),
     "no_window": Badge(
-        "NO WINDOW", "doubt", "Its observations lack times that go forward, so it is unranked."
+        "NO WINDOW",
+        "doubt",
+        "Its observation times are missing or out of order, so it is unranked.",
     ),
 }
 
 
 MARKS = {
-    "shared": Badge("↗ shared", "muted", "Also reached another way, and unfolded there."),
+    "shared": Badge("↗ shared", "muted", "It is also on another path, and is unfolded there."),
     "inferred": Badge(
-        "~ inferred", "muted", "One run read the one and wrote the other, and nothing says more."
+        "~ inferred", "muted", "Inferred: the same run read this input and wrote this output."
     ),
     "cycle": Badge("↺ cycle", "doubt", "This edge closes a cycle."),
 }
@@ -118,9 +132,11 @@ MARKS = {
 ROLES = {
     "direct": Badge("direct", "accent", "The value is computed from that column."),
     "indirect": Badge(
-        "indirect", "muted", "That column decides which rows there are, or picks a CASE's branch."
+        "indirect",
+        "muted",
+        "That column filters, joins or groups the rows, or picks a CASE branch.",
     ),
-    "unknown": Badge("unknown", "doubt", "That column may matter, and nothing says if it does."),
+    "unknown": Badge("unknown", "doubt", "The lineage does not say whether that column is used."),
 }
 
 
@@ -130,17 +146,23 @@ OUTCOMES = {
         "✗ fail", "alarm", "The evidence shows that the edge does not do what it declares."
     ),
     "unknown": Badge("? unknown", "doubt", "The evidence is too weak to say."),
-    "unavailable": Badge("? unavailable", "doubt", "What the check needs was not kept."),
+    "unavailable": Badge(
+        "? unavailable", "doubt", "The rows, columns or rule that the check needs are missing."
+    ),
     "unsupported": Badge("? unsupported", "doubt", "The check cannot judge such values exactly."),
 }
 
 
 ASSIGNMENTS = {
     "new": Badge("NEW", "alarm", "It opened an incident, anchored at the start of its window."),
-    "recurrence": Badge("RECURRENCE", "changed", "It lies within the policy's span of the anchor."),
+    "recurrence": Badge(
+        "RECURRENCE", "changed", "It is within the recurrence window that starts at the anchor."
+    ),
     "repeat": Badge("REPEAT", "muted", "It was registered already, and nothing was added."),
     "late": Badge("LATE", "doubt", "It starts before the anchor, so it is an incident of its own."),
-    "untimed": Badge("UNTIMED", "doubt", "It has no window on a known clock, and stands alone."),
+    "untimed": Badge(
+        "UNTIMED", "doubt", "It has no window on a known clock, so it is an incident of its own."
+    ),
 }
 
 
@@ -164,7 +186,7 @@ def status_badge(row: Mapping[str, Any]) -> Badge:
 
 
 def badges_of(row: Mapping[str, Any]) -> list[Badge]:
-    """A comparison row's badges, the gravest first."""
+    """A comparison row's badges, the most serious first."""
     codes = {*row["uncertainty"], *(["schema_changed"] if row["schema_changed"] else [])}
     if "ancestor_unobserved" in codes and not row["below_unread"]:
         codes ^= {"ancestor_unobserved", "ancestor_without_table"}
@@ -176,15 +198,17 @@ def badges_of(row: Mapping[str, Any]) -> list[Badge]:
     if row["status"] == "unknown" and not row["has_table"]:
         codes = {"without_table"}
     codes.add(row.get("role"))
-    signs = set(row["signs"] or ())
-    codes |= signs | ({"sign"} if row["group"] == "signs" and not signs & BADGES.keys() else set())
-    # Such a row is there for its signs, and its glyph says that it was not observed.
+    changes = set(row["signs"] or ())
+    codes |= changes
+    if row["group"] == "signs" and not changes & BADGES.keys():
+        codes.add("metadata")
+    # Such a row is listed for a metadata change, and its glyph already says "not observed".
     codes -= {"not_observed"} if row["group"] in METADATA_GROUPS else set()
     return [badge for code, badge in BADGES.items() if code in codes]
 
 
 def badge_strip(badges: list[Badge], width: int) -> Text:
-    """As many as fit, and the number of the rest."""
+    """As many badges as fit in `width`, and a count of the rest."""
     words: list[Text] = []
     for number, badge in enumerate(badges, 1):
         room_for_the_rest = 0 if len(words) + 1 == number == len(badges) else 4

@@ -26,7 +26,7 @@ def capture_output(recorded: Sequence[Captured], width: int) -> Lines:
     captured = recorded[-1]
     unbound = captured.tables.filter(~pl.col("bound"))["table"].to_list()
     if len(unbound) == captured.tables.height and not captured.not_found:
-        yield note("No lineage names these tables: --lineage PATH says what feeds what.")
+        yield note("These tables have no lineage. Add it with --lineage PATH.")
     elif unbound:
         yield note(f"Not in the graph, and kept under their own names: {some(unbound, most=5)}.")
     if kept := captured.tables.drop_nulls("retained")["table"].to_list():
@@ -53,9 +53,13 @@ def dry_run_output(tables: pl.DataFrame, width: int) -> Lines:
         yield line()
     for row in tables.iter_rows(named=True):
         known_as = f"  {row['artifact']}" if row["artifact"] != row["table"] else ""
-        told = (f"  not read: {row['reason']}", "doubt") if row["reason"] else (known_as, "muted")
-        yield line(row["table"], told)
-    yield line(f"A capture would read {counted(tables['reason'].null_count(), 'table')}. None was.")
+        message = (
+            (f"  not read: {row['reason']}", "doubt") if row["reason"] else (known_as, "muted")
+        )
+        yield line(row["table"], message)
+    yield line(
+        f"A capture would read {counted(tables['reason'].null_count(), 'table')}. None was read."
+    )
 
 
 def import_output(added: Imported, width: int) -> Lines:
@@ -66,5 +70,5 @@ def import_output(added: Imported, width: int) -> Lines:
         "observation": added.observations,
     }
     parts = [counted(number, noun) for noun, number in counts.items() if number]
-    told = f"Imported {some(parts, most=4)}." if parts else "Nothing in it was new."
-    yield line(("✓ ", "good"), told)
+    message = f"Imported {some(parts, most=4)}." if parts else "Nothing in it was new."
+    yield line(("✓ ", "good"), message)

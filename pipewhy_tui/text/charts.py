@@ -48,10 +48,10 @@ class Chart:
         for number, height in enumerate(reversed(range(_CHART_LINES))):
             ground = "░" if bottom <= height <= top else " "
             row = line((labels.get(height, "").rjust(margin) + " ┤", "muted"))
-            for _, value, is_odd in points:
+            for _, value, is_unusual in points:
                 is_here = value is not None and level(value) == height
                 mark = (
-                    (("▲", "alarm") if is_odd else ("●", "accent"))
+                    (("▲", "alarm") if is_unusual else ("●", "accent"))
                     if is_here
                     else (ground, "muted")
                 )
@@ -95,12 +95,12 @@ class Histogram:
 def _bar(part: float, width: int, style: str) -> Text:
     whole, eighths = divmod(round(part * max(width - 6, 1) * 8), 8)
     bar = ("█" * whole + _EIGHTHS[eighths]).rstrip()
-    told = percent(part).replace("under ", "<") if part else "·"
-    return fitted(line((bar, style), " " if bar else "", (told, "muted")), width)
+    label = percent(part).replace("under ", "<") if part else "·"
+    return fitted(line((bar, style), " " if bar else "", (label, "muted")), width)
 
 
 def finding_charts(explanation: Explanation, artifact_id: str, finding: Finding) -> RenderableType:
-    """The more telling of its two pictures comes first."""
+    """A finding's trend chart and histogram, the more informative one first."""
     history = explanation.trend(artifact_id, finding)
     shares = explanation.histogram(artifact_id, finding)
     both = [Chart(history) if history else None, Histogram(shares) if shares else None]
@@ -108,7 +108,7 @@ def finding_charts(explanation: Explanation, artifact_id: str, finding: Finding)
 
 
 def path_chart(explanation: Explanation) -> RenderableType:
-    """From the origin down, with what was seen in each and the columns that carry it."""
+    """The path down from the origin, with each table's status and affected columns."""
     rows = explanation.rows.filter(explanation.rows["id"].is_in(explanation.path))
     seen = {row["id"]: row for row in rows.to_dicts()}
     carried = dict(explanation.exposed["id", "columns"].iter_rows())

@@ -28,9 +28,9 @@ def checkpoint_summary(row: Row) -> Text:
 
 
 def checkpoint_detail(row: Row, path: Sequence[str], expired: str | None) -> RenderableType:
-    """`path` runs from the root to it, and is empty if a `fault` is in the way.
+    """`path` runs from the root to the checkpoint, and is empty if the row has a `fault`.
 
-    `expired` is the parent of its first step, if the store has forgotten that.
+    `expired` is the parent of the path's first checkpoint, if that parent has expired.
     """
     fault = row["fault"] and line(("✗ No path from a root. ", "alarm.strong"), row["fault"])
     steps = (
@@ -41,13 +41,13 @@ def checkpoint_detail(row: Row, path: Sequence[str], expired: str | None) -> Ren
         ("time", row["time"] and f"{moment(row['time'])} UTC"),
         ("tables", checkpoint_summary(row) or ("none observed", "muted")),
         ("path", " › ".join([*([f"{expired} (expired)"] if expired else []), *steps])),
-        ("from", origin if row["record"] else "observations alone, so its parent is unknown"),
+        ("from", origin if row["record"] else "observations only, so its parent is unknown"),
     ]
     return paragraphs(fault, facts(_record_fields(json.loads(row["record"] or "{}"))), facts(known))
 
 
 def record_summary(row: Row) -> str:
-    """The first few short fields of a checkpoint's record, which tell it from its neighbours."""
+    """The first few short fields of a checkpoint's record, to tell checkpoints apart."""
     fields = _record_fields(json.loads(row["record"] or "{}"))
     short = [
         f"{key} {value}" for key, value in fields if 0 < len(value) <= 16 and value[0] not in "[{"
@@ -56,14 +56,14 @@ def record_summary(row: Row) -> str:
 
 
 def _record_fields(record: dict[str, Any]) -> Sequence[tuple[str, str]]:
-    """Whatever else the producer wrote, such as a trainer's step."""
+    """The other fields that the producer wrote, such as a training step."""
     metadata = record.get("metadata")
     fields = {**record, **metadata, "metadata": None} if isinstance(metadata, dict) else record
-    said = ("checkpoint_id", "parent_checkpoint_id", "created_at")
+    known_keys = ("checkpoint_id", "parent_checkpoint_id", "created_at")
     return [
         (shortened(key, 24), (value if isinstance(value, str) else _json(value))[:_LONGEST_VALUE])
         for key, value in fields.items()
-        if key not in said and not key.startswith("pipewhy:") and value is not None
+        if key not in known_keys and not key.startswith("pipewhy:") and value is not None
     ][:_MOST_FIELDS]
 
 

@@ -38,8 +38,8 @@ def check_detail(result: CheckResult, lineage: PipelineGraph) -> RenderableType:
     outcome = OUTCOMES[result.outcome]
     content = {
         "same": "same: the two fingerprints are equal",
-        "different": "different: the two fingerprints differ, as after any real transform",
-        "unknown": "unknown: there are no two fingerprints to compare",
+        "different": "different: the two fingerprints differ, which is normal for a transform",
+        "unknown": "unknown: the two fingerprints are missing or cannot be compared",
     }[result.content]
     relation = lineage.graph.edge(result.edge_id).relation
     known: list[Fact] = [
@@ -57,7 +57,7 @@ def check_output(checks: Checks, width: int) -> Lines:
     )
     if not results:
         yield line("No check is declared.")
-        yield note("A [[copy]] or a [[transform]] in pipewhy.toml declares one.")
+        yield note("To declare one, add a [[copy]] or a [[transform]] to pipewhy.toml.")
         return
     counts = [f"{n:,} {outcome}" for outcome, n in Counter(r.outcome for r in results).items()]
     summary = f"   {counted(len(results), 'check')}: {some(counts, most=5)}"

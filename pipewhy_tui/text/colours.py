@@ -1,4 +1,4 @@
-"""The meaning of each colour. A colour never stands alone: a word or a glyph says the same."""
+"""The named styles and their colours. A word or a glyph always says the same as a colour."""
 
 from collections.abc import Callable, Mapping
 

@@ -47,7 +47,7 @@ def column_counts(reach: ColumnReach) -> str:
 
 
 def column_gaps(reach: ColumnReach, lineage: PipelineGraph) -> list[str]:
-    """Where the path turns unknown, and why."""
+    """Each table at which the column lineage becomes unknown, with the reason."""
     turns = {
         (hop.via[0] if reach.direction == "reverse" else hop.id, hop.reason)
         for hop in reach.hops.values()
@@ -61,8 +61,10 @@ def column_use(row: Row) -> Text:
     if not row.get("role"):
         return line()
     named = [column for column in row["columns"] if column != ANY]
-    told = some(named) if named else "it reads a table that has it" if not row["has_table"] else ""
-    return line(fitted(ROLES[row["role"]].text, 10), (told, "muted"))
+    message = (
+        some(named) if named else "it reads a table that has it" if not row["has_table"] else ""
+    )
+    return line(fitted(ROLES[row["role"]].text, 10), (message, "muted"))
 
 
 def column_path_lines(hops: Sequence[Hop], lineage: PipelineGraph) -> Iterator[Text]:
@@ -79,5 +81,5 @@ def reach_column_output(
     yield from listing(rows, lambda row: fitted(declared_column_line(row), width))
     yield line()
     yield line(column_counts(found), " ", (coverage_caveat(lineage.context.coverage), "doubt"))
-    yield from (line((said, "doubt")) for said in column_gaps(found, lineage)[:_MOST_GAPS])
+    yield from (line((gap, "doubt")) for gap in column_gaps(found, lineage)[:_MOST_GAPS])
     yield from legend([badge for role, badge in ROLES.items() if role in rows["role"]])

@@ -17,12 +17,12 @@ GROUP_HEADINGS = {
     "inherited": "Unusual, and likely inherited",
     "slight": "Small deviations, with inputs that look normal",
     "upstream_most": "Changed, furthest upstream",
-    "below": "Changed, below another change",
+    "below": "Changed, downstream of another change",
     "added": "Added",
     "removed": "Removed",
     "rewired": "Rewired",
     "code": "Rewritten",
-    "signs": "Other signs of change",
+    "signs": "Other metadata changes",
     "unknown": "Unknown",
     "without_table": "No table to read",
     "unchanged": "Unchanged",
@@ -37,7 +37,7 @@ def change_counts(comparison: Comparison) -> Text:
         line((f"{counts[group]:,} {word}", style))
         for group, word, style in (
             ("changed", "changed", "changed"),
-            ("with_signs", "marked by the exports", "changed"),
+            ("with_signs", "with metadata changes", "changed"),
             ("unknown", "unknown", "doubt"),
             ("unchanged", "unchanged", "good"),
         )
@@ -51,8 +51,10 @@ def what_changed(comparison: Comparison) -> Text:
     unknown = f" {counts['unknown']:,} could not be compared." if counts["unknown"] else ""
     if not counts["changed"] and not counts["unchanged"]:
         parts = [f"{counts[g]:,} {_METADATA_WORDS.get(g, g)}" for g in METADATA_GROUPS if counts[g]]
-        signs = f"By the exports: {some(parts, most=5)}. " if parts else ""
-        return line((signs, "changed.strong"), ("No table was read at both checkpoints.", "doubt"))
+        reported = f"By the exports: {some(parts, most=5)}. " if parts else ""
+        return line(
+            (reported, "changed.strong"), ("No table was read at both checkpoints.", "doubt")
+        )
     if not counts["changed"]:
         same = counted(counts["unchanged"], "artifact")
         return line(("○ ", "good"), f"No change in the {same} that could be compared.{unknown}")
@@ -60,13 +62,13 @@ def what_changed(comparison: Comparison) -> Text:
     where = line(" Furthest upstream: ", (some(top.head(3).to_list(), len(top)), "bold"), ".")
     return line(
         (f"● {counts['changed']:,} changed.", "changed.strong"),
-        where if len(top) else " They all lie on or below a cycle.",
+        where if len(top) else " They are all in a cycle or downstream of one.",
         (unknown, "doubt"),
     )
 
 
 def row_count_change(row: Mapping[str, Any]) -> Text:
-    """What happened to the number of rows, where that is known."""
+    """The change in the row count, if it is known."""
     before, after, status = row["before_rows"], row["after_rows"], row["status"]
     if status in ("appeared", "disappeared"):
         return line(status)
@@ -93,7 +95,7 @@ def divergence_line(row: Row, names: int, width: int, trend: Text | None = None)
 def diff_output(comparison: Comparison, width: int) -> Lines:
     known = comparison.counts["changed"] or comparison.counts["unchanged"]
     yield pair_title(comparison, (change_counts if known else what_changed)(comparison))
-    # Where nothing at all was observed, a list of all that is unknown would bury the signs.
+    # If nothing was observed, listing every artifact as unknown would hide the metadata changes.
     rows = comparison.rows.filter(pl.col("group") != "unchanged", comparison.is_observed)
     names = name_width(rows["label"], width - 45)
     shown: dict[Badge, None] = {}
@@ -106,11 +108,11 @@ def diff_output(comparison: Comparison, width: int) -> Lines:
         yield line()
         yield heading(GROUP_HEADINGS[str(group)], members.height)
         yield from listing(members, row_line)
-    if comparison.signs.height:
+    if comparison.metadata_changes.height:
         yield line()
-        yield heading("What the exports say, which is weaker than a fingerprint")
+        yield heading("Metadata changes, which are weaker than a fingerprint")
     yield from listing(
-        comparison.signs,
+        comparison.metadata_changes,
         lambda row: line("  ", (comparison.label(row["id"]), "bold"), "  ", row["says"]),
     )
     if rows["reason"].is_not_null().any():

@@ -17,7 +17,7 @@ _VISIBLE = {
 }
 
 
-# Not the tallest bars, which would run into those of the line above.
+# The tallest bars are left out, because they would touch the line above.
 _BARS = "▁▂▃▄▅▆"
 
 
@@ -26,7 +26,7 @@ def literal(value: object) -> str:
 
 
 def line(*parts: Part, style: str = "") -> Text:
-    """Strings, or pairs of a string and its style. Nothing in them is markup."""
+    """Joins strings and (string, style) pairs. Nothing in them is read as markup."""
     text = Text(style=style)
     for part in parts:
         if isinstance(part, Text):
@@ -39,7 +39,7 @@ def line(*parts: Part, style: str = "") -> Text:
 
 
 def fitted(text: Part, width: int, *, right: bool = False) -> Text:
-    """Exactly `width` cells."""
+    """Padded or truncated to exactly `width` cells."""
     result = line(text)
     result.truncate(max(width, 0), overflow="ellipsis" if width > 0 else "crop")
     (result.pad_left if right else result.pad_right)(max(0, width - result.cell_len))
@@ -47,7 +47,7 @@ def fitted(text: Part, width: int, *, right: bool = False) -> Text:
 
 
 def shortened(name: str, width: int) -> str:
-    """A long id loses its start, since the end is what tells it from its neighbours."""
+    """Truncates at the start, because similar ids usually differ at the end."""
     text = Text(literal(name))
     if text.cell_len <= width:
         return text.plain

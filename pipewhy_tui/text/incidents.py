@@ -13,7 +13,7 @@ from pipewhy_tui.text.badges import ASSIGNMENTS, legend
 from pipewhy_tui.text.formatting import counted, fitted, line, moment, shortened, some
 from pipewhy_tui.text.layout import MOST_LINES, Fact, Lines, facts, heading, note, paragraphs
 
-EVIDENCE_GONE = "The checkpoints behind it are gone, and the registry holds identities only."
+EVIDENCE_GONE = "Its checkpoints are gone, so its evidence cannot be shown."
 
 
 def incident_line(incident: TrackedIncident, lineage: PipelineGraph, names: int) -> Text:
@@ -37,7 +37,7 @@ def incident_sentence(incident: TrackedIncident) -> str:
 
 
 def assignment_line(assignment: Assignment, lineage: PipelineGraph | None = None) -> Text:
-    """Within its incident's page it needs no name, and so no `lineage`."""
+    """Without `lineage` it leaves out the artifact's name, as on the incident's own page."""
     seen, badge = assignment.observation, fitted(ASSIGNMENTS[assignment.outcome].text, 12)
     if lineage is None:
         return line(badge, f"{seen.before} → {seen.after}", (f"  {seen.group.kind}", "muted"))
@@ -49,15 +49,15 @@ def why_assigned(assignment: Assignment) -> str:
     span = _counted_days(seen.group.policy.window.total_seconds() / 86_400)
     if assignment.outcome == "untimed":
         lack = "no window" if seen.ineligible == "no_window" else "a window on an unknown clock"
-        return f"It has {lack}, so it is an incident of its own that takes no recurrences."
+        return f"It has {lack}, so it is an incident of its own and cannot recur."
     return {
         "new": f"It matches no recent incident. This one is anchored at {anchor}, "
-        f"and takes recurrences for {span}.",
+        f"and the same change within {span} counts as a recurrence.",
         "recurrence": f"Its window ends at {moment(seen.end)}, within {span} of the anchor "
         f"at {anchor}.",
-        "late": f"Its window starts at {moment(seen.start)}, before its kind's anchor at {anchor}, "
+        "late": f"Its window starts at {moment(seen.start)}, before the anchor at {anchor}, "
         "so it is an incident of its own.",
-        "repeat": "This very observation was registered already, so nothing was added.",
+        "repeat": "This observation was already registered, so nothing was added.",
     }[assignment.outcome]
 
 
@@ -76,13 +76,13 @@ def registration_summary(assignments: Sequence[Assignment]) -> str:
 
 
 def event_line(event: Event) -> Text:
-    told = {
+    phrases = {
         "assigned": f"assigned it to {event.text or 'nobody'}",
         "noted": "noted",
         "recurred": "registered",
     }
     text = None if event.action == "assigned" or not event.text else f": {event.text}"
-    action = told.get(event.action, f"{event.action} it")
+    action = phrases.get(event.action, f"{event.action} it")
     return line(
         (f"{moment(event.at.replace(second=0))}  ", "muted"),
         (event.who, "accent"),
@@ -142,7 +142,7 @@ def register_output(registration: Registration, lineage: PipelineGraph, width: i
 
 def list_output(incidents: Sequence[TrackedIncident], lineage: PipelineGraph, width: int) -> Lines:
     if not incidents:
-        yield line("There are no such incidents.")
+        yield line("No incidents were found.")
         yield note("`pipewhy incidents register ARTIFACT` opens one.")
     shown = incidents[-MOST_LINES:]
     names = max((len(lineage.label(each.artifact)) for each in shown), default=0)
@@ -162,7 +162,7 @@ def show_output(incident: TrackedIncident, investigation: Investigation, width: 
     if investigation.evidence_of(incident.assignments[0].observation) is None:
         yield line(("  " + EVIDENCE_GONE, "doubt"))
     yield line()
-    yield heading("What people did")
+    yield heading("Activity")
     yield from (line("  ", event_line(event)) for event in incident.events)
 
 

@@ -13,11 +13,11 @@ from pipewhy_tui.text.formatting import Part, Row, fitted, line, shortened
 Lines: TypeAlias = Iterator[RenderableType]
 Fact: TypeAlias = tuple[Part, Part]
 
-#: Beyond this many rows a person wants the app or the JSON.
+#: Longer lists are cut off. The app and --json show every row.
 MOST_LINES = 500
 
 
-#: The characters that take two cells, near enough to size a column by.
+#: The characters that are two cells wide, accurate enough to size a column.
 _WIDE = (
     r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}\p{Emoji_Presentation}\u{30fc}\u{ff01}-\u{ff60}]"
 )
@@ -43,7 +43,7 @@ def note(text: str) -> Text:
 
 
 def facts(rows: Iterable[Fact]) -> RenderableType:
-    """Labels beside values that wrap. A row without a value is left out."""
+    """A table of labels and wrapped values. A row without a value is left out."""
     table = Table.grid(padding=(0, 2, 0, 0))
     table.add_column(no_wrap=True, max_width=24, overflow="ellipsis")
     table.add_column(overflow="fold")

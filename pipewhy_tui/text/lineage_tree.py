@@ -17,7 +17,7 @@ def tree_line(row: Row, width: int) -> Text:
 
 
 def declared_tree_line(row: Row) -> Text:
-    """Without what was observed, and without cutting the name."""
+    """A row for `pipewhy reach`: the full name, and no observed status."""
     kind = None if row["has_table"] else line((_without_table(row), "muted"))
     notes = (line("  ", note) for note in (kind, *_edge_notes(row)) if note)
     name = (row["label"], "muted" if row["mark"] else "")
@@ -43,7 +43,7 @@ def _edge_notes(row: Row) -> list[Text | None]:
 
 
 def artifact_line(row: Row, width: int, start: Text | None = None, *notes: Text | None) -> Text:
-    """The glyph and the name, then any notes, and at the right what was observed."""
+    """The glyph, the name and any notes, with the observed status at the right."""
     badge = status_badge(row)
     observed = row["observed"] if row["has_table"] else _without_table(row)
     end = line((observed, badge.style))

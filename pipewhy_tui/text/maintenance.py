@@ -4,7 +4,7 @@ from pipewhy.results import Pruned, Verification
 from pipewhy_tui.text.formatting import counted, line, some
 from pipewhy_tui.text.layout import Lines, note
 
-_COSTS = {
+_CONSEQUENCES = {
     "observations": "These cannot be compared",
     "lineage": "These have lost their lineage",
     "profiles": "`why` cannot judge",
@@ -15,12 +15,12 @@ _COSTS = {
 def verify_output(found: Verification, width: int) -> Lines:
     checked = f"{counted(found.objects, 'object')}, {counted(found.retained, 'retained table')}"
     if not found.damaged:
-        yield line(("✓ ", "good"), f"All is whole: {checked} and the incident registry.")
+        yield line(("✓ ", "good"), f"No damage in {checked} and the incident registry.")
         return
     for damage in found.damaged:
         yield line(("✗ ", "alarm"), damage.problem)
         if damage.checkpoints:
-            yield note(f"  {_COSTS[damage.what]}: {some(damage.checkpoints, most=6)}.")
+            yield note(f"  {_CONSEQUENCES[damage.what]}: {some(damage.checkpoints, most=6)}.")
     yield line(f"{counted(len(found.usable), 'checkpoint')} can still be compared.")
 
 
@@ -28,8 +28,8 @@ def prune_output(done: Pruned, width: int) -> Lines:
     verb = "Would remove" if done.dry_run else "Removed"
     yield line(f"{verb} {counted(done.files, 'file')}, {done.bytes / 1e6:,.1f} MB.")
     for label, names in (
-        ("Keeping only their records", done.checkpoints),
-        ("Losing their retained rows", done.rows),
+        ("Checkpoints that lose their observations", done.checkpoints),
+        ("Checkpoints that lose their retained rows", done.rows),
         ("Kept for open incidents", done.kept_for_incidents),
     ):
         if names:

@@ -41,13 +41,19 @@ def _first_of_the_known(comparison: Comparison) -> Text:
     if first.height == 1:
         name = (comparison.lineage.label(first["id"][0]), "bold")
         if ranking.resolved:
-            return line(("First to change: ", "good.strong"), name, ". First is not proven cause.")
-        return line(("Unresolved: ", "doubt.strong"), name, f" is first of the ranked.{unranked}")
+            return line(
+                ("First to change: ", "good.strong"), name, ". That does not prove it is the cause."
+            )
+        return line(
+            ("Unresolved: ", "doubt.strong"), name, f" is first among the ranked changes.{unranked}"
+        )
     if first.n_unique(["after", "until"]) == 1:
-        told = f"{first.height:,} share the earliest window, and nothing orders them.{unranked}"
-        return line(("A tie: ", "changed.strong"), told)
-    told = f"{first.height:,} have windows that overlap, and any could be first.{unranked}"
-    return line(("Unresolved: ", "changed.strong"), told)
+        message = (
+            f"{first.height:,} share the earliest window, so their order is unknown.{unranked}"
+        )
+        return line(("A tie: ", "changed.strong"), message)
+    message = f"{first.height:,} have windows that overlap, and any could be first.{unranked}"
+    return line(("Unresolved: ", "changed.strong"), message)
 
 
 def rank_range(row: Mapping[str, Any]) -> str:
@@ -56,7 +62,7 @@ def rank_range(row: Mapping[str, Any]) -> str:
 
 
 def clock_domains(ranked: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, Span | None]]:
-    """Each clock's rows with the ends of its axis, and then the unranked without an axis."""
+    """Each clock's rows with the range of its time axis, then the unranked rows with None."""
     has_rank = pl.col("best_rank").is_not_null()
     for (clock,), rows in ranked.filter(has_rank).group_by("clock", maintain_order=True):
         span = rows.select(pl.col("after").min(), pl.col("until").max()).row(0)
@@ -107,4 +113,6 @@ def rank_output(comparison: Comparison, width: int) -> Lines:
         yield from listing(members, partial(window_line, span=span, names=names, width=width))
     yield from legend([badge for timing, badge in TIMING.items() if timing in rows["timing"]])
     if rows["timing"].eq("tied").any() and len(comparison.path) == 2:
-        yield note("One step gives every change the same window; --before takes a longer range.")
+        yield note(
+            "Between adjacent checkpoints all windows are equal. Use --before for a longer range."
+        )

@@ -18,7 +18,7 @@ from pipewhy_tui.text.verdict import (
 )
 
 _MOST_ITEMS, _MOST_LINES = 40, 10
-# An underscore within a word is no emphasis. The rest stops links, mentions and emoji.
+# What to escape: formatting, links, mentions and emoji. An underscore within a word is safe.
 _MARKUP = re.compile(
     r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]"
 )
@@ -26,15 +26,15 @@ _MARKUP = re.compile(
 
 def summary(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> str:
     comparison = explanation.comparison
-    told = [f"{comparison.before} → {comparison.after}: {verdict_headline(explanation).plain}"]
+    lines = [f"{comparison.before} → {comparison.after}: {verdict_headline(explanation).plain}"]
     labelled = {label: line(part).plain for label, part in verdict_summary(explanation, ())}
     wanted = ("captured", "also", "exposed", "confirm")
-    told += [f"{each.title()}: {labelled[each]}" for each in wanted if labelled.get(each)]
+    lines += [f"{each.title()}: {labelled[each]}" for each in wanted if labelled.get(each)]
     if not comparison.is_observed:
-        signs = comparison.signs["id", "says"].head(_MOST_LINES).iter_rows()
-        told += [f"{comparison.label(n)}: {says}{_below(comparison, n)}" for n, says in signs]
-    told += map(incident_sentence, incidents[:3])
-    return "\n".join(map(literal, told))
+        changes = comparison.metadata_changes["id", "says"].head(_MOST_LINES).iter_rows()
+        lines += [f"{comparison.label(n)}: {says}{_below(comparison, n)}" for n, says in changes]
+    lines += map(incident_sentence, incidents[:3])
+    return "\n".join(map(literal, lines))
 
 
 def markdown(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> str:
@@ -51,16 +51,16 @@ def markdown(explanation: Explanation, incidents: Sequence[TrackedIncident]) -> 
         "Earlier faults": _items(map(_text, earlier_faults(explanation, _MOST_LINES))),
         "Path": _mermaid(explanation),
         "Exposure": _items(_exposure(explanation)),
-        "What the exports show": _items(_signs(explanation.comparison)),
+        "What the exports show": _items(_metadata_changes(explanation.comparison)),
         "Incidents": _items(_text(incident_sentence(each)) for each in incidents),
         "To confirm it": _fenced("sql", literal(explanation.query)) if explanation.query else "",
         "Drift": _drift(explanation),
         "What is not known": _items(map(_text, _unknown(explanation))),
     }
-    told = verdict_line(explanation).plain[2:]
+    message = verdict_line(explanation).plain[2:]
     if not explanation.comparison.is_observed:
-        told = what_changed(explanation.comparison).plain
-    title = _text(told.removesuffix("."))
+        message = what_changed(explanation.comparison).plain
+    title = _text(message.removesuffix("."))
     parts = [f"# {title}", *(f"## {name}\n\n{body}" for name, body in sections.items() if body)]
     return "\n\n".join(parts) + "\n"
 
@@ -85,8 +85,8 @@ def _drift(explanation: Explanation) -> str:
     return f"{lines[0]}\n\n{_items(lines[1:])}" if lines else ""
 
 
-def _signs(comparison: Comparison) -> Iterator[str]:
-    for place, (name, says) in enumerate(comparison.signs["id", "says"].iter_rows()):
+def _metadata_changes(comparison: Comparison) -> Iterator[str]:
+    for place, (name, says) in enumerate(comparison.metadata_changes["id", "says"].iter_rows()):
         below = _below(comparison, name) if place < _MOST_ITEMS else ""
         yield f"{_code(comparison.label(name))}: {_text(says + below)}"
 
@@ -128,7 +128,7 @@ def _unknown(explanation: Explanation) -> Iterator[str]:
 
 def _mermaid(explanation: Explanation) -> str:
     names = [literal(explanation.lineage.label(name)) for name in explanation.path]
-    # In a label Mermaid reads only its own entity codes as plain characters.
+    # In a Mermaid label, only Mermaid's own entity codes escape a character.
     labels = (re.sub(r"[^\w. ]", lambda found: f"#{ord(found[0])};", name) for name in names)
     nodes = [f'    n{number}["{label}"]' for number, label in enumerate(labels)]
     chain = " --> ".join(f"n{number}" for number in range(len(names)))

@@ -45,7 +45,7 @@ def row_diff_notes(changes: RowChanges) -> Iterator[Fact]:
         yield "key", "none, so a row that was edited counts as removed and added"
     yield "by column", ", ".join(f"{name} {count:,}" for name, count in diff.columns.items())
     yield "new columns", when_any(diff.columns_added, ", not compared")
-    yield "lost columns", when_any(diff.columns_removed, ", not compared")
+    yield "removed columns", when_any(diff.columns_removed, ", not compared")
     yield "ignored", some(changes.ignored, most=9)
     if any(diff.null_keys):
         yield (
@@ -53,8 +53,8 @@ def row_diff_notes(changes: RowChanges) -> Iterator[Fact]:
             "{:,} rows before and {:,} after; a null matches a null".format(*diff.null_keys),
         )
     if any(diff.duplicate_keys):
-        told = "{:,} rows before and {:,} after; those that cannot be paired are removed and added"
-        yield "shared keys", (told.format(*diff.duplicate_keys), "doubt")
+        message = "{:,} rows before and {:,} after; unpaired ones count as removed and added"
+        yield "duplicate keys", (message.format(*diff.duplicate_keys), "doubt")
 
 
 def row_diff_line(example: RowExample, key: Sequence[str]) -> Text:

@@ -85,7 +85,7 @@ def finding_line(finding: Finding, sentence: str | None = None) -> Text:
 def spark(
     series: tuple[float | None, ...] | list[float | None] | None, steps: int = _SPARK_STEPS
 ) -> Text:
-    """The last bar, which is the one in question, stands out."""
+    """A sparkline whose last bar, the current checkpoint, is highlighted."""
     bars = sparkline((series or ())[-steps:]).lstrip("·")
     return line((bars[:-1], "accent"), (bars[-1:], "alarm"))
 
@@ -96,7 +96,7 @@ def verdict_summary(
     now: datetime | None = None,
     most_drift: int = _MOST_LISTED,
 ) -> Iterator[tuple[str, Part]]:
-    """A label and its text. An empty label goes on from the one before."""
+    """Pairs of a label and its text. An empty label continues the previous one."""
     for first in explanation.suspects[:1]:
         evidence = map(finding_line, first.findings, first.evidence)
         yield from _under("evidence", [*evidence, " ".join(first.grounds)])

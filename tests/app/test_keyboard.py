@@ -76,7 +76,7 @@ async def test_badges_explain_themselves(app):
         await user.press("slash", *"raw.shipments", "enter")
         assert "READ FAILED" in user.selected and "Parquet file" in user.screen
         await user.press("escape", "slash", *"staging.shipments", "enter")
-        assert "Not observed above it: raw.shipments" in user.screen
+        assert "Not observed upstream: raw.shipments" in user.screen
 
 
 async def test_the_artifact_page_leads_on(app):

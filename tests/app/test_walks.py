@@ -102,7 +102,7 @@ def test_a_reviewer_steps_along_the_path_and_compares_a_fork(tells, demo_workspa
         await user.press("right_square_bracket")
         assert "day-09 → day-10 " in user.screen
         await user.press("1", "slash", *"trial", "enter", "f")
-        assert "day-10-trial and day-10 parted after day-09" in user.screen
+        assert "day-10-trial and day-10 forked after day-09" in user.screen
 
     assert tells(app_on(workspace=demo_workspace, now=NOW), story)
 

@@ -39,8 +39,8 @@ GROUPS = ("upstream_most", "below", *METADATA_GROUPS, "unknown", "without_table"
 class Comparison(OwnsFrames):
     """The comparison of the first and last checkpoints of `path`, under the lineage at `after`.
 
-    `exported` is the exported lineage at each of the two, and `signs` lists the metadata changes
-    between them: see `metadata_changes`.
+    `exported` is the exported lineage at each of the two, and `metadata_changes` lists the
+    differences between them.
     """
 
     def __init__(
@@ -56,7 +56,9 @@ class Comparison(OwnsFrames):
         self._aligned = AlignedObservations(source, self.lineage, self.after)
         self._captured = self._aligned.captured(self.before, self.after)
         self.old, self.new = self.observations(self.before), self.observations(self.after)
-        self.exported, self.signs = exported, metadata_changes(*exported)
+        self.exported, self.metadata_changes = exported, metadata_changes(*exported)
+        #: The earlier name, kept for programs that use it.
+        self.signs = self.metadata_changes
         self.columns = ColumnGraph(rules, self.new.columns_of)
         self._profiles = cache(source.profiles_at)
         self.checks = Checks(source, rules, self.new)
@@ -129,7 +131,7 @@ class Comparison(OwnsFrames):
     def rows(self) -> pl.DataFrame:
         """The divergence's rows with display columns, sorted by their `group` in `GROUPS`."""
         rows = self.lineage.described(self.divergence.rows)
-        if (gone := self.signs.filter(kind="removed").select("id")).height:
+        if (gone := self.metadata_changes.filter(kind="removed").select("id")).height:
             gone = self.exported[0].described(gone.join(rows, on="id", how="anti"))
             unknown = gone.with_columns(status=pl.lit("unknown"), uncertainty=["not_observed"])
             rows = pl.concat([rows, unknown], how="diagonal")
@@ -145,7 +147,9 @@ class Comparison(OwnsFrames):
             seen = looked_up(observations.rows["artifact", "rows", "columns", "reason"], ids)
             rows = hconcat(rows, seen.select(pl.all().name.prefix(f"{side}_")))
         metadata = (
-            self.signs.filter(pl.col("kind") != "same_count").group_by("id").agg(signs="kind")
+            self.metadata_changes.filter(pl.col("kind") != "same_count")
+            .group_by("id")
+            .agg(signs="kind")
         )
         for more in (self._check_outcomes(), metadata):
             rows = hconcat(rows, looked_up(more.sort("id"), ids))

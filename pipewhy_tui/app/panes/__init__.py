@@ -1,4 +1,4 @@
-"""What each place shows. A view is built in a worker, and then only draws."""
+"""The panes and pages. Each view loads its rows in a worker, and afterwards only draws."""
 
 from pipewhy_tui.app.case import Case
 from pipewhy_tui.app.panes.artifact import ArtifactPage
@@ -42,7 +42,7 @@ def view_of(case: Case, place: Place) -> View:
 
 
 def first_place(case: Case) -> Place:
-    """The pane that has the most to say."""
+    """The pane to open on: the most useful one that has data."""
     if case.comparison and (case.comparison.is_observed or case.comparison.counts["with_signs"]):
         return Place("divergence")
     if case.lineage.artifacts.is_empty():

@@ -31,7 +31,7 @@ def cannot_open(error: PipewhyError) -> RenderableType:
 def no_checkpoints() -> RenderableType:
     return advice(
         "There are no checkpoints yet.",
-        "Record one after each run of the pipeline, or open records that you have:",
+        "Record one after each run of the pipeline, or open checkpoint files that you have:",
         CAPTURE,
         "pipewhy checkpoints.jsonl observations.csv",
     )

@@ -1,4 +1,4 @@
-"""One artifact's page: its checks, its columns, where it sits and its recent checkpoints."""
+"""One artifact's page: its checks, columns, inputs, outputs and recent checkpoints."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -24,58 +24,58 @@ _MOST_NEIGHBOURS = 50
 
 
 class ArtifactPage(Page):
-    ABOUT = "All that is known about one artifact. Enter follows a row to where it leads."
+    ABOUT = "Everything known about one artifact. Enter opens the selected row."
 
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
-        dossier = self.case.investigation.describe(self.subject, self.case.comparison)
-        self.crumb, self.title = dossier.label, line((dossier.label, "bold"))
+        details = self.case.investigation.describe(self.subject, self.case.comparison)
+        self.crumb, self.title = details.label, line((details.label, "bold"))
         found = self.case.explanation
-        unusual = about_artifact(found, dossier.id) if found else ()
-        told = line(STATUS["unusual"].text, " The evidence, and where it likely began")
-        yield "Unusual", [Entry("why", fixed(told), Place("why"))] if any(unusual) else []
-        lineage, to_checks = self.case.lineage, Place("checks", dossier.id)
-        checks = [fixed(check_line(check, lineage)) for check in dossier.checks]
+        unusual = about_artifact(found, details.id) if found else ()
+        message = line(STATUS["unusual"].text, " The evidence, and where it likely began")
+        yield "Unusual", [Entry("why", fixed(message), Place("why"))] if any(unusual) else []
+        lineage, to_checks = self.case.lineage, Place("checks", details.id)
+        checks = [fixed(check_line(check, lineage)) for check in details.checks]
         yield "Checks", [Entry(str(number), text, to_checks) for number, text in enumerate(checks)]
         is_kept = (
-            (self.case.comparison.new.of(dossier.id) or {}).get("retained")
+            (self.case.comparison.new.of(details.id) or {}).get("retained")
             if self.case.comparison
             else None
         )
-        if is_kept and dossier.change and dossier.change["status"] == "changed":
-            told = line(("~ ", "accent"), "Which rows differ")
-            yield "Rows", [Entry("rows", fixed(told), Place("rows", dossier.id))]
-        if dossier.code_change:
-            told = line(("± ", "accent"), "How its SQL changed")
-            yield "SQL", [Entry("sql", fixed(told), Place("sql", dossier.id))]
-        yield "Columns", self._columns(dossier)
-        exposure = line(("↓ ", "accent"), exposure_counts(dossier.exposed))
-        tree = Entry("tree", fixed(exposure), Place("downstream", dossier.id))
-        yield "Exposed", [tree, *_neighbours(dashboards(dossier.exposed))]
-        yield "Reads from", _neighbours(dossier.parents)
-        steps = dossier.history.reverse() if dossier.history["status"].is_not_null().any() else None
+        if is_kept and details.change and details.change["status"] == "changed":
+            message = line(("~ ", "accent"), "Which rows differ")
+            yield "Rows", [Entry("rows", fixed(message), Place("rows", details.id))]
+        if details.code_change:
+            message = line(("± ", "accent"), "How its SQL changed")
+            yield "SQL", [Entry("sql", fixed(message), Place("sql", details.id))]
+        yield "Columns", self._columns(details)
+        exposure = line(("↓ ", "accent"), exposure_counts(details.exposed))
+        tree = Entry("tree", fixed(exposure), Place("downstream", details.id))
+        yield "Exposed", [tree, *_neighbours(dashboards(details.exposed))]
+        yield "Reads from", _neighbours(details.parents)
+        steps = details.history.reverse() if details.history["status"].is_not_null().any() else None
         yield "Checkpoints, latest first", [] if steps is None else self._steps(steps)
 
-    def _columns(self, dossier: ArtifactDetails) -> list[Entry]:
-        """A column leads to what feeds it, or in a source to what it feeds."""
-        case, upstream = self.case, dossier.parents.height > 0
-        known = case.investigation.columns(case.comparison).columns(dossier.id)
-        rows = dossier.columns.to_dicts() or [
+    def _columns(self, details: ArtifactDetails) -> list[Entry]:
+        """Opening a column shows its upstream columns, or in a source table its downstream ones."""
+        case, upstream = self.case, details.parents.height > 0
+        known = case.investigation.columns(case.comparison).columns(details.id)
+        rows = details.columns.to_dicts() or [
             dict.fromkeys(("before", "after")) | {"name": n} for n in known
         ]
         observed = case.investigation.column_statuses(
-            dossier.id, [row["name"] for row in rows], case.comparison
+            details.id, [row["name"] for row in rows], case.comparison
         )
         names = name_width(pl.Series([row["name"] for row in rows], dtype=pl.String), 30)
-        entries, odd = [], set()
+        entries, unusual_columns = [], set()
         for row in rows:
             name = row["name"]
-            unusual = about_column(case.explanation, dossier.id, name)
+            unusual = about_column(case.explanation, details.id, name)
             status = "unusual" if unusual else observed[name]
-            odd |= {name} if unusual else set()
-            tree = Place("column", dossier.id, upstream, name) if name in known else None
-            detail = partial(self._of_column, dossier.id, name, unusual)
+            unusual_columns |= {name} if unusual else set()
+            tree = Place("column", details.id, upstream, name) if name in known else None
+            detail = partial(self._of_column, details.id, name, unusual)
             entries.append(Entry(name, partial(_column, row, status, names), tree, detail=detail))
-        return sorted(entries, key=lambda each: each.key not in odd)
+        return sorted(entries, key=lambda each: each.key not in unusual_columns)
 
     def _of_column(self, artifact_id: str, column: str, unusual: Sequence[Text]) -> Detail:
         investigation, comparison = self.case.investigation, self.case.comparison
@@ -111,19 +111,19 @@ def _step(row: Row, names: int, width: int) -> Text:
     glyph = STATUS[row["change"]].text if row["change"] else line(("◆", "muted"))
     size = "" if row["rows"] is None else counted(row["rows"], "row")
     if row["status"] == "read":
-        told = line(fitted(size, 14, right=True), "  ", (row["change"] or "", "muted"))
+        message = line(fitted(size, 14, right=True), "  ", (row["change"] or "", "muted"))
     else:
         status = (row["status"] or "not observed").replace("_", " ")
-        told = line((status, "alarm" if row["reason"] else "doubt"), "  ", row["reason"])
+        message = line((status, "alarm" if row["reason"] else "doubt"), "  ", row["reason"])
     return fitted(
-        line(glyph, " ", fitted(shortened(row["checkpoint"], names), names), " ", told), width
+        line(glyph, " ", fitted(shortened(row["checkpoint"], names), names), " ", message), width
     )
 
 
 def _column(row: Row, status: str, names: int, width: int) -> Text:
     if row["before"] != row["after"]:
-        told = line(STATUS["changed"].text, " ", (column_change(row), "changed"))
-        return fitted(told, width)
+        message = line(STATUS["changed"].text, " ", (column_change(row), "changed"))
+        return fitted(message, width)
     badge, typed = STATUS[status], fitted((row["after"] or "", "muted"), 18)
-    told = line(badge.text, " ", fitted(row["name"], names), "  ", typed, (status, badge.style))
-    return fitted(told, width)
+    message = line(badge.text, " ", fitted(row["name"], names), "  ", typed, (status, badge.style))
+    return fitted(message, width)

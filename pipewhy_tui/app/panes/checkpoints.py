@@ -14,10 +14,9 @@ _DEEPEST = 5
 
 class Checkpoints(View):
     ABOUT = (
-        "Each line of checkpoints runs down from its root (◆) or an expired ancestor (┆), "
-        "and a fork's side branch is "
-        "indented. The pair that is marked drives the other panes. Enter compares a checkpoint "
-        "with its parent."
+        "Checkpoints are listed from their root (◆) or an expired ancestor (┆), with side "
+        "branches indented. The other panes compare the two that are marked before and after. "
+        "Enter compares a checkpoint with its parent."
     )
 
     def load(self) -> pl.DataFrame | None:
@@ -57,7 +56,7 @@ class Checkpoints(View):
 
     def detail(self, row: Row) -> Detail:
         timeline = self.case.investigation.timeline
-        # A duplicated id spoils every path, and not only those that pass through it.
+        # A duplicated id invalidates every path, not only those that pass through it.
         row = {**row, "fault": timeline.fault_of(row["key"])}
         path = [] if row["fault"] else timeline.path(row["key"])
         return row["key"], checkpoint_detail(

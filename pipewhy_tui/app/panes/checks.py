@@ -12,13 +12,14 @@ from pipewhy_tui.text.row_diff import (
     example_line,
 )
 
-_GRAVEST_FIRST = ("fail", "unknown", "unsupported", "unavailable", "pass")
+_WORST_FIRST = ("fail", "unknown", "unsupported", "unavailable", "pass")
 
 
 class ChecksPage(Page):
     ABOUT = (
-        "The checks on this artifact's edges. Content only compares two fingerprints; the outcome "
-        "is what the evidence bears. A right transform has different content, and passes."
+        "The checks on this artifact's edges. Content says whether two fingerprints are equal, "
+        "and the outcome says whether the check passed. A correct transform has different "
+        "content, and passes."
     )
 
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
@@ -27,9 +28,7 @@ class ChecksPage(Page):
         self.crumb = "Checks"
         self.title = line(f"{counted(len(found), 'check')} of ", (lineage.label(subject), "bold"))
         self.empty = advice.no_checks() if comparison else advice.no_comparison(self.case)
-        for number, check in enumerate(
-            sorted(found, key=lambda c: _GRAVEST_FIRST.index(c.outcome))
-        ):
+        for number, check in enumerate(sorted(found, key=lambda c: _WORST_FIRST.index(c.outcome))):
             texts = [check_line(check, lineage)]
             for reason in check.reasons:
                 texts.append(line("  ", reason_line(reason)))

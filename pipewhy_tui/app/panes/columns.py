@@ -19,8 +19,9 @@ from pipewhy_tui.text.verdict import about_column
 
 class ColumnTree(View):
     ABOUT = (
-        "The columns that feed one column, or that it feeds, each on its surest path. Every column "
-        "also depends on which rows its table has. Enter makes a row the root, and u turns round."
+        "The columns upstream or downstream of one column, each on its most direct path. Every "
+        "column also depends on which rows its table has. Enter makes a row the root, and u "
+        "reverses the direction."
     )
 
     def load(self) -> pl.DataFrame | None:
@@ -80,7 +81,7 @@ class CodePage(Page):
             return
         self.empty = line("No export shows a change in its SQL.")
         kind, changed = comparison.code_change(self.subject)
-        what = "Its file" if kind == "code" else "Its compiled SQL, from the same file"
+        what = "Its file" if kind == "code" else "Its compiled SQL (the file is unchanged)"
         yield (
             f"{what}, {comparison.before} → {comparison.after}",
             [Entry(str(n), fixed(sql_diff_line(text))) for n, text in enumerate(changed)],

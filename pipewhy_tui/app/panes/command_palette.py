@@ -22,13 +22,13 @@ _ACTIONS = [
 
 
 class Palette(Page):
-    """A view like the others, so that Enter waits for all that was typed before it."""
+    """An ordinary view, so that Enter is handled only after the keys typed before it."""
 
     ABOUT = "Type some words of an action, or some letters of an artifact's name."
 
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
         typed, case = self.filter.casefold(), self.case
-        self.title, self.empty = line("Actions and artifacts"), line("Nothing has such a name.")
+        self.title, self.empty = line("Actions and artifacts"), line("Nothing matches.")
         self.place.cursor = None if self.place.position == 0 else self.place.cursor
         found = (
             case.investigation.search(typed, case.comparison).to_dicts() if typed.strip() else []
@@ -39,7 +39,9 @@ class Palette(Page):
         )
         actions = [
             Entry(
-                name, fixed(line(fitted((shown, "accent"), 7), does)), detail=partial(_told, does)
+                name,
+                fixed(line(fitted((shown, "accent"), 7), does)),
+                detail=partial(_action_detail, does),
             )
             for name, shown, does in _ACTIONS
             if all(word in does.casefold() for word in typed.split())
@@ -59,5 +61,5 @@ def _artifact(row: Row) -> Entry:
     return Entry(f"open {row['id']}", fixed(text), Place("artifact", row["id"]), row["id"])
 
 
-def _told(does: str) -> Detail:
+def _action_detail(does: str) -> Detail:
     return "Action", line(f"{does}.")

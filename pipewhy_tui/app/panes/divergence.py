@@ -1,4 +1,4 @@
-"""What changed between the two checkpoints, and what cannot be known."""
+"""What changed between the two checkpoints, and what could not be compared."""
 
 import polars as pl
 from rich.text import Text
@@ -13,14 +13,14 @@ from pipewhy_tui.text.verdict import spark
 
 class Divergence(View):
     ABOUT = (
-        "What is unusual against its own history comes first, with the statistic that spoke. Then "
-        "come routine changes, each of a table against its own earlier fingerprint. Nothing here "
-        "is a proven cause."
+        "Tables that are unusual for their own history come first, with a trend of the unusual "
+        "metric. Then come the other tables whose fingerprint changed. Nothing here is a proven "
+        "cause."
     )
 
     def load(self) -> pl.DataFrame | None:
         comparison = self.case.comparison
-        if comparison is None or not (comparison.is_observed or comparison.signs.height):
+        if comparison is None or not (comparison.is_observed or comparison.metadata_changes.height):
             self.empty = advice.no_comparison(self.case)
             return None
         self.title = change_counts(comparison)

@@ -15,9 +15,8 @@ _OPENING_LINES = 300
 
 class Downstream(View):
     ABOUT = (
-        "What is declared to read from an artifact, or upstream what it reads, beside what was "
-        "observed there. Each artifact is unfolded and counted once. Enter makes a row the root, "
-        "and on the root opens its page."
+        "Everything downstream or upstream of an artifact, and whether it changed. Each artifact "
+        "is unfolded and counted once. Enter makes a row the root, or on the root opens its page."
     )
 
     def load(self) -> pl.DataFrame | None:
@@ -35,7 +34,7 @@ class Downstream(View):
             return self.matching(outline.members(), "label", "id").with_columns(key="id")
         if place.opened is None:
             place.opened = outline.opening(_OPENING_LINES)
-        # An artifact's home is the row that bears its id, so the cursor can be sent there.
+        # Only the row where an artifact unfolds has its id as key, so the cursor can go there.
         elsewhere = pl.concat_str("id", "parent", separator="\0")
         key = pl.when(pl.col("mark").is_null()).then("id").otherwise(elsewhere)
         return outline.lines(place.opened).with_columns(key=key)
@@ -49,7 +48,7 @@ class Downstream(View):
         return Place("downstream", row["id"], self.place.upstream)
 
     def fold(self, row: Row, unfold: bool) -> bool:
-        """Folding what is folded goes to its parent."""
+        """Folding a row that is already folded moves to its parent."""
         opened = self.place.opened or frozenset()
         if unfold and row.get("has_children"):
             self.place.opened = opened | {row["id"]}
@@ -63,7 +62,7 @@ class Downstream(View):
 
 
 class Artifacts(View):
-    ABOUT = "Every artifact, with those that read from nothing first. Enter shows what it feeds."
+    ABOUT = "Every artifact, sources first. Enter shows what is downstream of it."
 
     def load(self) -> pl.DataFrame | None:
         rows = self.case.investigation.artifacts(self.case.comparison)

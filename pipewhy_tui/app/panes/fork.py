@@ -19,7 +19,7 @@ _SIDE = 15
 
 class ForkView(View):
     ABOUT = (
-        "What changed on each of two branches since they parted. Enter on a branch compares it "
+        "What changed on each of two branches since they forked. Enter on a branch compares it "
         "with the ancestor, and on an artifact opens it on a branch where it changed."
     )
 
@@ -37,13 +37,13 @@ class ForkView(View):
             (left, "bold"),
             " and ",
             (right, "bold"),
-            f" parted after {fork.ancestor}.",
+            f" forked after {fork.ancestor}.",
         )
         headings = {
             "apart": "Changed differently",
             "left": f"Changed on {left}",
             "right": f"Changed on {right}",
-            "alike": "Changed alike on both",
+            "alike": "Same change on both",
             "unknown": "Unknown",
             "neither": "Unchanged on both",
         }
@@ -72,8 +72,8 @@ class ForkView(View):
             sides = (fitted(_status(row[side]), _SIDE) for side in ("left", "right"))
             return line(name_cell(row, width - 2 * _SIDE - 1), " ", *sides)
         path = self._path(row)
-        told = (f"  {counted(len(path) - 1, 'step')} from {path[0]}", "muted")
-        return fitted(line(("● ", "accent"), (path[-1], "bold"), told), width)
+        message = (f"  {counted(len(path) - 1, 'step')} from {path[0]}", "muted")
+        return fitted(line(("● ", "accent"), (path[-1], "bold"), message), width)
 
     def detail(self, row: Row) -> Detail:
         if row["side"] is not None:
@@ -88,7 +88,7 @@ class ForkView(View):
                     "  ",
                     row_count_change(found),
                     " ",
-                    " ".join(side.signs.filter(id=row["id"])["says"]),
+                    " ".join(side.metadata_changes.filter(id=row["id"])["says"]),
                 ),
             )
             for end, side in sides
@@ -111,5 +111,5 @@ class ForkView(View):
 
 def _status(status: str) -> Text:
     if status == "signs":
-        return BADGES["sign"].text
+        return BADGES["metadata"].text
     return line(STATUS[status].text, " ", (status, STATUS[status].style))

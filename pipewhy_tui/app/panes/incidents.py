@@ -24,8 +24,8 @@ from pipewhy_tui.text.layout import name_width
 
 class Incidents(View):
     ABOUT = (
-        "An incident is a change that someone registered, with an id that lasts. The same kind of "
-        "change in the same artifact recurs within it, for as long as the policy says."
+        "An incident is a change that someone registered, with a permanent id. The same kind of "
+        "change in the same artifact counts as a recurrence, within the policy's time window."
     )
 
     def load(self) -> pl.DataFrame | None:
@@ -44,7 +44,7 @@ class Incidents(View):
         rows = self.case.lineage.described(rows).sort("state", maintain_order=True)
         opened = rows.filter(state="open").height
         self.title = line(f"{opened:,} open, {rows.height - opened:,} resolved")
-        # Another pane sends the cursor to an artifact, and here that is its latest incident.
+        # Coming from another pane, the cursor names an artifact: select its latest incident.
         self.place.cursor = next(
             iter(rows.filter(id=self.place.cursor or "")["key"]), self.place.cursor
         )
@@ -84,7 +84,7 @@ class IncidentPage(Page):
         )
         whole = (found.id, incident_detail(found, self.case.investigation))
         yield (
-            "What people did",
+            "Activity",
             [
                 Entry(f"event {number}", fixed(event_line(event)), detail=lambda: whole)
                 for number, event in enumerate(found.events)

@@ -1,4 +1,4 @@
-"""Every table at every recent step, as one picture."""
+"""A grid of every table's status at every recent checkpoint."""
 
 import polars as pl
 from rich.text import Text
@@ -9,7 +9,7 @@ from pipewhy_tui.text.badges import STATUS
 from pipewhy_tui.text.formatting import Row, counted, fitted, line, shortened
 from pipewhy_tui.text.layout import name_cell, name_width
 
-#: What is routine stays faint, so that the rest stands out.
+#: Routine statuses are dimmed, so that the others stand out.
 _CELLS = {
     **{status: badge.text for status, badge in STATUS.items()},
     "changed": line(("●", "muted")),
@@ -22,8 +22,8 @@ _KEY = line(
 
 class Map(View):
     ABOUT = (
-        "A row for each table and a column for each step, the latest at the right. A fault is a "
-        "run of ▲ that starts upstream. [ and ] move the last step."
+        "A row for each table and a column for each checkpoint, the latest at the right. A fault "
+        "shows as a run of ▲ that starts upstream. [ and ] change the last checkpoint."
     )
 
     def load(self) -> pl.DataFrame | None:
@@ -33,7 +33,7 @@ class Map(View):
             self.empty = advice.no_comparison(self.case)
             return None
         self._path = diagnosis.path[diagnosis.shown[0] + 1 :]
-        self.title = line(counted(len(self._path), "step"), _KEY)
+        self.title = line(counted(len(self._path), "checkpoint"), _KEY)
         rows = (explanation.rows if explanation else comparison.rows).filter("has_table")
         rows = self.matching(rows["id", "label"], "label", "id").with_columns(key="id")
         self._names = name_width(rows["label"], 40)
@@ -56,7 +56,7 @@ class Map(View):
         return line(name_cell(row, names), " ", *steps)
 
     def _layout(self, width: int) -> tuple[int, int, int]:
-        """The cells for a name and for a step, and how many steps fit."""
+        """The width of a name, the width of a checkpoint, and how many checkpoints fit."""
         names = min(self._names, max(width // 3, 8))
         room = max(width - names - 1, 1)
         return names, min(4, max(1, room // len(self._path))), min(room, len(self._path))

@@ -37,7 +37,7 @@ class RowsPage(Page):
             return
         diff, tally = changes.diff, row_diff_counts(changes)
         notes = facts(row_diff_notes(changes))
-        yield "In all", [Entry("tally", fixed(tally), detail=lambda: (label, notes))]
+        yield "Total", [Entry("tally", fixed(tally), detail=lambda: (label, notes))]
         for change, count in (
             ("changed", diff.changed),
             ("removed", diff.removed),

@@ -1,4 +1,4 @@
-"""What every view has in common: a frame of rows, of which only those in sight become text."""
+"""The base of every view: a frame of rows, of which only the visible ones are rendered."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ from pipewhy_tui.text.layout import heading
 from pipewhy_tui.text.sql_diff import sql_diff_line
 from pipewhy_tui.text.verdict import about_artifact
 
-#: A title, and what stands under it.
+#: The title and the body of the detail box.
 Detail: TypeAlias = tuple[str, RenderableType]
 
 _PAGE = 128
@@ -27,20 +27,20 @@ _MOST_DIFF_LINES = 40
 
 
 class View(ABC):
-    """Each row has a `key`. One whose key is null is a heading, which the cursor passes over."""
+    """Each row has a `key`. A row with a null key is a heading, which the cursor skips."""
 
     #: What the view shows, for the help.
     ABOUT: ClassVar[str]
 
     def __init__(self, case: Case, place: Place) -> None:
         self.case, self.place = case, place
-        #: The place's own may be typed on while this view is built.
+        #: A copy, because the user may keep typing while this view is built.
         self.filter = place.filter
         self.title: Text = line()
         self.crumb = place.view.title()
         #: What to say where there are no rows: why, and which command would fill the view.
         self.empty: RenderableType = line("There is nothing here.")
-        #: What the view has to say in place of the case's own headline.
+        #: Replaces the default headline, if set.
         self.headline: Text | None = None
         self._matched = (0, 0)
         rows = self.load()
@@ -58,7 +58,7 @@ class View(ABC):
 
     @abstractmethod
     def load(self) -> pl.DataFrame | None:
-        """Set the title, and give the rows."""
+        """Set the title, and return the rows."""
 
     @abstractmethod
     def row_line(self, row: Row, width: int) -> Text: ...
@@ -72,21 +72,21 @@ class View(ABC):
 
     def detail(self, row: Row) -> Detail:
         """Runs in a worker."""
-        dossier = self.case.investigation.describe(row["id"], self.case.comparison)
+        details = self.case.investigation.describe(row["id"], self.case.comparison)
         found, parts = self.case.explanation, []
         if found:
-            parts = [finding_charts(found, dossier.id, f) for f in found.findings(dossier.id)[:1]]
-        if dossier.code_change:
-            parts.append(Group(*map(sql_diff_line, dossier.code_change[:_MOST_DIFF_LINES])))
-        about = Group(*(about_artifact(found, dossier.id) if found else ()))
+            parts = [finding_charts(found, details.id, f) for f in found.findings(details.id)[:1]]
+        if details.code_change:
+            parts.append(Group(*map(sql_diff_line, details.code_change[:_MOST_DIFF_LINES])))
+        about = Group(*(about_artifact(found, details.id) if found else ()))
         timing_first = self.place.view == "earliest"
-        return dossier.label, Group(about, artifact_detail(dossier, parts, timing_first))
+        return details.label, Group(about, artifact_detail(details, parts, timing_first))
 
     def open(self, row: Row) -> Place | None:
         return Place("artifact", row["id"])
 
     def key_for(self, row: Row) -> str | None:
-        """The key that a row stands for, which Enter presses in the place before."""
+        """The keyboard key that Enter on this row presses in the previous view."""
         return None
 
     def fold(self, row: Row, unfold: bool) -> bool:
@@ -123,7 +123,7 @@ class View(ABC):
         return None if key is None else self.rows["key"].index_of(key)
 
     def nearest(self, position: int, direction: int) -> int | None:
-        """The first row that can be selected from there on, or failing that the other way."""
+        """The nearest selectable row in `direction`, or else in the opposite direction."""
         position = max(0, min(position, self.count - 1))
         for step in (direction, -direction) if self.count else ():
             for each in range(position, self.count if step > 0 else -1, step):
@@ -132,7 +132,7 @@ class View(ABC):
         return None
 
     def matching(self, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
-        """The rows that hold the filter's text in any of these columns, in any case."""
+        """The rows that contain the filter's text in any of these columns, ignoring case."""
         if not self.filter:
             return rows
         holds = pl.col(columns).str.contains(f"(?i){pl.escape_regex(self.filter)}")
@@ -162,7 +162,7 @@ class Entry:
 
 
 def fixed(text: Text) -> Callable[[int], Text]:
-    """For an entry that reads the same at any width, and is only cut."""
+    """For an entry whose text does not depend on the width, and is only truncated."""
     return partial(fitted, text)
 
 

@@ -1,4 +1,4 @@
-"""The verdict in full, with a picture for each line that has one."""
+"""The full verdict, with charts of its evidence."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -20,7 +20,7 @@ _LABELS, _MOST_DRIFT = 10, 20
 
 class WhyPage(Page):
     ABOUT = (
-        "The likeliest origin, with its evidence. It is a place to look first, and no proof. "
+        "The likeliest origin, with its evidence. It is where to look first, not a proven cause. "
         "y copies the selected line, such as the query that confirms it."
     )
 
