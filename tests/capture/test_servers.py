@@ -1,5 +1,6 @@
 """What only a server can do to a capture: deny it, change under it, and go away."""
 
+import gc
 import signal
 import subprocess
 import sys
@@ -203,3 +204,15 @@ def test_an_existing_spark_session_whatever_its_settings(folder, in_spark):
 def test_a_spark_server_that_is_gone_is_said_without_its_token(cli, spark_server):
     code, message = cli.error("capture", f"sc://127.0.0.1:{servers.free_port()}/;token=hunter2")
     assert code == "cannot_connect" and "hunter2" not in message
+
+
+@in_one_worker
+def test_garbage_collection_does_not_close_a_spark_session_again(cli, spark_server, monkeypatch):
+    """Closing stops a pool that all sessions share, under a lock that another may hold."""
+    from pyspark.sql.connect.client import SparkConnectClient
+
+    closed, close = [], SparkConnectClient.close
+    monkeypatch.setattr(SparkConnectClient, "close", lambda own: close(own) or closed.append(own))
+    cli.error("capture", f"sc://127.0.0.1:{servers.free_port()}")
+    gc.collect()
+    assert closed and len(closed) == len(set(closed))

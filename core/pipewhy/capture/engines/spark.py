@@ -20,8 +20,12 @@ def connected(url: str, limits: Limits) -> Iterator[Engine]:
     from pyspark.sql.connect.client.retries import DefaultPolicy
     from pyspark.sql.connect.session import SparkSession
 
+    class Session(SparkSession):  # type: ignore[misc]
+        def __del__(self) -> None:
+            """It is closed below. Closing it again during garbage collection can deadlock."""
+
     try:
-        session = SparkSession(connection=url)
+        session = Session(connection=url)
     except Exception:
         cause = "The Spark Connect URL cannot be read: write it as sc://host:15002/;token=TOKEN."
         raise PipewhyError("invalid_url", cause) from None
