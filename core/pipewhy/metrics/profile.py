@@ -12,6 +12,7 @@ import polars as pl
 
 from pipewhy.content.fingerprint import in_batches
 from pipewhy.metrics.batches import BatchMeasurer
+from pipewhy.metrics.changes import latest
 from pipewhy.metrics.column_roles import MetricOptions
 from pipewhy.metrics.definitions import Kind
 from pipewhy.metrics.frames import COLUMNS, SEGMENTS, TABLES, Metrics
@@ -130,13 +131,15 @@ def as_profile(metrics: Metrics) -> Profile:
 class Profiles(Mapping[str, bytes]):
     """A capture's encoded profiles by table, each made when it is asked for."""
 
-    def __init__(self, metrics: Metrics) -> None:
-        self._metrics, self._names = metrics, dict.fromkeys(metrics.tables["table"])
+    def __init__(self, stored: Sequence[Metrics]) -> None:
+        """`stored` runs from the last complete capture up to this one."""
+        self._stored = stored
+        self._names = dict.fromkeys(stored[-1].tables["table"] if stored else ())
 
     def __getitem__(self, table: str) -> bytes:
         if table not in self._names:
             raise KeyError(table)
-        return as_profile(self._metrics.of_tables([table])).encode()
+        return as_profile(latest([each.of_tables([table]) for each in self._stored])).encode()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

@@ -58,11 +58,16 @@ def make_complete(database: sqlite3.Connection, objects: Objects, going: Collect
 
 def at(database: sqlite3.Connection, objects: Objects, checkpoint_id: str) -> Metrics | None:
     """All of one capture's metrics, as far as they can be read. None for a capture of format 1."""
-    chain = _chain(database, checkpoint_id)
-    found = [_read(objects, each) for each in chain]
+    has_metrics = bool(_chain(database, checkpoint_id))
+    return changes.latest(leading_to(database, objects, checkpoint_id)) if has_metrics else None
+
+
+def leading_to(database: sqlite3.Connection, objects: Objects, checkpoint_id: str) -> list[Metrics]:
+    """What each capture stored, from the last complete one up to this one."""
+    found = [_read(objects, each) for each in _chain(database, checkpoint_id)]
     # What was stored before a damaged capture may have been replaced in it.
     readable = found[max((n + 1 for n, each in enumerate(found) if each is None), default=0) :]
-    return changes.latest([each for each in readable if each]) if chain else None
+    return [each for each in readable if each]
 
 
 def tables_at(database: sqlite3.Connection, objects: Objects, checkpoint_id: str) -> pl.DataFrame:

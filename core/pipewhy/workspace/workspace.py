@@ -106,7 +106,7 @@ class Workspace:
             query = "SELECT object FROM profiles WHERE checkpoint_id = ?"
             if stored := database.execute(query, [checkpoint_id]).fetchone():
                 return dict(self._object(stored[0]).iter_rows())
-            return Profiles(stored_metrics.at(database, self.objects, checkpoint_id) or Metrics())
+            return Profiles(stored_metrics.leading_to(database, self.objects, checkpoint_id))
 
     def metric_history(
         self, path: Sequence[str], days: Sequence[float], judged_from: int = -1
