@@ -232,3 +232,11 @@ def test_an_id_that_was_unique_only_in_the_first_load_is_no_key():
         return pl.DataFrame({"rider_id": [*range(200), *range(0, 20 * day, 2)]})
 
     assert not any(each.column for step in steps_of(versions, 5).values() for each in breaks(step))
+
+
+def test_the_same_mix_of_a_few_small_numbers_twice_is_chance():
+    def quantities(day):
+        random = np.random.default_rng(min(day, 11))
+        return pl.DataFrame({"row": np.arange(30) + 30 * day, "n": random.integers(1, 9, 30)})
+
+    assert "frozen" not in [each.kind for each in breaks(steps_of(quantities)[12])]

@@ -156,10 +156,12 @@ def frozen(loads: Loads, samples: Samples) -> Iterator[tuple[int, Finding]]:
         earlier = moves[:first, owner][~np.isnan(moves[:first, owner])]
         since = int(samples["place"][first + 1, owner])
         is_whole = not samples["fractions"][-1, owner]
+        # A few small whole numbers can come in the same mix twice by chance.
+        least = _SMALL_COUNT if samples["distinct"][-1, owner] < _FEW_ROWS else _STRAY_ROWS
         if (
             len(earlier) > 2 * FEWEST_VALUES
             and not same[:first, owner].any()
-            and np.median(earlier) > is_whole * _STRAY_ROWS
+            and np.median(earlier) > is_whole * least
             and since >= loads.recent
         ):
             rows = int(samples["rows"][-1, owner])
