@@ -45,9 +45,9 @@ def stale(loads: Loads, schedule: Schedule) -> Iterator[tuple[int, Finding]]:
         else:
             due = min(
                 learned.get(table, np.inf),
-                _after_even_gaps(loads, schedule, table, dates.get(table, [])),
+                _after_even_gaps(loads, table, dates.get(table, [])),
             )
-        since = max(int(np.searchsorted(loads.days, due - schedule.jitter)), int(last[table]) + 1)
+        since = max(int(np.searchsorted(loads.days, due - loads.jitter)), int(last[table]) + 1)
         if since <= loads.now:
             waited, allowed = loads.days[-1] - loaded_at, due - loaded_at
             yield table, finding("stale", since=since, observed=waited, expected=(0.0, allowed))
@@ -109,7 +109,7 @@ def _is_due(came: Array, known: Array, fewest_days: Array, may_rest: Array) -> A
     return np.asarray(on_this_weekday & ((every_day & ((weeks > 0) | ~may_rest)) | every_week))
 
 
-def _after_even_gaps(loads: Loads, schedule: Schedule, table: int, periods: list[int]) -> float:
+def _after_even_gaps(loads: Loads, table: int, periods: list[int]) -> float:
     """For a table that is loaded every month, or at other even gaps of more than one capture."""
     times, last = loads.days[loads.loaded[table]], loads.days[loads.last_load[table, -1]]
     gaps, own = np.diff(times)[-6:], np.diff(periods)
@@ -128,7 +128,7 @@ def _after_even_gaps(loads: Loads, schedule: Schedule, table: int, periods: list
         is_fixed = len(times) and len(set(dates - months)) == 1
         return float(last + length.astype(int) + (0 if is_fixed else _LONG_WEEKEND))
     # What is loaded every day may rest at weekends, which only its habits can show.
-    is_rare = gaps.min() > 1.5 or (gaps.max() - gaps.min() > 2 * schedule.jitter and len(gaps) > 5)
+    is_rare = gaps.min() > 1.5 or (gaps.max() - gaps.min() > 2 * loads.jitter and len(gaps) > 5)
     return float(last + gaps.max()) if len(gaps) >= 3 and is_rare else np.inf
 
 

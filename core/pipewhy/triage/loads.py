@@ -16,6 +16,8 @@ from pipewhy.triage.forecast import BREAK_LASTS, Array
 FALSE_ALARMS: Mapping[Sensitivity, float] = {"low": 0.002, "normal": 0.02, "high": 0.2}
 #: More than there are days in any calendar.
 STEPS = 2**24
+#: Two captures are at the same time of day within this share of the usual gap, and six hours.
+_ALIGNED, MOST_JITTER = 0.45, 0.25
 #: A table grows if this share of its loads added rows.
 _MOSTLY = 0.8
 #: Up to this share of a load's rows may be late, and then look like rows that were kept.
@@ -54,6 +56,8 @@ class Loads:
         self.pipeline, self.now, self.is_timed = pipeline, now, history.is_timed
         self.names, self.facts = list(pipeline.tables), list(pipeline.tables.values())
         self.days = np.array(history.days[: now + 1], float)
+        gap = float(np.median(np.diff(self.days))) if now else 1.0
+        self.jitter = min(_ALIGNED * gap, MOST_JITTER)
         #: What began at this place or later is still reported. An hour's jitter does not count.
         self.recent = int(np.searchsorted(self.days, self.days[-1] - BREAK_LASTS + 0.1))
         self.start = max(history.start, detail_start(history.days[: now + 1]))

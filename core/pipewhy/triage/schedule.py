@@ -6,19 +6,15 @@ import numpy as np
 import polars as pl
 
 from pipewhy.triage.forecast import Array
-from pipewhy.triage.loads import Loads
+from pipewhy.triage.loads import MOST_JITTER, Loads
 
 #: How many days back the same hours are looked at: nine of each weekday.
 DAYS_BACK = 63
-#: Two captures are at the same time of day within this share of the usual gap, and six hours.
-_ALIGNED, _MOST_JITTER = 0.45, 0.25
 
 
 class Schedule:
     def __init__(self, loads: Loads) -> None:
         self._loads, days = loads, loads.days
-        gap = float(np.median(np.diff(days))) if len(days) > 1 else 1.0
-        self.jitter = min(_ALIGNED * gap, _MOST_JITTER)
         self._back = np.arange(DAYS_BACK, -1, -1)[:, None]
         wanted = days - self._back
         after = np.searchsorted(days, wanted, side="right").clip(1, len(days)) - 1
@@ -27,7 +23,7 @@ class Schedule:
             np.abs(days[other] - wanted) < np.abs(days[after] - wanted), other, after
         )
         #: For each number of days back, down to none, the capture at each one's time of day, or -1.
-        self.earlier = np.where(np.abs(days[nearest] - wanted) <= self.jitter, nearest, -1)
+        self.earlier = np.where(np.abs(days[nearest] - wanted) <= loads.jitter, nearest, -1)
         self.earlier[-1] = np.arange(len(days))
         week = self.earlier[-8:-1]
         regular = (week >= 0).any(axis=0) | np.isin(np.arange(len(days)), week)
@@ -100,7 +96,7 @@ class Schedule:
     def _dated(self, tables: Array, spans: Array, ends: Array) -> Array:
         """The tables hold their own past: the rows of the days that such a load would have had."""
         lag, whole_days = self.arrivals[0][tables], np.rint(spans).astype(int)
-        fits = ~np.isnan(lag) & (whole_days > 0) & (np.abs(spans - whole_days) < _MOST_JITTER)
+        fits = ~np.isnan(lag) & (whole_days > 0) & (np.abs(spans - whole_days) < MOST_JITTER)
         age = (
             self._loads.newest[tables, -1]
             - np.rint(ends - np.nan_to_num(lag)).astype(int)

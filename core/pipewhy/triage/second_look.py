@@ -122,14 +122,15 @@ def _at_the_same_age(loads: Loads, wanted: Sequence[int]) -> list[Samples]:
     """The periods as they were at the age of each table's newest one, and of the one before."""
     versions = loads.columns
     tables, periods = versions["table"].to_numpy(), versions["period"].to_numpy()
-    jitter = min(0.25, 0.45 * float(np.median(np.diff(loads.days))))
     first = loads.first_with_periods[tables].clip(loads.start, loads.now)
     seen_at = loads.days[np.maximum(versions["place"].to_numpy(), first)]
     views = []
     for back in (0, 1):
         earlier_by = loads.newest[tables, -1] - back - periods
         then = loads.days[loads.last_load[tables, -1]] - earlier_by
-        young = pl.Series(np.isin(tables, wanted) & (earlier_by >= 0) & (seen_at <= then + jitter))
+        young = pl.Series(
+            np.isin(tables, wanted) & (earlier_by >= 0) & (seen_at <= then + loads.jitter)
+        )
         views.append(replace(samples.by_period(loads, young), days_back=back))
     return views
 
