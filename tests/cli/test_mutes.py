@@ -154,3 +154,13 @@ def test_a_declared_table_can_be_muted_before_the_first_capture(cli, folder):
     cli.json("import", folder.write("edges.csv", "source,target\na,b\n"))
     assert cli.json("mute", "a", "--for", "1d")["expired"] is False
     assert cli.error("mute", "a", "--column", "x")[0] == "missing_column"
+
+
+@pytest.mark.parametrize("pattern", ["amount_cents", "AMOUNT_CENTS", "amount_*", "*Cents"])
+def test_why_rows_and_check_read_an_ignored_column_alike(cli, folder, own_demo, pattern):
+    config = folder.write("own.toml", f"tables.'raw.payments'.ignore = ['{pattern}']")
+    given = ("--workspace", own_demo, "--config", config)
+    assert cli.json("why", *given)["suspects"] == []
+    assert cli.json("rows", "raw.payments", *given)["ignored"] == ["amount_cents"]
+    cli.text("check", *given)
+    assert "has no column" not in cli.out + cli.err

@@ -10,7 +10,7 @@ from pipewhy.compare.comparison import Comparison
 from pipewhy.content import RowDiff, diff_rows
 from pipewhy.errors import PipewhyError, suggestion
 from pipewhy.graph.config import config_error
-from pipewhy.graph.names import match_case
+from pipewhy.graph.names import match_case, names_column
 from pipewhy.lineage import Observations, check_retained_records
 from pipewhy.source import Source
 
@@ -51,12 +51,14 @@ def row_changes(
         "dbt": _declared_key(comparison, artifact_id, shared),
     }
     key_from = next((origin for origin, columns in choices.items() if columns), None)
-    for name in match_case(settings.ignore, shared):
-        if name not in (*old.columns, *new.columns):
+    for name in settings.ignore:
+        # A field of a struct is left out of `why`, but rows are compared by whole columns.
+        holders = (name, name.partition(".")[0])
+        if "*" not in name and not any(names_column(holders, c) for c in old.columns + new.columns):
             raise config_error(
                 settings.where, f"{label} has no column {name!r}{suggestion(name, shared)}"
             )
-    ignored = tuple(name for name in match_case(settings.ignore, shared) if name in shared)
+    ignored = tuple(name for name in shared if names_column(settings.ignore, name))
     diff = diff_rows(old, new, choices[key_from] if key_from else (), ignore=ignored)
     return RowChanges(
         artifact_id, label, comparison.before, comparison.after, key_from, ignored, diff

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from pipewhy.graph.applied_config import AppliedConfig
+from pipewhy.graph.names import names_column
 from pipewhy.source import Source
 from pipewhy.triage import Finding
 
@@ -32,10 +33,12 @@ class MutedFindings:
         """Whether a finding that was made at `place` is muted there."""
         if (found.since or 0) <= self.muted_until(artifact_id, place):
             return True
-        ignored = ((column, None) for column in self._rules.settings(artifact_id).ignore)
+        column = found.column
+        if column is not None and names_column(self._rules.settings(artifact_id).ignore, column):
+            return True
         return any(
-            metric in (None, found.kind) and (column is None or _is_part_of(found.column, column))
-            for column, metric in (*ignored, *self._in_force(artifact_id, place))
+            metric in (None, found.kind) and (muted is None or _is_part_of(column, muted))
+            for muted, metric in self._in_force(artifact_id, place)
         )
 
     def muted_until(self, artifact_id: str, place: int) -> int:

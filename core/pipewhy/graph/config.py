@@ -140,8 +140,8 @@ class TableSettings:
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that these settings name."""
-        private = (name for name in self.private if "*" not in name)
-        return (*self.key, *self.ignore, *private, *filter(None, [self.time_column]))
+        named = (name for name in (*self.ignore, *self.private) if "*" not in name)
+        return (*self.key, *named, *filter(None, [self.time_column]))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Resolves the names that people and files use to artifact ids. Ambiguous names are not guessed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import accumulate
 
 import polars as pl
 
@@ -109,3 +110,9 @@ def match_case(names: Sequence[str], columns: Sequence[str]) -> list[str]:
     """Replace each name by the column that equals it apart from case, if there is one."""
     by_folded = {column.casefold(): column for column in columns}
     return [name if name in columns else by_folded.get(name.casefold(), name) for name in names]
+
+
+def names_column(patterns: Iterable[str], column: str) -> bool:
+    """Whether a pattern fits the column, or a struct that it is a field of."""
+    holders = list(accumulate(column.split("."), "{}.{}".format))
+    return any(fits(name, pattern) for pattern in patterns for name in holders)

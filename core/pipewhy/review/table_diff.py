@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pipewhy.graph.names import fits
+from pipewhy.graph.names import names_column
 from pipewhy.review import noise
 from pipewhy.review.columns import BASE, HEAD, Pair, Versions, is_same_sum, with_renames
 from pipewhy.review.keys import Key, Keys
@@ -49,7 +49,7 @@ class _Differ:
         versions.pairs = with_renames(versions.pairs, known.has_same_inputs)
         rows = min(each or 0 for each in versions.rows)
         for pair in versions.pairs:
-            if any(fits(pair.name, each) for each in known.ignore):
+            if names_column(known.ignore, pair.name):
                 pair.noise = "ignored"
             elif pair.kind == "time" or pair.figures[HEAD].low is not None:
                 pair.noise = noise.build_mark(pair, rows, known.comes_from_data(pair.name))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from pipewhy.graph.names import names_column
 from pipewhy.metrics import MetricHistory, Metrics, changes
 from pipewhy.metrics.profile import Profile, as_metrics
 from pipewhy.triage.detection import Step, detect
@@ -32,7 +33,7 @@ class TableHistory:
         absent: The places where a capture listed the tables, and this one was not among them.
         accepted: The places where someone accepted its change.
         accepted_above: The places where someone accepted the change of one of its ancestors.
-        ignore: Columns that are not judged.
+        ignore: Columns that are not judged, by name or by a pattern with `*`.
     """
 
     profiles: Sequence[Profile | None]
@@ -80,7 +81,7 @@ def assess(history: TableHistory, parents: Mapping[str, TableHistory] | None = N
         steps[place] = step.with_findings(
             replace(each, is_muted=each.is_muted or (each.since or 0) <= accepted)
             for each in step.findings
-            if each.column not in history.ignore
+            if each.column is None or not names_column(history.ignore, each.column)
         )
     missing = sorted(n for n in history.absent if n > max(history.series.steps, default=n))
     if missing and missing[0] > accepted:
