@@ -73,6 +73,7 @@ def test_a_table_that_has_gone_can_be_muted(cli, folder, day):
         (["payments", "--metric", "null"], "unknown_metric", "did you mean 'nulls'?"),
         (["payments", "--metric", "xyz"], "unknown_metric", "only absent, case"),
         (["payments", "--metric", "rows", "--column", "Amount"], "usage", "leave out the column"),
+        (["payments", "--metric", "stale", "--column", "Amount"], "usage", "leave out the column"),
         (["payments", "--for", "soon"], "usage", "write it as 30m"),
     ],
 )

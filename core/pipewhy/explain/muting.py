@@ -13,7 +13,7 @@ from pipewhy.source import Source
 from pipewhy.triage.finding import METRIC_NAMES
 
 #: A finding of these names no column, so a mute of one for a column would cover nothing.
-_OF_WHOLE_TABLES = ("rows", "absent", "run", "test")
+_OF_WHOLE_TABLES = ("rows", "stale", "absent", "run", "test")
 
 
 @dataclass(frozen=True)
