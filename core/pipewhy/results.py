@@ -22,7 +22,7 @@ from pipewhy.explain.segments.examples import Examples
 from pipewhy.explain.segments.located import Condition, Located
 from pipewhy.graph import PipelineGraph
 from pipewhy.graph.columns import ANY, ColumnReach, Hop
-from pipewhy.graph.declaration import DASHBOARD_KINDS
+from pipewhy.graph.declaration import DASHBOARD_KINDS, FAILED_STATUSES
 from pipewhy.graph.info import Info
 from pipewhy.graph.layers import Slot
 from pipewhy.lineage.index import Direction
@@ -38,6 +38,7 @@ __all__ = [
     "ANY",
     "BREAK_LASTS",
     "DASHBOARD_KINDS",
+    "FAILED_STATUSES",
     "METADATA_GROUPS",
     "SHARE_METRICS",
     "Alerted",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 from rich.console import Group, RenderableType
 
-from pipewhy.results import ArtifactDetails
+from pipewhy.results import FAILED_STATUSES, ArtifactDetails
 from pipewhy_tui.text.badges import BADGES, TIMING, Badge, badges_of, explained_badges, status_badge
 from pipewhy_tui.text.formatting import Part, Row, capture_name, line, moment, some, sparkline
 from pipewhy_tui.text.impact import dashboards, exposure_counts, with_owners
@@ -135,5 +135,5 @@ def _declared(details: ArtifactDetails) -> Iterator[Fact]:
 
 
 def _status(status: str) -> Part:
-    bad = status in ("error", "fail", "runtime error", "aborted")
+    bad = status in FAILED_STATUSES
     return status, "alarm" if bad else "changed" if status in ("warn", "skipped") else ""

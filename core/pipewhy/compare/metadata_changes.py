@@ -9,11 +9,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from pipewhy.graph import PipelineGraph
-from pipewhy.graph.declaration import OTHER_INVOCATION
+from pipewhy.graph.declaration import FAILED_STATUSES, OTHER_INVOCATION
 
 _COLUMNS = dict.fromkeys(("id", "kind", "says"), pl.String)
 _ACTIONS = {"DROP": "dropped it", "TRUNCATE": "emptied it", "RENAME": "renamed a table to it"}
-_FAILED = ("error", "fail", "aborted", "runtime error", "partial success")
 
 
 def metadata_changes(before: PipelineGraph, after: PipelineGraph) -> pl.DataFrame:
@@ -83,7 +82,7 @@ def _run_and_test_results(before: PipelineGraph, after: PipelineGraph) -> Iterat
     left_over = before.facts("runs").filter(pl.col("job").str.ends_with(OTHER_INVOCATION))
     runs = runs.join(left_over, on=runs.columns, how="anti", nulls_equal=True)
     yield _change(
-        runs.filter(status.is_in(_FAILED)),
+        runs.filter(status.is_in(FAILED_STATUSES)),
         "failed",
         pl.format("A run of {} ended in: {}.", pl.col("job").fill_null("a job"), status),
     )
@@ -96,7 +95,7 @@ def _run_and_test_results(before: PipelineGraph, after: PipelineGraph) -> Iterat
     wrote = pl.format("{} {}.", pl.col("job").fill_null("A job"), done)
     yield _change(runs.drop_nulls("batch").filter(status == "success"), "written", wrote)
     tests = after.facts("tests").join(before.facts("tests"), on=["id", "test", "at"], how="anti")
-    tests = tests.filter(status.is_in([*_FAILED, "warn"]))
+    tests = tests.filter(status.is_in([*FAILED_STATUSES, "warn"]))
     yield _change(tests, "test", pl.format("The test {} gave: {}.", "test", status))
     stale = after.facts("freshness").filter(status != "pass")
     yield _change(stale, "stale", pl.format("Its freshness check gave: {}.", status))

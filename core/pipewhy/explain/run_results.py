@@ -6,12 +6,11 @@ from functools import cache, lru_cache
 import polars as pl
 
 from pipewhy.graph import Declaration
-from pipewhy.graph.declaration import FACT_COLUMNS
+from pipewhy.graph.declaration import FACT_COLUMNS, FAILED_STATUSES
 from pipewhy.source import Source
 from pipewhy.triage import Finding
 from pipewhy.triage.sentences import finding
 
-_FAILED = ("error", "fail", "aborted", "runtime error", "partial success")
 _DATES_AND_RUN_IDS = (
     r"\d{4}-?\d\d-?\d\d([T ]\d\d:\d\d[\d:.+Z-]*)?|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
 )
@@ -71,7 +70,7 @@ class RunResults:
     def _read_outcomes(
         self, place: int
     ) -> dict[tuple[str, str, str | None], tuple[str, int | None]]:
-        is_bad = pl.col("status").is_in([*_FAILED, "warn"])
+        is_bad = pl.col("status").is_in([*FAILED_STATUSES, "warn"])
         tests = self._facts(place, "tests").sort("at").unique(["id", "test"], keep="last")
         runs = self._facts(place, "runs").sort("ended_at").unique("id", keep="last")
         found: dict[tuple[str, str, str | None], tuple[str, int | None]] = {

@@ -28,6 +28,9 @@ ARTIFACT_COLUMNS: Columns = {
 #: The kinds of artifact that people look at, and that have no table of their own.
 DASHBOARD_KINDS = ("exposure", "dashboard", "report")
 
+#: The statuses of a run or a test that did not succeed.
+FAILED_STATUSES = ("error", "fail", "aborted", "runtime error", "partial success")
+
 #: Appended to the `job` of results that come from a different dbt invocation than their manifest.
 OTHER_INVOCATION = ", in another invocation"
 

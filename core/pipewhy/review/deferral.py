@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from pipewhy.capture.table import EngineTable, Table
 from pipewhy.errors import listed
-from pipewhy.graph.declaration import OTHER_INVOCATION
+from pipewhy.graph.declaration import FAILED_STATUSES, OTHER_INVOCATION
 from pipewhy.review.builds import Build
 from pipewhy.review.code import Code
 from pipewhy.review.results import ModelReview
 
-_FAILED = ("error", "fail", "skipped", "runtime error", "partial success", "aborted")
+_NOT_BUILT = (*FAILED_STATUSES, "skipped")
 
 
 class Deferral:
@@ -24,7 +24,7 @@ class Deferral:
         self._statuses = {
             model: status
             for model, job, status in (() if runs is None else runs["id", "job", "status"].rows())
-            if job.startswith("dbt") and (status in _FAILED or OTHER_INVOCATION not in job)
+            if job.startswith("dbt") and (status in _NOT_BUILT or OTHER_INVOCATION not in job)
         }
         self._not_selected = set(lineage.facts("selection")["id"] if runs is not None else ())
         self._not_built: set[str] = set()
@@ -49,7 +49,7 @@ class Deferral:
         self, model: str, tables: Sequence[Table | EngineTable | None], above: Sequence[ModelReview]
     ) -> str | None:
         row = self._head.lineage.artifact(model) or {}
-        if (status := self._statuses.get(model)) in _FAILED:
+        if (status := self._statuses.get(model)) in _NOT_BUILT:
             return f"its build {'was skipped' if status == 'skipped' else 'failed'}"
         if tables[1] is None:
             is_dbt = row.get("kind") in ("model", "seed", "snapshot")
