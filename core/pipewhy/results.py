@@ -22,7 +22,7 @@ from pipewhy.explain.segments.examples import Examples
 from pipewhy.explain.segments.located import Condition, Located
 from pipewhy.graph import PipelineGraph
 from pipewhy.graph.columns import ANY, ColumnReach, Hop
-from pipewhy.graph.declaration import DASHBOARD_KINDS, FAILED_STATUSES
+from pipewhy.graph.declaration import DASHBOARD_KINDS, FAILED_STATUSES, of_dashboard_kind
 from pipewhy.graph.info import Info
 from pipewhy.graph.layers import Slot
 from pipewhy.lineage.index import Direction
@@ -78,6 +78,7 @@ __all__ = [
     "Verification",
     "amount",
     "between",
+    "of_dashboard_kind",
     "percent",
     "span",
 ]

@@ -4,7 +4,7 @@ import polars as pl
 from rich.text import Text
 
 from pipewhy.lineage import Impact, LineageContext
-from pipewhy.results import DASHBOARD_KINDS, Comparison, PipelineGraph
+from pipewhy.results import Comparison, PipelineGraph, of_dashboard_kind
 from pipewhy_tui.text.checkpoints import pair_title
 from pipewhy_tui.text.columns import column_use
 from pipewhy_tui.text.coverage import coverage_caveat
@@ -25,7 +25,7 @@ def exposure_counts(exposed: pl.DataFrame) -> str:
 
 
 def dashboards(exposed: pl.DataFrame) -> pl.DataFrame:
-    return exposed.filter(pl.col("kind").str.to_lowercase().is_in(DASHBOARD_KINDS))
+    return exposed.filter(of_dashboard_kind())
 
 
 def what_is_exposed(label: str, exposed: pl.DataFrame, context: LineageContext) -> Text:

@@ -11,7 +11,7 @@ from pipewhy.alerts.alert import Alert, Exposed, Subject
 from pipewhy.alerts.course import Course, status_of
 from pipewhy.explain import Explanation
 from pipewhy.explain.explanation import NamedSuspect
-from pipewhy.graph.declaration import DASHBOARD_KINDS
+from pipewhy.graph.declaration import of_dashboard_kind
 from pipewhy.lineage import impact
 
 _MOST_EXPOSED = 50
@@ -86,7 +86,7 @@ class Faults:
         ids.append(impact(found.lineage.index, others, None).exposed["id"])
         exposed = (
             found.lineage.described(pl.concat(ids).unique().to_frame())
-            .with_columns(pl.col("kind").str.to_lowercase().is_in(DASHBOARD_KINDS).fill_null(False))
+            .with_columns(of_dashboard_kind())
             .sort("kind", "label", descending=[True, False])
         )
         tables = tuple(

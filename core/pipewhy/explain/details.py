@@ -26,7 +26,7 @@ from pipewhy.explain.segments.queries import Queries
 from pipewhy.explain.segments.reading import Reading
 from pipewhy.explain.symptom import Symptom, for_search
 from pipewhy.graph.columns import ANY
-from pipewhy.graph.declaration import DASHBOARD_KINDS
+from pipewhy.graph.declaration import is_dashboard
 from pipewhy.triage.sentences import as_date
 
 TIMEOUT, CANDIDATES = 300.0, 24
@@ -214,8 +214,7 @@ def telling_effects(found: Explanation) -> list[Effect]:
         # What a dashboard reads, or what nothing reads.
         def is_mart(name: str) -> bool:
             readers = [lineage.artifact(n) or {} for n in lineage.neighbours(name, "forward")]
-            kinds = {(each["kind"] or "").lower() for each in readers}
-            return not readers or not kinds.isdisjoint(DASHBOARD_KINDS)
+            return not readers or any(is_dashboard(each["kind"]) for each in readers)
 
         marts = list(filter(is_mart, fed))
     chosen = []

@@ -29,7 +29,7 @@ from pipewhy.explain.stored_table import StoredTable
 from pipewhy.explain.symptom import Symptom, as_stated, symptom_of
 from pipewhy.graph.columns import ANY, Hop, walk
 from pipewhy.graph.columns.walk import Node
-from pipewhy.graph.declaration import DASHBOARD_KINDS
+from pipewhy.graph.declaration import of_dashboard_kind
 from pipewhy.lineage import LineageTree, impact
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.triage import Finding, Step, Suspect
@@ -421,10 +421,9 @@ class Explanation(OwnsFrames):
         if self.exposed.is_empty():
             return []
         tree = LineageTree(self.lineage.index, self.suspects[0].id)
-        kind = pl.col("kind").str.to_lowercase()
         for ends in (
             self.exposed.filter(id=self.artifact or ""),
-            self.exposed.drop_nulls("role").filter(kind.is_in(DASHBOARD_KINDS)),
+            self.exposed.drop_nulls("role").filter(of_dashboard_kind()),
             self.exposed.filter("affected"),
         ):
             if paths := [tree.path_to(name) for name in ends["id"].head(50)]:

@@ -173,3 +173,8 @@ def overlay(*layers: Iterable[Declaration]) -> list[Declaration]:
 
 def is_dashboard(kind: str | None) -> bool:
     return (kind or "").lower() in DASHBOARD_KINDS
+
+
+def of_dashboard_kind() -> pl.Expr:
+    """`is_dashboard` of the column `kind`."""
+    return pl.col("kind").str.to_lowercase().is_in(DASHBOARD_KINDS).fill_null(False)

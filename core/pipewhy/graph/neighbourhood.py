@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipewhy.graph.declaration import DASHBOARD_KINDS
+from pipewhy.graph.declaration import of_dashboard_kind
 from pipewhy.graph.pipeline_graph import PipelineGraph
 from pipewhy.lineage.graph import Codes
 from pipewhy.lineage.index import Adjacency
@@ -81,8 +81,8 @@ def _ends(
 ) -> list[int]:
     is_end = np.diff(adjacency.offsets)[reached] == 0
     if prefers_dashboards:
-        kinds = lineage.artifacts["kind"].gather(reached[is_end])
-        is_dashboard = kinds.str.to_lowercase().is_in(DASHBOARD_KINDS).fill_null(False).to_numpy()
+        ends = lineage.artifacts.select("kind")[reached[is_end]]
+        is_dashboard = ends.select(of_dashboard_kind()).to_series().to_numpy()
         if is_dashboard.any():
             return list(reached[is_end][is_dashboard][:_MOST_ENDS].tolist())
     # In a cycle nothing is an end, and the furthest stands for one.

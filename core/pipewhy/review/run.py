@@ -14,7 +14,7 @@ from pipewhy.errors import PipewhyError, listed
 from pipewhy.graph import Config, PipelineGraph
 from pipewhy.graph.applied_config import AppliedConfig
 from pipewhy.graph.columns import ColumnGraph
-from pipewhy.graph.declaration import DASHBOARD_KINDS, is_dashboard
+from pipewhy.graph.declaration import is_dashboard, of_dashboard_kind
 from pipewhy.graph.selectors import selected
 from pipewhy.lineage.index import Direction
 from pipewhy.review.builds import Build
@@ -115,9 +115,7 @@ class ReviewRun:
         row = lineage.artifact(model) or {}
         below = sorted(_reached(lineage, [model], "forward") - {model})
         rows = lineage.described(pl.DataFrame({"id": below}, {"id": pl.String}))
-        shown = rows.filter(pl.col("kind").str.to_lowercase().is_in(DASHBOARD_KINDS))[
-            "id", "label", "owner"
-        ]
+        shown = rows.filter(of_dashboard_kind())["id", "label", "owner"]
         return ModelReview(
             model,
             lineage.label(model),

@@ -6,7 +6,7 @@ import polars as pl
 
 from pipewhy.exports.plain.columns import COLUMN_EDGE
 from pipewhy.exports.plain.table import PlainTable, error_at, stack, text_columns
-from pipewhy.graph.declaration import COLUMN_ROLES, DASHBOARD_KINDS, Declaration
+from pipewhy.graph.declaration import COLUMN_ROLES, Declaration, of_dashboard_kind
 from pipewhy.lineage import LineageContext, LineageGraphError
 from pipewhy.lineage.frames import TEXT, conform
 
@@ -23,8 +23,7 @@ def declaration(edges: Sequence[PlainTable], artifacts: Sequence[PlainTable]) ->
         if repeated.height:
             cause = f"the artifact {repeated['id'][0]!r} is listed more than once"
             raise error_at(repeated, 0, artifacts, "duplicate_id", cause)
-        kind = pl.col("kind").str.to_lowercase()
-        artifact_rows = artifact_rows.with_columns(has_table=~kind.is_in(DASHBOARD_KINDS))
+        artifact_rows = artifact_rows.with_columns(has_table=~of_dashboard_kind())
     else:
         ends = pl.concat([edge_rows["source"], edge_rows["target"]])
         artifact_rows = ends.unique().to_frame("id")
