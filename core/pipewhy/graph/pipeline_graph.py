@@ -71,6 +71,12 @@ class PipelineGraph(OwnsFrames):
         codes = adjacency.neighbours[adjacency.span(artifacts.code(artifact_id))]
         return sorted(set(artifacts.decode(codes)) - {artifact_id})
 
+    def reached(self, starts: Iterable[str], direction: Direction) -> set[str]:
+        """The starts, and every id that is reachable from one of them."""
+        found, artifacts = set(starts), self.graph.artifacts
+        codes = np.array([artifacts.code(each) for each in found if each in artifacts], np.int32)
+        return found.union(artifacts.where(self.index.adjacency(direction).reached_from(codes)))
+
     def described(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`rows`, in their order, with the `label`, `kind`, `owner` and `has_table` of each id."""
         found = looked_up(self.artifacts["id", "label", "kind", "owner", "has_table"], rows["id"])

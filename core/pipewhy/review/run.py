@@ -1,7 +1,6 @@
 """Decides which models a review covers and in what order, and puts their results together."""
 
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ from pipewhy.graph.applied_config import AppliedConfig
 from pipewhy.graph.columns import ColumnGraph
 from pipewhy.graph.declaration import is_dashboard, of_dashboard_kind
 from pipewhy.graph.selectors import selected
-from pipewhy.lineage.index import Direction
 from pipewhy.review.builds import Build
 from pipewhy.review.causes import Causes
 from pipewhy.review.code import Code
@@ -98,9 +96,9 @@ class ReviewRun:
         if self._settings.select:
             found = selected(self._settings.select, self._head.lineage, self._undeclared())
         elif not self._knows_edits or (self._settings.compares_all and not self._edits):
-            found = tables | _reached(self._head.lineage, self._edits, "forward")
+            found = tables | self._head.lineage.reached(self._edits, "forward")
         else:
-            found = _reached(self._head.lineage, self._edits, "forward") | {*self._undeclared()}
+            found = self._head.lineage.reached(self._edits, "forward") | {*self._undeclared()}
         kinds = {name: every[name]["kind"] if name in every else None for name in found}
         # A source that is only declared anew, or no longer, is the same table as it was.
         return {
@@ -113,7 +111,7 @@ class ReviewRun:
     def _described(self, model: str) -> ModelReview:
         lineage = (self._head if model in self._codes[1].models else self._base).lineage
         row = lineage.artifact(model) or {}
-        below = sorted(_reached(lineage, [model], "forward") - {model})
+        below = sorted(lineage.reached([model], "forward") - {model})
         rows = lineage.described(pl.DataFrame({"id": below}, {"id": pl.String}))
         shown = rows.filter(of_dashboard_kind())["id", "label", "owner"]
         return ModelReview(
@@ -175,7 +173,7 @@ class ReviewRun:
 
     def _above(self, model: str) -> list[ModelReview]:
         """The ancestors that this review covers."""
-        ancestors = _reached(self._head.lineage, [model], "reverse")
+        ancestors = self._head.lineage.reached([model], "reverse")
         return [self._done[each] for each in sorted(ancestors) if each in self._done]
 
     def _following_target(self, model: str) -> list[str]:
@@ -183,7 +181,7 @@ class ReviewRun:
         old, new = self._codes
         return [
             self._head.lineage.label(each)
-            for each in sorted(_reached(self._head.lineage, [model], "reverse") & new.models.keys())
+            for each in sorted(self._head.lineage.reached([model], "reverse") & new.models.keys())
             if each in self._head.tables or not new.models[each]["has_table"]
             if new.follows_target(each, old)
         ]
@@ -218,19 +216,9 @@ class ReviewRun:
             self._warnings.append(f"No table has the key {listed(list(self._settings.key))}.")
 
 
-def _reached(lineage: PipelineGraph, starts: Iterable[str], direction: Direction) -> set[str]:
-    found = set(starts)
-    waiting = deque(found)
-    while waiting:
-        new = set(lineage.neighbours(waiting.popleft(), direction)) - found
-        found |= new
-        waiting += new
-    return found
-
-
 def _parents_first(models: set[str], lineage: PipelineGraph) -> list[str]:
     """A model has more ancestors than any of them has."""
-    return sorted(models, key=lambda each: (len(_reached(lineage, [each], "reverse")), each))
+    return sorted(models, key=lambda each: (len(lineage.reached([each], "reverse")), each))
 
 
 def _importance(review: ModelReview, causes: set[str]) -> tuple[int, bool, bool, bool]:
