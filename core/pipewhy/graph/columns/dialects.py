@@ -69,6 +69,8 @@ class Dialect:
     has_row_values: bool = False
     #: `*` starts with the columns of a USING. Otherwise they keep their place in the left table.
     using_first: bool = True
+    #: A CTE reads itself only after WITH RECURSIVE.
+    says_recursive: bool = False
     #: The name of a column that repeats another's.
     repeated: str | None = None
     #: The names of the columns of VALUES: a prefix and the first number.
@@ -103,6 +105,7 @@ class Dialect:
 
 
 _SPARK = Dialect(
+    says_recursive=True,
     winners={
         "select": "column",
         "group": "column",
@@ -117,6 +120,7 @@ _SPARK = Dialect(
     values_columns=("col", 1),
 )
 _TRINO = Dialect(
+    says_recursive=True,
     winners={"order": "alias", "order_expression": "alias"},
     pseudo_columns=r"\$(path|bucket|partition|file_size|file_modified_time)",
     values_columns=("_col", 0),
@@ -124,6 +128,7 @@ _TRINO = Dialect(
 _TSQL = Dialect(winners={"order": "alias"})
 _DIALECTS = {
     "bigquery": Dialect(
+        says_recursive=True,
         winners={
             "group": "alias",
             "group_expression": "column",
@@ -137,6 +142,7 @@ _DIALECTS = {
         has_row_values=True,
     ),
     "clickhouse": Dialect(
+        says_recursive=True,
         winners=dict.fromkeys(_COLUMN_FIRST, "alias"),
         fold=str,
         fallback_names=(
@@ -146,6 +152,7 @@ _DIALECTS = {
         values_columns=("c", 1),
     ),
     "duckdb": Dialect(
+        says_recursive=True,
         winners={**_COLUMN_FIRST, "having": "grouped"},
         fallback_names="rowid|filename|file_row_number|file_index|user|current_role",
         has_row_values=True,
@@ -154,6 +161,7 @@ _DIALECTS = {
         values_columns=("col", 0),
     ),
     "postgres": Dialect(
+        says_recursive=True,
         winners={"group": "column", "order": "alias"},
         fold=str.lower,
         pseudo_columns="ctid|xmin|xmax|cmin|cmax|tableoid",
@@ -161,6 +169,7 @@ _DIALECTS = {
         has_row_values=True,
     ),
     "redshift": Dialect(
+        says_recursive=True,
         winners=_UNSURE,
         pseudo_columns=r"\$(path|size|spectrum_oid)",
         fallback_names="oid|insertxid|deletexid|user|current_user_id",

@@ -37,8 +37,6 @@ from pipewhy.graph.columns.select_scope import Scope
 Tables: TypeAlias = Callable[[Sequence[str]], Relation | None]
 
 MOST_CHARACTERS = 500_000
-#: In these, a CTE reads itself only after WITH RECURSIVE.
-_SAY_RECURSIVE = ("bigquery", "clickhouse", "duckdb", "postgres", "redshift", "spark", "trino")
 _EPHEMERAL = "__dbt__cte__"
 
 # Otherwise sqlglot prints warnings that quote the user's SQL.
@@ -170,7 +168,7 @@ class _Resolver:
         body, names = cte.this.unnest(), self.dialect.column_names(cte)
         is_recursive = (
             key not in self.ctes
-            and (cte.parent.args.get("recursive") or self.dialect.name not in _SAY_RECURSIVE)
+            and (cte.parent.args.get("recursive") or not self.dialect.says_recursive)
             and isinstance(body, exp.SetOperation)
             and any(not t.db and t.name.casefold() == name for t in body.find_all(exp.Table))
         )
