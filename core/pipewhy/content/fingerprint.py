@@ -60,8 +60,11 @@ class Fingerprinter:
 
     def hexdigest(self) -> str:
         """Return the fingerprint of the rows added so far, as 32 hexadecimal digits."""
-        totals = map(str, (self.rows, self._low, self._high))
-        return digest([*totals, *self._columns])[:16].hex()
+        return fingerprint_of(self.rows, self.sums, self._columns)
+
+
+def fingerprint_of(rows: int, hash_sums: Iterable[int], columns: Iterable[str]) -> str:
+    return digest([*map(str, (rows, *hash_sums)), *sorted(columns)])[:16].hex()
 
 
 def working_bytes(rows: pl.DataFrame) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from pipewhy.content.hashing import digest
+from pipewhy.content.fingerprint import fingerprint_of
 from pipewhy.metrics.frames import TableMetrics
 from pipewhy.metrics.totals import Totals
 
@@ -31,7 +31,7 @@ class Tally:
         return int(self.totals.rows.sum())
 
     def fingerprint(self) -> str:
-        return digest([*map(str, (self.rows, *self.sums)), *sorted(self.names)])[:16].hex()
+        return fingerprint_of(self.rows, self.sums, self.names)
 
     def metrics(self) -> TableMetrics:
         return self.totals.result(self.duplicates, self.keys, self.keyed)
