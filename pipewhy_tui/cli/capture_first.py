@@ -18,7 +18,7 @@ def capture_first(common: Common, artifact: str | None, is_asked: bool, dbt: Dbt
             "There are no checkpoints yet. With --capture, `why` reads this dbt project's tables "
             "first.",
         )
-    from pipewhy_tui.text.capture import plan_lines
+    from pipewhy_tui.text.capture import capture_warnings, plan_lines
 
     plan = common.planned_capture(artifact, dbt)
     console(stderr=True).print(*plan_lines(plan, common.workspace().location), sep="\n")
@@ -26,6 +26,4 @@ def capture_first(common: Common, artifact: str | None, is_asked: bool, dbt: Dbt
         raise PipewhyError("no_checkpoints", "Nothing was read, so there is nothing to judge.")
     with progress_bar("Capturing") as progress:
         captured = plan.record(progress)
-    failures = captured.tables.filter(status="failed")["table", "reason"].iter_rows()
-    warn(dict.fromkeys(captured.warnings))
-    warn(f"{table} was not read: {reason}." for table, reason in failures)
+    warn(capture_warnings(captured))

@@ -132,7 +132,7 @@ def capture(
     from pipewhy.capture import Recorder
     from pipewhy.exports import parse_time
     from pipewhy_tui.cli import as_json
-    from pipewhy_tui.text.capture import capture_output, dry_run_output
+    from pipewhy_tui.text.capture import capture_output, capture_warnings, dry_run_output
 
     time = None if at is None else parse_time(at)
     if (as_of and (at or backfill)) or ((as_of or backfill) and checkpoint_id):
@@ -158,9 +158,7 @@ def capture(
             common.answer(as_json.preview, dry_run_output, recorder.preview())
             return 0
         captured = recorder.backfill(past) if past else [recorder.record(checkpoint_id, time)]
-    failures = captured[-1].tables.filter(status="failed")["table", "reason"].iter_rows()
-    warn(dict.fromkeys(captured[-1].warnings))
-    warn(f"{table} was not read: {reason}." for table, reason in failures)
+    warn(capture_warnings(captured[-1]))
     common.answer(as_json.capture, capture_output, captured)
     if fail_on_unread and (reason := _unread_reason(common, captured[-1], recorder)):
         warn([f"--fail-on-unread: {reason}."])

@@ -115,3 +115,9 @@ def import_output(added: Imported, width: int) -> Lines:
     parts = [counted(number, noun) for noun, number in counts.items() if number]
     message = f"Imported {some(parts, most=4)}." if parts else "Nothing in it was new."
     yield line(("✓ ", "good"), message)
+
+
+def capture_warnings(captured: Captured) -> list[str]:
+    failures = captured.tables.filter(status="failed")["table", "reason"].iter_rows()
+    unread = (f"{table} was not read: {reason}." for table, reason in failures)
+    return [*dict.fromkeys(captured.warnings), *unread]

@@ -5,8 +5,8 @@ from functools import cached_property
 import polars as pl
 
 from pipewhy.explain import Diagnosis, Explanation
-from pipewhy.explain.fault_days import day_number
 from pipewhy.triage import Finding
+from pipewhy.triage.sentences import day_number
 
 #: Metrics are kept by day, so a fault is held against a capture of about a day before.
 _DAYS_BACK = 0.8

@@ -24,6 +24,11 @@ class UnreadableTable(Exception):
     """One table cannot be read. The other tables are still captured."""
 
 
+class ChangedWhileRead(UnreadableTable):
+    def __init__(self) -> None:
+        super().__init__("it changed while it was read")
+
+
 class NotRead(Exception):
     """A table has nothing to read, such as an expired version. It does not count as failed."""
 

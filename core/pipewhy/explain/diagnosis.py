@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import datetime
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from statistics import median
@@ -37,7 +37,7 @@ from pipewhy.triage.detection import detect, series_of
 from pipewhy.triage.forecast import BREAK_LASTS
 from pipewhy.triage.loads import Pipeline, TableFacts, recent_from
 from pipewhy.triage.origin import ENOUGH_STEPS
-from pipewhy.triage.sentences import as_date, finding
+from pipewhy.triage.sentences import as_date, day_number, finding
 
 #: How far back it looks: four months of daily captures, or over two weeks of hourly ones.
 FEWEST_CHECKPOINTS, FEWEST_DAYS, MOST_CHECKPOINTS = 130, 16, 400
@@ -157,7 +157,7 @@ class Diagnosis:
         """For rows that are dated by their load: the column and the day of what they record."""
         if not is_named_for_arrival(self.time_column(artifact_id) or ""):
             return None
-        period = (date.fromisoformat(loaded_on) - date(1970, 1, 1)).days
+        period = day_number(loaded_on)
         times = self._metrics_at(self.last).metrics.columns.filter(
             pl.col("count") == pl.col("rows"),
             table=self._tables[artifact_id],

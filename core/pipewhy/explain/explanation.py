@@ -23,7 +23,7 @@ from pipewhy.explain.column_dependencies import nodes
 from pipewhy.explain.confirming_query import bad_beside_good, confirming_query, disagreement_query
 from pipewhy.explain.diagnosis import STATEFUL, Diagnosis
 from pipewhy.explain.effect import Effect, Period, effects
-from pipewhy.explain.fault_days import bad_days, day_number
+from pipewhy.explain.fault_days import bad_days
 from pipewhy.explain.onsets import onsets
 from pipewhy.explain.stored_table import StoredTable
 from pipewhy.explain.symptom import Symptom, as_stated, symptom_of
@@ -34,7 +34,7 @@ from pipewhy.lineage import LineageTree, impact
 from pipewhy.lineage.frames import OwnsFrames
 from pipewhy.triage import Finding, Step, Suspect
 from pipewhy.triage.finding import GROSS, UNUSUAL
-from pipewhy.triage.sentences import as_date, finding
+from pipewhy.triage.sentences import as_date, day_number, finding
 
 #: The groups that triage puts before those of a comparison.
 ROLES = ("origin", "inherited", "slight")

@@ -1,13 +1,13 @@
 """The days of a table's rows that hold a fault, and the good days to compare them with."""
 
 from collections.abc import Sequence
-from datetime import date
 
 import polars as pl
 
 from pipewhy.explain.diagnosis import Diagnosis
 from pipewhy.explain.stored_table import StoredTable
 from pipewhy.triage import Finding
+from pipewhy.triage.sentences import day_number
 
 #: Four weeks show each weekday four times. Fewer than three days show no habit.
 _MOST_GOOD_DAYS, _FEWEST_GOOD_DAYS = 28, 3
@@ -15,10 +15,6 @@ _MOST_GOOD_DAYS, _FEWEST_GOOD_DAYS = 28, 3
 _OF_THE_LOAD = 0.2
 #: Rows come late for so many days, and a daily load comes up to some hours early.
 _OPEN_DAYS, _A_DAY = 3, 0.8
-
-
-def day_number(text: str) -> int:
-    return (date.fromisoformat(text) - date(1970, 1, 1)).days
 
 
 def bad_days(

@@ -8,10 +8,11 @@ import polars as pl
 
 from pipewhy.capture.sql_table import SqlTable
 from pipewhy.explain.diagnosis import Diagnosis
-from pipewhy.explain.fault_days import bad_days, day_number, good_days, rewritten_days, settled_days
+from pipewhy.explain.fault_days import bad_days, good_days, rewritten_days, settled_days
 from pipewhy.explain.stored_table import StoredTable
 from pipewhy.metrics.definitions import LARGEST
 from pipewhy.triage import Finding
+from pipewhy.triage.sentences import day_number
 
 #: `rows` counts them, `level` and `lag` average a number, and the others are true of a row or not.
 Kind: TypeAlias = Literal[

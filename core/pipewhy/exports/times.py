@@ -7,6 +7,9 @@ from datetime import UTC, datetime, time, timedelta
 
 from pipewhy.errors import PipewhyError
 
+#: Sorts what has no time before all that has one.
+BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
+
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d{4}")
 _OTHER_DATE_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y")
 #: A weekday, the `nd` of `2nd`, and all but three letters of a month.

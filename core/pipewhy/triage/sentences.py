@@ -50,6 +50,11 @@ def as_date(days: float) -> str:
     return str(date.fromordinal(min(max(int(days // 1) + _EPOCH, 1), date.max.toordinal())))
 
 
+def day_number(text: str) -> int:
+    """The days since 1970 of an ISO date."""
+    return date.fromisoformat(text).toordinal() - _EPOCH
+
+
 def span(days: float) -> str:
     """Such as `5 hours` or `3 days`."""
     units = ((60, 30.44, "month"), (2, 1, "day"), (1 / 24, 1 / 24, "hour"), (0, 1 / 1440, "minute"))

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 
 from pipewhy.errors import PipewhyError
 from pipewhy_tui.app.panes import advice
-from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
+from pipewhy_tui.app.panes.view import Entry, Page, fixed, titled
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.code_change import change_lines, change_sentences
 from pipewhy_tui.text.explain import RowTable, SegmentBars, example_table, explain_headline
@@ -67,7 +67,7 @@ class ExplainPage(Page):
         is_first = all(topic != earlier for earlier, _ in self._listed)
         shown = line(fitted((topic * is_first, "accent"), _LABELS), text)
         origin = self.case.explanation.suspects[0].id if self.case.explanation else None
-        detail = partial(_titled, topic.capitalize(), body)
+        detail = partial(titled, topic.capitalize(), body)
         self._listed.append((topic, Entry(str(len(self._texts)), fixed(shown), to, origin, detail)))
         self._texts.append(line(text).plain)
 
@@ -95,7 +95,3 @@ class QueryPage(Page):
         table = RowTable([(None, row) for row in rows]) if rows else note("It gave no rows.")
         self.empty = paragraphs(table, line((details.fault.query or "", "muted")))
         yield from ()
-
-
-def _titled(title: str, body: RenderableType) -> Detail:
-    return title, body

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
@@ -11,7 +10,7 @@ from types import MappingProxyType
 from typing import Any
 
 from pipewhy.capture.budget import OverBudget
-from pipewhy.capture.engines.dialect import Dialect
+from pipewhy.capture.engines.dialect import Dialect, backticked
 from pipewhy.capture.engines.engine import (
     Engine,
     Parts,
@@ -78,7 +77,7 @@ class BigQuery(Dialect):
     JOINED = "array_to_string({}, ',')"
 
     def quoted(self, *parts: str) -> str:
-        return ".".join("`" + re.sub(r"([`\\])", r"\\\1", part) + "`" for part in parts)
+        return backticked(*parts)
 
 
 DIALECT = BigQuery()

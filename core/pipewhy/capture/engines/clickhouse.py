@@ -9,7 +9,7 @@ from math import ceil
 from types import MappingProxyType
 from typing import Any
 
-from pipewhy.capture.engines.dialect import Dialect
+from pipewhy.capture.engines.dialect import Dialect, backticked
 from pipewhy.capture.engines.engine import Engine, Parts, Reader, ResultRows, Running
 from pipewhy.capture.engines.settings import Settings, unsupported_method
 from pipewhy.capture.engines.sql_types import Column, SqlType, parse_type
@@ -91,7 +91,7 @@ class ClickHouse(Dialect):
     ENTRIES, ENTRY = "arrayZip(mapKeys({0}), mapValues({0}))", ("{}.1", "{}.2")
 
     def quoted(self, *parts: str) -> str:
-        return ".".join("`" + re.sub(r"([`\\])", r"\\\1", part) + "`" for part in parts)
+        return backticked(*parts)
 
     def _character(self, character: str) -> str:
         return f"unhex('{character.encode().hex()}')"

@@ -250,3 +250,8 @@ _LETTERS = {
     **{"text": "s", "binary": "x", "boolean": "b", "json": "j"},
     **{"date": "d", "time": "t", "instant": "i", "local": "l"},
 }
+
+
+def backticked(*parts: str) -> str:
+    """A name for an engine that escapes with a backslash."""
+    return ".".join("`" + re.sub(r"([`\\])", r"\\\1", part) + "`" for part in parts)

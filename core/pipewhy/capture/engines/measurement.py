@@ -22,7 +22,7 @@ from pipewhy.capture.engines.engine import Reader, ResultRows
 from pipewhy.capture.engines.sql_types import Column
 from pipewhy.capture.engines.table_sql import Key, MetricsQuery, SqlColumn, TableSql
 from pipewhy.capture.extent import Extent
-from pipewhy.capture.table import Plan, UnreadableTable
+from pipewhy.capture.table import ChangedWhileRead, Plan
 from pipewhy.content.fingerprint import BATCH_ROWS
 from pipewhy.metrics import column_roles
 from pipewhy.metrics.definitions import METRICS, MOST_PERIODS
@@ -32,7 +32,6 @@ from pipewhy.metrics.totals import Array, MeasuredColumn, Totals, number_label
 
 #: A column has up to twelve aggregates, and PostgreSQL allows 1,664 in one query.
 _MEASURED_AT_ONCE = 100
-_CHANGED = "it changed while it was read"
 
 
 class Measurement:
@@ -171,7 +170,7 @@ class Measurement:
         found = self._reader.fetch(query.sql) if found is None else found
         slots, counts = self._slots(totals, [row[0] for row in found]), [int(r[1]) for r in found]
         if sum(counts) != totals.rows.sum() or (totals.rows[slots] != counts).any():
-            raise UnreadableTable(_CHANGED)
+            raise ChangedWhileRead
         for number, (place, name) in enumerate(query.figures, 4):
             cells = _cells([row[number] for row in found], name)
             if name == "digest" and totals.columns[places[place]].hides_daily_digest:
@@ -183,7 +182,7 @@ class Measurement:
     def _slots(self, totals: Totals, days: Sequence[Any]) -> Array:
         found = np.array([np.nan if day is None else float(day) for day in days])
         if not np.isin(found[~np.isnan(found)], totals.periods).all():
-            raise UnreadableTable(_CHANGED)
+            raise ChangedWhileRead
         return totals.slots_of(found)
 
     def _days(self, totals: Totals, first_slot: int = 1) -> tuple[int, int]:
@@ -221,7 +220,7 @@ class Measurement:
         for place, own in zip(places, counts, strict=True):
             is_spelled = totals.columns[place].form
             if own and not is_spelled and np.any(sum(own.values()) != totals.values_by_slot(place)):
-                raise UnreadableTable(_CHANGED)
+                raise ChangedWhileRead
         return [dict(sorted(each.items())) for each in counts]
 
     def _likely_keys(self, columns: Sequence[SqlColumn]) -> list[SqlColumn]:
@@ -265,7 +264,7 @@ class Measurement:
             keys = [c for c in columns if c.measured.name in stored.unique]
             keys += [key for key in self._keys if key not in broken]
         if self._count(self._sql, tally, keys) - {tally.rows}:
-            raise UnreadableTable(_CHANGED)
+            raise ChangedWhileRead
         if tally.rows and not any(
             column.duplicates == 0 and totals.is_filled(n)
             for n, column in enumerate(totals.columns)

@@ -12,7 +12,7 @@ import polars as pl
 
 from pipewhy.capture.files import csv_file, json_file, parquet_file, workbook
 from pipewhy.capture.files.listing import Format, parts_of
-from pipewhy.capture.table import Rows, UnreadableTable, under_schema
+from pipewhy.capture.table import ChangedWhileRead, Rows, UnreadableTable, under_schema
 from pipewhy.errors import first_line, listed
 from pipewhy.exports.files import READ_ERRORS
 
@@ -43,7 +43,7 @@ def read(entry: Path, encoding: str | None = None, sheet: str | None = None) -> 
 
     def refuse_if_changed() -> None:
         if _state(parts_of(entry).formats) != state:
-            raise UnreadableTable("it changed while it was read")
+            raise ChangedWhileRead
 
     def batches() -> Iterator[pl.DataFrame]:
         try:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from pipewhy.capture.table import Rows, UnreadableTable
+from pipewhy.capture.table import ChangedWhileRead, Rows
 from pipewhy.content import mixed
 from pipewhy.content.canonical import FLOAT_WHOLE_LIMIT
 
@@ -40,7 +40,7 @@ def typed_rows(batches: Callable[[], Iterator[Cells]]) -> Rows:
     def frames() -> Iterator[pl.DataFrame]:
         for height, columns in batches() if only is None else only:
             if any(not _kinds_in(cells) <= kinds[name] for name, cells in columns.items()):
-                raise UnreadableTable("it changed while it was read")
+                raise ChangedWhileRead
             yield pl.DataFrame(
                 [
                     _column(name, columns.get(name, [None] * height), dtype)

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from pipewhy.exports.dbt.rules import rules
 from pipewhy.exports.dbt.selectable import resources
 from pipewhy.exports.dbt.templating import templating
 from pipewhy.exports.files import Document, ExportError
+from pipewhy.exports.times import BEFORE_ALL
 from pipewhy.graph.declaration import Declaration, fact_frames
 
 #: The files that dbt writes beside its manifest.
@@ -51,8 +51,7 @@ def declarations(
                 warnings.append(f"Left out {document.path}: {reason}.")
             else:
                 companions[owner].append(document)
-    never = datetime.min.replace(tzinfo=UTC)
-    manifests.sort(key=lambda each: (each.generated_at or never, each.path.resolve()))
+    manifests.sort(key=lambda each: (each.generated_at or BEFORE_ALL, each.path.resolve()))
     unordered = [
         f"No generated_at orders {first.path} and {second.path}, so only the second was used. "
         "To compare them, run `dbt parse` on the newer code."

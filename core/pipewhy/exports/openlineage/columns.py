@@ -1,10 +1,10 @@
 """Column edges from the facets `columnLineage` and `lineage`, and columns from `schema`."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 from pipewhy.exports.openlineage.events import Run, at, datasets_in
+from pipewhy.exports.times import BEFORE_ALL
 
 _NO_FILTERS = "Its events do not say which columns filter or join."
 
@@ -33,8 +33,7 @@ def schemas(runs: Iterable[Run]) -> Iterator[tuple[str, str, str | None]]:
 
 
 def _oldest_first(runs: Iterable[Run]) -> list[Run]:
-    never = datetime.min.replace(tzinfo=UTC)
-    return sorted(runs, key=lambda run: max(run.reported_at.values(), default=never))
+    return sorted(runs, key=lambda run: max(run.reported_at.values(), default=BEFORE_ALL))
 
 
 def _of_run(run: Run) -> dict[str, list[tuple[str | None, ...]]]:

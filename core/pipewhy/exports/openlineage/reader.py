@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -12,7 +12,7 @@ from pipewhy.content import fingerprint
 from pipewhy.exports.files import Document, as_struct
 from pipewhy.exports.openlineage import assertions, columns, edges
 from pipewhy.exports.openlineage.events import Dataset, Event, Run, at, datasets_in, is_event
-from pipewhy.exports.times import lenient_instant
+from pipewhy.exports.times import BEFORE_ALL, lenient_instant
 from pipewhy.graph.declaration import Declaration, fact_frames
 from pipewhy.graph.stores import table_name
 from pipewhy.lineage import LineageContext
@@ -80,11 +80,10 @@ def _in_order(documents: Sequence[Document]) -> list[tuple[datetime | None, Even
             raise document.error("invalid_export", "this is not an OpenLineage event")
         event = as_struct(document.value, Event, document.path, document.place)
         events.append((lenient_instant(event.event_time), event, document))
-    never = datetime.min.replace(tzinfo=UTC)
     return sorted(
         events,
         key=lambda each: (
-            each[0] or never,
+            each[0] or BEFORE_ALL,
             _STATE_ORDER.get(str(each[1].event_type), 2),
             str(each[1].event_type),
         ),
@@ -121,9 +120,8 @@ def _inputs_times_outputs(runs: Iterable[Run]) -> pl.DataFrame:
 
 def _symlinks(runs: Iterable[Run]) -> Iterator[tuple[str, str, str]]:
     """Every symlink that was ever reported, unless the facet was deleted afterwards."""
-    never = datetime.min.replace(tzinfo=UTC)
     facets_by_time = [
-        (run.reported_at.get((name, "symlinks"), never), name, facets["symlinks"])
+        (run.reported_at.get((name, "symlinks"), BEFORE_ALL), name, facets["symlinks"])
         for run in runs
         for name, facets in run.facets.items()
         if isinstance(facets.get("symlinks"), dict)
