@@ -254,6 +254,17 @@ def test_a_table_that_differs_between_two_scans_fails(in_duckdb):
     assert in_duckdb.captured()["main.t"]["reason"] == "it changed while it was read"
 
 
+def test_a_date_before_the_year_one_is_no_day(in_duckdb):
+    days = "DATE '2025-01-01' + range::INT % 5"
+    ancient = "DATE '0044-03-15 (BC)'"
+    in_duckdb.run(
+        f"CREATE TABLE t AS SELECT {days} AS day FROM range(50) UNION ALL SELECT {ancient}"
+    )
+    seen = in_duckdb.captured()["main.t"]
+    assert seen["status"] == "read"
+    assert seen["metrics"].columns["period"].drop_nulls().n_unique() == 5
+
+
 def test_1500_columns_fit_in_postgres(in_postgres):
     # Narrow types, since a row must fit a page.
     floats = pl.Series([1.5, None, 2.5], dtype=pl.Float32)

@@ -20,8 +20,8 @@ from pipewhy.metrics.sql_values import SqlValue
 from pipewhy.metrics.totals import MeasuredColumn
 from pipewhy.triage.sentences import as_date
 
-#: Days before this lie thousands of years back, and are no periods.
-_FIRST_DAY = -10_000_000
+#: The first day of the year 1. An earlier one cannot be written as a date, and is no period.
+_FIRST_DAY = -719_162
 #: A logarithm in these steps has seven digits of its number, so float noise stays in one step.
 #: The offset makes it positive, and keeps that of 1 away from the edge of a step.
 _LOG_STEPS, _LOG_OFFSET, _PRIME = 4e6, 250.00000006, 268_435_399
