@@ -143,3 +143,8 @@ def test_a_table_that_was_made_again_is_told_by_its_time_with_a_warning(cli, fol
             iceberg((snapshot, None), current=snapshot) | {"last-updated-ms": updated},
         )
     assert cli.json("path", "--from", "t")["path"] == ["7"] and "two metadata files" in cli.err
+
+
+def test_a_checkpoint_id_with_spaces_around_it_is_still_its_childs_parent(cli, folder):
+    records = [{"checkpoint_id": "a "}, {"checkpoint_id": " b", "parent_checkpoint_id": "a "}]
+    assert cli.json("path", "b", "--from", folder.write("c.jsonl", records))["path"] == ["a", "b"]

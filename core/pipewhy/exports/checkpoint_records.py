@@ -65,7 +65,7 @@ def _checkpoint_id(record: dict[str, Any], document: Document) -> str:
     text = json_text(value) if isinstance(value, str | int | float) else None
     if not text or not text.strip() or isinstance(value, bool):
         raise document.error("invalid_checkpoint", "the checkpoint_id is empty or not text")
-    return text
+    return text.strip()
 
 
 def _parent(record: dict[str, Any], document: Document) -> object:
