@@ -55,3 +55,13 @@ def test_a_name_that_fits_two_or_none(lineage):
         lineage.resolve("orders")
     with pytest.raises(PipewhyError, match="did you mean 'raw_orders'"):
         lineage.resolve("raw_order")
+
+
+def test_a_removed_model_is_found_by_its_short_name(cli, folder):
+    kept = {"model.shop.m_1": node("orders")}
+    builds = kept | {"model.shop.m_2": node("refunds", "model.shop.m_1")}, kept
+    for day, nodes in enumerate(builds, 1):
+        built = {"generated_at": f"2025-01-0{day}T00:00:00Z", "invocation_id": str(day)}
+        folder.write(f"{day}/manifest.json", manifest(nodes=nodes, metadata=built))
+    found = cli.json("impact", "refunds", "--from", "1", "--from", "2")
+    assert found == cli.json("impact", "model.shop.m_2", "--from", "1", "--from", "2")

@@ -1,6 +1,7 @@
 """Finds artifacts by name, and lists what lies above and below them with what was observed."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -23,7 +24,7 @@ from pipewhy.lineage import (
     reachable,
 )
 from pipewhy.lineage.downstream_impact import with_observed
-from pipewhy.lineage.ids import text_series
+from pipewhy.lineage.ids import UnknownArtifactError, text_series
 from pipewhy.lineage.index import Direction
 
 _RECENT_CHECKPOINTS = 14
@@ -37,8 +38,17 @@ class ArtifactQueries:
         self._divergence = comparison.divergence if comparison else None
 
     def resolve(self, name: str) -> str:
+        """A model that was removed is still found in the earlier graph."""
         lineage = self._lineage(name)
-        return name if name in lineage.graph.artifacts else lineage.resolve(name, self.undeclared())
+        if name in lineage.graph.artifacts:
+            return name
+        try:
+            return lineage.resolve(name, self.undeclared())
+        except UnknownArtifactError:
+            if self._comparison:
+                with suppress(UnknownArtifactError):
+                    return self._comparison.exported[0].resolve(name)
+            raise
 
     def resolve_all(self, names: Iterable[str]) -> list[str]:
         return sorted({self.resolve(name) for name in text_series(names)})
