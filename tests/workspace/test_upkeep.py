@@ -123,3 +123,17 @@ def test_hostile_names_reach_no_path(folder, cli):
 def test_why_says_that_a_checkpoint_was_pruned(cli, own_demo):
     cli.json("prune", "--keep", "2", "--workspace", own_demo)
     assert cli.error("why", "--after", "day-03", "--workspace", own_demo)[0] == "pruned_checkpoint"
+
+
+def test_an_open_investigation_notices_that_rows_were_pruned(cli, days):
+    workspace = Workspace(".pipewhy")
+    before = workspace.revision()
+    assert cli.json("prune", "--keep-rows", "1")["checkpoints"] == []
+    assert workspace.revision() != before
+
+
+@pytest.mark.parametrize("days_kept", ["nan", "inf", "-1"])
+def test_prune_refuses_a_number_of_days_that_is_none(folder, cli, days, days_kept):
+    before = stored(folder)
+    assert cli.run("prune", "--keep-days", days_kept) == 2
+    assert stored(folder) == before

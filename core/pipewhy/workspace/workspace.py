@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -158,9 +159,12 @@ class Workspace:
         """Return a value that changes as checkpoints, imports, mutes and the like come or go."""
         tables = ("checkpoints", "observations", "imports", "acceptances", "mutes", "undone")
         with self.storage.reading() as database:
-            return tuple(
-                database.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in tables
-            )
+            counts = (database.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for t in tables)
+            # Pruning only the retained rows of a capture replaces its object.
+            (objects,) = database.execute(
+                "SELECT group_concat(object) FROM observations"
+            ).fetchone()
+            return (*counts, zlib.crc32((objects or "").encode()))
 
     def provenance_at(self, checkpoint_id: str) -> Provenance:
         """Return where a capture read its tables, and the git commit that its code was at."""
