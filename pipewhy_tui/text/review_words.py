@@ -49,9 +49,9 @@ def outcome(model: ModelReview) -> str:
         size = "" if count is None else f", {counted(count, 'row')}"
         return ("new" if model.status == "added" else "removed") + size
     parts = [
-        f"{each.name} {_relative(each.sum)}"
+        f"{each.aggregate} of {each.name} {_relative(_figure(each))}"
         for each in telling_columns(model)[:1]
-        if _relative(each.sum) and not each.noise
+        if _relative(_figure(each)) and not each.noise
     ]
     if rows.before != rows.after:
         parts.append(f"rows {_relative(Sides(rows.before, rows.after)) or f'0 → {rows.after:,}'}")
@@ -59,6 +59,10 @@ def outcome(model: ModelReview) -> str:
         differing = (rows.changed or 0) + (rows.added or 0)
         parts.append(f"{counted(differing, 'row')} {'differs' if differing == 1 else 'differ'}")
     return ", ".join([*parts, *list(schema_changes(model))[: 1 if parts else 2]])
+
+
+def _figure(column: ColumnReview) -> Sides[Any]:
+    return {"sum": column.sum, "mean": column.mean, None: Sides[Any]()}[column.aggregate]
 
 
 def facts_of(review: Review, model: ModelReview) -> Iterator[tuple[str, str]]:
@@ -153,9 +157,9 @@ def telling_columns(model: ModelReview) -> list[ColumnReview]:
     """Those that moved or came, with the largest change of a total first. Ids have no total."""
 
     def weight(column: ColumnReview) -> tuple[float, float]:
-        was, now = column.sum.before, column.sum.after
+        was, now = _figure(column).before, _figure(column).after
         moved = abs(float(now) / float(was) - 1) if was and now is not None else 0.0
-        return -moved * column.is_figure, -(column.share or 0)
+        return -moved, -(column.share or 0)
 
     is_new = model.status == "added"
     shown = (
@@ -174,8 +178,8 @@ def column_cells(review: Review, model: ModelReview, column: ColumnReview) -> tu
     return (
         column.name,
         changed,
-        figures(column.sum) if column.is_figure else "",
-        figures(_rounded(column.mean), False) if column.is_figure else "",
+        figures(column.sum) if column.aggregate == "sum" else "",
+        figures(_rounded(column.mean), column.aggregate == "mean") if column.is_figure else "",
         figures(column.nulls, False) if column.nulls.before or column.nulls.after else "",
         "no edit" if column.is_unexplained else some(edits),
     )

@@ -1,6 +1,5 @@
 """What a fault did to a table's figures: observed against expected, from the stored metrics."""
 
-import re
 import warnings
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
@@ -12,7 +11,7 @@ import polars as pl
 from pipewhy.explain.diagnosis import Diagnosis
 from pipewhy.explain.stored_table import as_of
 from pipewhy.metrics import Metrics
-from pipewhy.metrics.column_roles import is_named_like_a_key
+from pipewhy.metrics.column_roles import aggregate_for
 from pipewhy.triage.forecast import Array
 from pipewhy.triage.sentences import as_date
 
@@ -26,12 +25,6 @@ _SETTLED = 4
 _MUCH = 0.25
 #: The calendar that is looked at: room for the periods of a weekly table.
 _MOST_DAYS = 500
-_MEAN = re.compile(
-    r"(?i:avg|average|median|pct|percent|price|_per_|score)"
-    # As whole words, since `registrations`, `corporate_revenue` and `shares` add up.
-    r"|(?i:(?<![a-z])(mean|rates?|ratio|share)(?![a-z]))|(Mean|Rate|Ratio|Share)(?![a-z])"
-)
-_CALENDAR = re.compile(r"(?i)(^|_)(year|quarter|month|week|day|hour|dow|weekday|rank)$")
 
 
 class Effect(msgspec.Struct, frozen=True):
@@ -86,9 +79,10 @@ def effects(diagnosis: Diagnosis, ids: Collection[str], period: Period) -> list[
 
 def _figures(columns: pl.DataFrame) -> pl.DataFrame:
     names = columns["column"].drop_nulls().unique()
-    labels = [each for each in names if is_named_like_a_key(each) or _CALENDAR.search(each)]
-    is_quantity = (pl.col("kind") == "number") & ~pl.col("column").is_in(labels)
-    is_mean = pl.col("column").is_in(list(filter(_MEAN.search, names))).fill_null(False)
+    quantities = [each for each in names if aggregate_for(each)]
+    averages = [each for each in names if aggregate_for(each) == "mean"]
+    is_quantity = (pl.col("kind") == "number") & pl.col("column").is_in(quantities)
+    is_mean = pl.col("column").is_in(averages).fill_null(False)
     value = pl.when(is_mean).then(pl.col("sum") / pl.col("count")).otherwise("sum")
     return columns.filter(pl.col("column").is_null() | is_quantity).with_columns(
         is_mean=is_mean, value=pl.when(pl.col("column").is_null()).then("rows").otherwise(value)

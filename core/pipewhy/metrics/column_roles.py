@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Literal
 
 from pipewhy.graph.names import fits, match_case
 from pipewhy.metrics.definitions import Kind
@@ -13,6 +14,14 @@ _MOST_LIKELY_KEYS = 2
 #: A time column needs a value in nearly every row.
 _FILLED = 0.9
 _KEY_NAME = re.compile(r"(?i:(^|[_ .])(id|key|uuid|pk|no|number|code))$|[a-z]I[dD]$")
+_POSITION_NAME = re.compile(
+    r"(?i)(^|_)(year|quarter|month|week|day|hour|dow|weekday|rank|lat|lng|lon|(lat|long)itude)$"
+)
+_AVERAGE_NAME = re.compile(
+    r"(?i:avg|average|median|pct|percent|price|_per_|score)"
+    # As whole words, since `registrations`, `corporate_revenue` and `shares` add up.
+    r"|(?i:(?<![a-z])(mean|rates?|ratio|share)(?![a-z]))|(Mean|Rate|Ratio|Share)(?![a-z])"
+)
 _ARRIVAL = re.compile(r"(?i)load|ingest|insert|receiv|arrived|import|extract")
 #: These move a row between days when it changes, or say nothing of when it came.
 _NOT_ARRIVAL = re.compile(
@@ -52,6 +61,14 @@ class MetricOptions:
 
 def is_named_like_a_key(name: str) -> bool:
     return bool(_KEY_NAME.search(name))
+
+
+def aggregate_for(name: str) -> Literal["sum", "mean"] | None:
+    """How a numeric column is summed up, to judge by its name. None for a key, a date's part or a
+    coordinate, which is no quantity."""
+    if is_named_like_a_key(name) or (_POSITION_NAME.search(name) and "_per_" not in name.lower()):
+        return None
+    return "mean" if _AVERAGE_NAME.search(name) else "sum"
 
 
 def is_named_for_arrival(name: str) -> bool:

@@ -1,6 +1,5 @@
 """What a review finds, as data."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -8,11 +7,10 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 
 from pipewhy.explain.segments.located import Condition
 from pipewhy.exports import Exports
-from pipewhy.metrics.column_roles import is_named_like_a_key
+from pipewhy.metrics.column_roles import aggregate_for
 from pipewhy.review.as_checkpoints import as_checkpoints
 
 _Figure = TypeVar("_Figure")
-_NO_FIGURE = re.compile(r"(?i)(^|_)(hour|day|week|month|year|dow|rank|lat|lng|lon|\w+itude)$")
 Number: TypeAlias = int | Decimal | float
 Status: TypeAlias = Literal["changed", "unchanged", "added", "removed", "unknown"]
 
@@ -74,10 +72,14 @@ class ColumnReview:
     is_unexplained: bool = False
 
     @property
+    def aggregate(self) -> Literal["sum", "mean"] | None:
+        """The figure that means something: neither for an id, and the mean for an average."""
+        return None if self.sum == Sides() else aggregate_for(self.name)
+
+    @property
     def is_figure(self) -> bool:
-        """Whether its sum means something, as that of an id does not."""
-        is_label = is_named_like_a_key(self.name) or _NO_FIGURE.search(self.name)
-        return self.sum != Sides() and not is_label
+        """Whether it has an `aggregate`."""
+        return self.aggregate is not None
 
 
 @dataclass(frozen=True)
