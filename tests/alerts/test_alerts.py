@@ -130,6 +130,16 @@ def test_a_fault_that_only_became_usual_is_not_called_recovered(cli, pipeline, h
     assert "not known to be fixed" in hook.texts[1] and "Recovered" not in hook.texts[1]
 
 
+def test_an_outage_of_over_a_week_that_is_made_up_for_has_recovered(cli, pipeline, hook):
+    pipeline.run(8)
+    held_back = []
+    nothing = lambda rows: held_back.append(rows) or rows.clear()  # noqa: E731
+    assert sum(sent_after(cli, pipeline, 9, payments=nothing)) == 1
+    pipeline.days["payments"][-9:] = held_back
+    assert sent_after(cli, pipeline) == [1]
+    assert "Recovered: payments" in hook.texts[1]
+
+
 def test_an_unread_table_has_not_recovered(cli, pipeline, hook):
     pipeline.run(8)
     sent_after(cli, pipeline, payments=in_dollars)

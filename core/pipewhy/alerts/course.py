@@ -42,6 +42,12 @@ class Course:
         return bool(now.select(has_new_day & enough).item())
 
     @cached_property
+    def was_missing(self) -> bool:
+        """Whether its load was overdue a day ago. That never comes to count as usual."""
+        earlier = self._breaks_at(self._day_before) if self._day_before is not None else []
+        return any(each.kind == "stale" for each in earlier)
+
+    @cached_property
     def _day_before(self) -> int | None:
         last, day_at = self._diagnosis.last, self._diagnosis.day_at
         now = day_at(last)

@@ -56,7 +56,8 @@ class Faults:
         # Without a suspect, it may be muted, or now be put down to a table above it.
         broken = [course for name in tables if (course := Course(diagnosis, name)).breaks]
         if not (broken or suspects):
-            has_lapsed = since < diagnosis.recent(diagnosis.last)
+            was_missing = any(Course(diagnosis, name).was_missing for name in tables)
+            has_lapsed = since < diagnosis.recent(diagnosis.last) and not was_missing
             return replace(alert, state="lapsed" if has_lapsed else "recovered")
         if not (broken and all(each.has_stopped for each in broken)):
             return None
