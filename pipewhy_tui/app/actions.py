@@ -124,7 +124,9 @@ class Actions:
             self._screen.go(Place("fork", row["key"], other=self._screen.navigator.case.after))
 
     def step(self, direction: int) -> None:
-        if self._screen.navigator.step(direction):
+        if self._screen.navigator.case.investigation.review:
+            self._notify("A review has only its two builds.")
+        elif self._screen.navigator.step(direction):
             self._screen.show_place()
         else:
             self._notify(

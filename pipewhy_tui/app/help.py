@@ -18,8 +18,10 @@ from pipewhy_tui.text.layout import facts, heading
 class HelpScreen(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,question_mark,q,enter", "dismiss"),
-        Binding("j", "scroll(1)"),
-        Binding("k", "scroll(-1)"),
+        Binding("j,down", "scroll(1)"),
+        Binding("k,up", "scroll(-1)"),
+        Binding("pagedown,space", "page(1)"),
+        Binding("pageup", "page(-1)"),
     ]
 
     def __init__(self, view: str, about: str) -> None:
@@ -42,3 +44,6 @@ class HelpScreen(ModalScreen[None]):
 
     def action_scroll(self, lines: int) -> None:
         self.query_one(VerticalScroll).scroll_relative(y=lines, animate=False)
+
+    def action_page(self, pages: int) -> None:
+        self.action_scroll(pages * (self.query_one(VerticalScroll).size.height - 1))

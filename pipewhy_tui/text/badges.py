@@ -134,6 +134,17 @@ MARKS = {
 }
 
 
+GRAPH = {
+    "inherited": Badge("△", "changed", "It is unusual, and likely inherited that from a ▲."),
+    "inputs": Badge("‹2", "good", "Two of its inputs are not drawn. + draws up to six more."),
+    "readers": Badge("3›", "good", "Three of its readers are not drawn. + draws up to six more."),
+    "skipped": Badge("⋯", "muted", "The middle of a path of ten tables or more is left out."),
+    "lit": Badge("▶", "doubt", "The lit column's values pass along this edge. L lights the next."),
+    "beyond": Badge("« »", "accent", "The picture goes on, and scrolls with the selected table."),
+    "cycle": Badge("↺", "doubt", "An edge that closes a cycle is not drawn. The arrows follow it."),
+}
+
+
 ROLES = {
     "direct": Badge("direct", "accent", "The value is computed from that column."),
     "indirect": Badge(
@@ -173,6 +184,7 @@ ASSIGNMENTS = {
 
 LEGEND = {
     "Glyphs": STATUS,
+    "Marks in the graph": GRAPH,
     "Badges": BADGES,
     "Windows": TIMING,
     "Trees": MARKS,

@@ -75,20 +75,20 @@ class Drawing:
         self.height = _PITCH * (max(row for _, row in self._places.values()) + 1)
 
     def lines(self, selected: str | None, width: int, height: int) -> list[Text]:
-        left, top = self._corner(selected, width, height)
+        left, top, beyond = self._view(selected, width, height)
+        right = left + width - (left + width < self.width)
         cells, shown = self._edges(selected), []
-        for y in range(top, min(top + height, self.height)):
-            whole = self._line(y, cells, selected)
-            part = fitted(_from_cell(whole, left), width + 1)
-            part.truncate(width - 1 if left + width < self.width else width, overflow="crop")
-            more = line(("»", "accent")) if left + width < self.width and y == top else None
+        for y in range(top, min(top + height - len(beyond), self.height)):
+            part = fitted(_from_cell(self._line(y, cells, selected, right), left), width + 1)
+            part.truncate(right - left, overflow="crop")
+            more = line(("»", "accent")) if right < left + width and y == top else None
             shown.append(line(part, more))
         if left:
             shown[0] = line(("«", "accent"), _from_cell(shown[0], 1))
-        return shown
+        return [*shown, *beyond]
 
     def table_at(self, x: int, y: int, selected: str | None, width: int, height: int) -> str | None:
-        left, top = self._corner(selected, width, height)
+        left, top, _ = self._view(selected, width, height)
         x, y = x + left, y + top
         for name, each in self._rows.items():
             is_within = 0 <= x - self._starts[each["column"]] < self._widths[each["column"]]
@@ -96,11 +96,30 @@ class Drawing:
                 return str(name)
         return None
 
-    def _corner(self, selected: str | None, width: int, height: int) -> _Cell:
-        """The top left cell of what is visible."""
+    def _view(self, selected: str | None, width: int, height: int) -> tuple[int, int, list[Text]]:
+        """The top left cell of what is visible, and a line for the ends that lie beyond it."""
         column, row = self._places.get(selected or "", (0, 0))
         left = _window(self._starts[column], self._widths[column], width, self.width)
-        return left, _window(_PITCH * row, _PITCH, height, self.height)
+        beyond = [*self._ends_beyond(left + width, width)] if height > 2 * _PITCH else []
+        return left, _window(_PITCH * row, _PITCH, height - len(beyond), self.height), beyond
+
+    def _ends_beyond(self, right: int, width: int) -> Iterator[Text]:
+        """Dashboards first, and of those the furthest."""
+        feeding = {source for source, _ in self._picture.layers.routes}
+        ends = [
+            row
+            for name, row in self._rows.items()
+            if name not in feeding
+            if self._starts[row["column"]] + self._widths[row["column"]] > right
+        ]
+        ends.sort(key=lambda row: (row["has_table"], -row["column"]))
+        for most in range(len(ends), 0, -1):
+            named = (line("  ", mark_of(row).text, " ", row["label"]) for row in ends[:most])
+            rest = f"  and {len(ends) - most} more" * (most < len(ends))
+            text = line((" on to", "muted"), *named, (rest, "muted"), (" »", "accent"))
+            if text.cell_len <= width or most == 1:
+                yield fitted(text, width, right=True)
+                return
 
     def _needed(self, column: int) -> int:
         rows = (row for row in self._rows.values() if row["column"] == column)
@@ -198,11 +217,15 @@ class Drawing:
             return "alarm"
         return "accent" if selected in edge else "muted"
 
-    def _line(self, y: int, cells: Mapping[_Cell, tuple[str, str]], selected: str | None) -> Text:
-        rows = (row for row in self._rows.values() if row["row"] == y // _PITCH)
-        labels = {
-            self._starts[row["column"]]: self._label(row, y % _PITCH, selected) for row in rows
-        }
+    def _line(
+        self, y: int, cells: Mapping[_Cell, tuple[str, str]], selected: str | None, right: int
+    ) -> Text:
+        labels = {}
+        for row in (row for row in self._rows.values() if row["row"] == y // _PITCH):
+            label, start = self._label(row, y % _PITCH, selected), self._starts[row["column"]]
+            # A name that the screen's edge cuts must not pass for a whole one.
+            is_cut = start < right < start + line(label.plain.rstrip()).cell_len
+            labels[start] = fitted(label, right - start) if is_cut else label
         text = Text()
         while (x := text.cell_len) < self.width:
             text.append_text(labels.get(x) or line(cells.get((x, y), " ")))
@@ -233,9 +256,9 @@ def _from_cell(text: Text, cells: int) -> Text:
     return line(" " * (text[:place].cell_len - cells), text[place:]) if cells else text
 
 
-def graph_key(picture: Picture) -> Text:
+def graph_key(picture: Picture, unknown: str = "unknown") -> Text:
     rows = picture.tables.to_dicts()
-    words = {"▲": "origin", "△": "inherited", "●": "changed", "○": "same", "?": "unknown"}
+    words = {"▲": "origin", "△": "inherited", "●": "changed", "○": "same", "?": unknown}
     marks = {mark.word: mark for mark in map(mark_of, rows)}
     parts = [line(marks[w].text, f" {word}") for w, word in words.items() if w in marks]
     parts += [line(("2›", "good"), " folded")] * any(map(folded_note, rows))

@@ -67,6 +67,15 @@ async def test_the_arrows_follow_edges_and_enter_opens_the_table(demo):
         assert user.app.main.view.place.view == "artifact"
 
 
+async def test_a_small_screen_names_the_dashboards_that_lie_beyond_it(demo):
+    async with using(demo, (80, 24)) as user:
+        await user.press("p")
+        assert "on to  ◇ revenue_dashboard  ◇ loyalty_report" in user.screen
+        assert "Marketi " not in user.screen
+        await user.press(*["right"] * 7)
+        assert "on to" not in user.screen
+
+
 async def test_stepping_back_replays_the_fault_in_the_same_picture(demo):
     async with using(demo, (160, 48)) as user:
         await user.press("p")
@@ -115,3 +124,15 @@ async def test_the_selected_table_is_drawn_however_many_are_exposed(folder):
     async with using(app_on()) as user:
         await user.press("2", "G", "p")
         assert selected(user) == "m6" and "▲ t" in user.screen
+
+
+async def test_the_help_scrolls_to_the_marks_of_the_graph(demo):
+    async with using(demo, (80, 24)) as user:
+        await user.press("p", "question_mark")
+        first = user.screen
+        await user.press("down")
+        assert user.screen != first
+        await user.press("up")
+        assert user.screen == first and "inputs are not drawn" not in first
+        await user.press("pagedown", "pagedown")
+        assert "Marks in the graph" in user.screen or "inputs are not drawn" in user.screen

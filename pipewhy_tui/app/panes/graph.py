@@ -36,7 +36,7 @@ class Graph(View):
             matches = self.matching(picture.tables, "label", "id")["id"]
             place.cursor = next(iter(matches), place.cursor)
         place.found_by = self.filter
-        self.title = graph_key(picture)
+        self.title = graph_key(picture, "not compared" if case.investigation.review else "unknown")
         return picture.tables.with_columns(key="id")
 
     def row_line(self, row: Row, width: int) -> Text:
