@@ -189,8 +189,8 @@ class MainScreen(Screen[None]):
         view, place = scene.view, scene.view.place
         self.view, self.failure, self._drawn = view, None, self.navigator.copy()
         crumbs = self.navigator.trail.crumbs
-        for name in ("graph", "why"):
-            self.set_class(view.IS_DRAWN and place.view == name, f"-{name}")
+        self.set_class(view.IS_DRAWN and place.view == "graph", "-graph")
+        self.set_class(view.IS_DRAWN and place.view != "graph", "-wrapped")
         self.query_one("#title", Bar).show(lambda width: scene.title)
         self.query_one("#headline", Static).update(scene.headline)
         self.query_one("#warning", Bar).show(partial(warning_line, view.case.warnings))

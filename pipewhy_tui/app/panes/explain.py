@@ -7,18 +7,19 @@ from rich.console import Group, RenderableType
 
 from pipewhy.errors import PipewhyError
 from pipewhy_tui.app.panes import advice
-from pipewhy_tui.app.panes.view import Entry, Page, fixed, titled
+from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
+from pipewhy_tui.app.panes.wrapped import Passage, WrappedPage
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.code_change import change_lines, change_sentences
 from pipewhy_tui.text.explain import RowTable, SegmentBars, example_table, explain_headline
 from pipewhy_tui.text.fault import effect_lines, repair_steps, segment_lines
-from pipewhy_tui.text.formatting import Part, Row, counted, fitted, line
+from pipewhy_tui.text.formatting import Part, counted, line
 from pipewhy_tui.text.layout import note, paragraphs
 
-_LABELS, _MOST_DIFF_LINES = 10, 200
+_MOST_DIFF_LINES = 200
 
 
-class ExplainPage(Page):
+class ExplainPage(WrappedPage):
     ABOUT = (
         "Which rows hold the fault, read from the live table just now. Enter on the query runs it, "
         "y copies a line, and n registers an incident that keeps all but the example rows."
@@ -26,20 +27,19 @@ class ExplainPage(Page):
 
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
         self.title = line("Explain")
-        self._texts: list[str] = []
+        self.passages = []
         self._listed: list[tuple[str, Entry]] = []
         details, problem = self.case.explained
         if details is None or (fault := details.fault) is None:
             self.empty = advice.advice("There is no suspect to explain.", "w shows the verdict.")
             return
         self.headline = explain_headline(fault)
-        bars = SegmentBars(fault) if fault.located.bars else None
+        self._bars = bars = SegmentBars(fault) if fault.located.bars else None
         unread = [f"Which rows is unknown. {problem}"] * bool(problem)
-        for said in unread or segment_lines(fault):
-            self._add("rows", said, paragraphs(bars, line(said)))
+        for number, said in enumerate(unread or segment_lines(fault)):
+            self._add("rows", said, None if number else bars)
         for said, effect in zip(effect_lines(fault), [*fault.effects, None], strict=False):
-            to = Place("artifact", effect.id) if effect else None
-            self._add("effect", said, line(said), to)
+            self._add("effect", said, to=Place("artifact", effect.id) if effect else None)
         if table := example_table(details.examples):
             bad, good = (len(each) for each in details.examples)
             said = " and ".join(
@@ -53,26 +53,31 @@ class ExplainPage(Page):
             for said in [*change_sentences(fault.change)] or ["Its SQL changed."]:
                 self._add("change", said, whole)
         if fault.query:
-            body = paragraphs(
-                note("Enter runs it, and y copies it."), line((fault.query, "accent"))
-            )
-            self._add("confirm", (fault.query, "accent"), body, Place("query"))
+            hint = note("Enter runs it, and y copies it.")
+            self._add("confirm", (fault.query, "accent"), hint, Place("query"))
         for step, is_command in repair_steps(fault):
             shown: Part = (step, "accent") if is_command else step
             advised = note("y copies it. pipewhy never runs it.") if is_command else None
-            self._add("repair", shown, paragraphs(line(shown), advised))
+            self._add("repair", shown, advised)
         yield "", [entry for _, entry in self._listed]
 
-    def _add(self, topic: str, text: Part, body: RenderableType, to: Place | None = None) -> None:
-        is_first = all(topic != earlier for earlier, _ in self._listed)
-        shown = line(fitted((topic * is_first, "accent"), _LABELS), text)
+    def _add(
+        self, topic: str, text: Part, body: RenderableType | None = None, to: Place | None = None
+    ) -> None:
+        label = topic * all(topic != earlier for earlier, _ in self._listed)
+        picture = (lambda: body) if body else None
+        passage = Passage(label, line(text), picture, is_folded=topic == "confirm")
         origin = self.case.explanation.suspects[0].id if self.case.explanation else None
-        detail = partial(titled, topic.capitalize(), body)
-        self._listed.append((topic, Entry(str(len(self._texts)), fixed(shown), to, origin, detail)))
-        self._texts.append(line(text).plain)
+        detail = partial(self._detail, topic, body)
+        entry = Entry(str(len(self.passages)), fixed(passage.whole), to, origin, detail)
+        self._listed.append((topic, entry))
+        self.passages.append(passage)
 
-    def copied(self, row: Row) -> str:
-        return self._texts[int(self.entry(row).key)]
+    def _detail(self, topic: str, body: RenderableType | None) -> Detail:
+        """A line without a picture of its own keeps that of the rows."""
+        if body is None:
+            return "Rows", self._bars or line()
+        return topic.capitalize(), body
 
 
 class QueryPage(Page):

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from rich.console import RenderableType
+
 from pipewhy.errors import PipewhyError
 from pipewhy_tui.app.panes import advice
-from pipewhy_tui.app.panes.view import Entry, Page, fixed, titled
+from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
 from pipewhy_tui.text.formatting import line
 from pipewhy_tui.text.layout import facts
 from pipewhy_tui.text.row_diff import (
@@ -49,8 +51,12 @@ class RowsPage(Page):
                     Entry(
                         str(number),
                         fixed(row_diff_line(each, diff.key)),
-                        detail=partial(titled, f"Row {change}", side_by_side(each, changes)),
+                        detail=partial(_titled, f"Row {change}", side_by_side(each, changes)),
                     )
                     for number, each in enumerate(examples)
                 ],
             )
+
+
+def _titled(title: str, body: RenderableType) -> Detail:
+    return title, body

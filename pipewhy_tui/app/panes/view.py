@@ -237,7 +237,3 @@ class Page(View):
     def detail(self, row: Row) -> Detail:
         own = self.entry(row).detail
         return own() if own else super().detail({"id": self.artifact(row)})
-
-
-def titled(title: str, body: RenderableType) -> Detail:
-    return title, body

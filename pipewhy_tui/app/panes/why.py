@@ -9,28 +9,29 @@ from rich.text import Text
 
 from pipewhy.results import Explanation
 from pipewhy_tui.app.panes import advice
-from pipewhy_tui.app.panes.view import Detail, Entry, Page, Room, fixed
+from pipewhy_tui.app.panes.view import Detail, Entry, fixed
+from pipewhy_tui.app.panes.wrapped import Passage, WrappedPage
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.charts import finding_charts, path_chart
 from pipewhy_tui.text.fault import headline
-from pipewhy_tui.text.formatting import Row, fitted, line
+from pipewhy_tui.text.formatting import line
 from pipewhy_tui.text.layout import note, paragraphs
-from pipewhy_tui.text.verdict import drift_shown, verdict_summary
+from pipewhy_tui.text.verdict import drift_shown, verdict_line, verdict_summary
 
 #: Draws charts of so many lines.
 _Charts: TypeAlias = Callable[[int], RenderableType]
 
-_LABELS, _MOST_DRIFT = 11, 20
+_MOST_DRIFT = 20
 _NARROW_CHART, _WIDE_CHART = 5, 10
+#: A small screen shows only the first lines. The other topics follow in their own order.
+_FIRST_TOPICS = ("evidence", "when", "change", "how sure", "exposed", "rows", "confirm")
 
 
-class WhyPage(Page):
+class WhyPage(WrappedPage):
     ABOUT = (
         "The likeliest origin, with its evidence. It is where to look first, not a proven cause. "
         "y copies the selected line, such as the query that confirms it."
     )
-
-    IS_DRAWN = True
 
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
         found = self.case.explanation
@@ -39,75 +40,45 @@ class WhyPage(Page):
             self.empty = waiting if self.case.awaits_verdict else advice.no_comparison(self.case)
             return
         self.title = line("Why")
-        self._lines: list[tuple[str, Text]] = []
-        self._charts: dict[str, _Charts] = {}
+        self.passages, self.headline = [], verdict_line(found, self.case.clock())
         first = found.suspects[0].id if found.suspects else None
-        incidents = self.case.investigation.incidents_of(found)
-        leads = {"exposed": "downstream", "path": "graph", "evidence": "artifact"}
+        leads = {
+            "evidence": Place("artifact", first),
+            "change": Place("sql", first),
+            "exposed": Place("downstream", first),
+            "path": Place("graph", first),
+            "incidents": Place("incidents", cursor=first),
+            "confirm": Place("query"),
+            "next": Place("explain"),
+        }
         entries: list[Entry] = []
-        topic, place, drift = "", 0, drift_shown(found, _MOST_DRIFT)
-        summary = list(verdict_summary(found, incidents, self.case.clock(), _MOST_DRIFT))
-        labels = [label for label, _ in summary]
-        if "confirm" in labels:
-            # A small screen shows only the first lines.
-            summary.insert(labels.index("when"), summary.pop(labels.index("confirm")))
-        if (fault := self.case.investigation.known_fault(found)) and fault.located.segment:
-            summary.insert(labels.index("when"), ("rows", headline(fault)))
-        for label, part in summary:
-            topic, place = label or topic, 0 if label else place + 1
-            if text := line(part):
-                text = line("e finds which rows, and the repair.") if topic == "next" else text
-                shown = line(fitted((label, "accent"), _LABELS), text)
-                to = Place(leads[topic], first) if topic in leads and first else None
-                to = Place("incidents", cursor=first) if topic == "incidents" else to
-                to = Place("query") if topic == "confirm" else to
-                to = Place("explain") if topic == "next" else to
-                to = Place("sql", first) if topic == "change" else to
-                about = drift[place - 1].id if topic == "drift" and place else first
-                to = Place("artifact", about) if topic == "drift" and place else to
-                if charts := _chart_of(found, topic, place):
-                    self._charts[str(len(entries))] = charts
+        drift = drift_shown(found, _MOST_DRIFT)
+        for topic, texts in self._topics(found).items():
+            for place, text in enumerate(texts):
+                to, about, charts = leads.get(topic), first, _chart_of(found, topic, place)
+                if topic == "drift" and place:
+                    to = Place("artifact", about := drift[place - 1].id)
+                # The first finding's chart stands below the answers, which it would push away.
+                is_pinned = topic == "exposed" and place == len(texts) - 1
+                inline = _chart_of(found, "evidence", 0) if is_pinned else charts
+                picture = partial(inline, _NARROW_CHART) if inline and entries else None
+                passage = Passage(topic * (not place), text, picture, is_pinned, topic == "confirm")
                 detail = partial(_detail, found, charts, topic)
-                entries.append(Entry(str(len(entries)), fixed(shown), to, about, detail))
-                self._lines.append((label, text))
+                entries.append(Entry(str(len(entries)), fixed(passage.whole), to, about, detail))
+                self.passages.append(passage)
         yield "", entries
 
-    def copied(self, row: Row) -> str:
-        return self._lines[int(self.entry(row).key)][1].plain
-
-    def drawn(self, cursor: int | None, room: Room) -> list[Text]:
-        return [text for _, text in self._visible(cursor, room)]
-
-    def position_at(self, x: int, y: int, cursor: int | None, room: Room) -> int | None:
-        return next((position for position, _ in self._visible(cursor, room)[y:]), None)
-
-    def _visible(self, cursor: int | None, room: Room) -> list[tuple[int, Text]]:
-        """Each line with its row. The page scrolls only as far as the selected row needs."""
-        lines = [
-            (position, line(("▌" if position == cursor and not number else " ", "accent"), text))
-            for position in range(self.count)
-            for number, text in enumerate(self._wrapped(position, cursor, room))
-        ]
-        own = [n for n, (position, _) in enumerate(lines) if position == cursor] or [0]
-        top = min(max(0, own[-1] + 2 - room.height), own[0], max(0, len(lines) - room.height))
-        return lines[top : top + room.height]
-
-    def _wrapped(self, position: int, cursor: int | None, room: Room) -> Iterator[Text]:
-        entry = self.entry(self.row(position))
-        label, text = self._lines[int(entry.key)]
-        margin = _LABELS if room.width > 3 * _LABELS else 0
-        width = max(room.width - margin - 2, 1)
-        for number, each in enumerate(text.wrap(room.console, width)):
-            each.stylize("bold" if position == cursor else "")
-            yield line(fitted(("" if number else label, "accent"), margin), each)
-        # Without the detail box beside it, the first finding's chart stands in the page.
-        is_charted = position == cursor or entry.key == "0"
-        if is_charted and not room.has_detail and (chart := self._charts.get(entry.key)):
-            options = room.console.options.update(width=width, height=None)
-            for segments in room.console.render_lines(chart(_NARROW_CHART), options, pad=False):
-                yield line(
-                    " " * margin, Text.assemble(*((s.text, s.style or "") for s in segments))
-                )
+    def _topics(self, found: Explanation) -> dict[str, list[Text]]:
+        incidents = self.case.investigation.incidents_of(found)
+        topics: dict[str, list[Text]] = {name: [] for name in _FIRST_TOPICS if found.suspects}
+        topic = ""
+        for label, part in verdict_summary(found, incidents, self.case.clock(), _MOST_DRIFT):
+            topic = label or topic
+            if text := line("e finds which rows, and the repair." if topic == "next" else part):
+                topics.setdefault(topic, []).append(text)
+        if (fault := self.case.investigation.known_fault(found)) and fault.located.segment:
+            topics["rows"] = [line(headline(fault))]
+        return topics
 
 
 def _chart_of(found: Explanation, topic: str, place: int) -> _Charts | None:

@@ -1,0 +1,74 @@
+"""A page of labelled sentences, which wrap and may have a picture beneath them."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from pipewhy_tui.app.panes.view import Entry, Page, Room
+from pipewhy_tui.text.formatting import Row, fitted, line
+
+LABELS = 11
+
+
+class Passage(NamedTuple):
+    label: str
+    text: Text
+    #: Drawn beneath it while it is selected, if there is no detail box to show that.
+    picture: Callable[[], RenderableType] | None = None
+    #: Whether the picture is also drawn while another line is selected.
+    is_pinned: bool = False
+    #: Whether it takes one line until it is selected, as SQL does.
+    is_folded: bool = False
+
+    @property
+    def whole(self) -> Text:
+        return line(fitted((self.label, "accent"), LABELS), self.text)
+
+
+class WrappedPage(Page):
+    """Each entry's key is its place in `passages`."""
+
+    IS_DRAWN = True
+    passages: list[Passage]
+
+    def copied(self, row: Row) -> str:
+        return self._passage(self.entry(row)).text.plain
+
+    def drawn(self, cursor: int | None, room: Room) -> list[Text]:
+        return [text for _, text in self._visible(cursor, room)]
+
+    def position_at(self, x: int, y: int, cursor: int | None, room: Room) -> int | None:
+        return next((position for position, _ in self._visible(cursor, room)[y:]), None)
+
+    def _passage(self, entry: Entry) -> Passage:
+        return self.passages[int(entry.key)]
+
+    def _visible(self, cursor: int | None, room: Room) -> list[tuple[int, Text]]:
+        """Each line with its row. The page scrolls only as far as the selected row needs."""
+        lines = [
+            (position, line(("▌" if position == cursor and not number else " ", "accent"), text))
+            for position in range(self.count)
+            for number, text in enumerate(self._wrapped(position, position == cursor, room))
+        ]
+        own = [n for n, (position, _) in enumerate(lines) if position == cursor] or [0]
+        top = min(max(0, own[-1] + 2 - room.height), own[0], max(0, len(lines) - room.height))
+        return lines[top : top + room.height]
+
+    def _wrapped(self, position: int, is_selected: bool, room: Room) -> Iterator[Text]:
+        label, text, picture, is_pinned, is_folded = self._passage(self.entry(self.row(position)))
+        margin = LABELS if room.width > 3 * LABELS else 0
+        width = max(room.width - margin - 2, 1)
+        is_whole = is_selected or not is_folded
+        for number, each in enumerate(
+            text.wrap(room.console, width) if is_whole else [fitted(text, width)]
+        ):
+            each.stylize("bold" if is_selected else "")
+            yield line(fitted(("" if number else label, "accent"), margin), each)
+        if picture and (is_selected or is_pinned) and not room.has_detail:
+            options = room.console.options.update(width=width, height=None)
+            for segments in room.console.render_lines(picture(), options, pad=False):
+                yield line(
+                    " " * margin, Text.assemble(*((s.text, s.style or "") for s in segments))
+                )
