@@ -4,7 +4,7 @@ from rich.text import Text
 
 from pipewhy.investigation import Investigation
 from pipewhy.lineage import Reachability
-from pipewhy_tui.text.badges import MARKS, status_badge
+from pipewhy_tui.text.badges import MARKS, STATUS, status_badge
 from pipewhy_tui.text.coverage import coverage_caveat
 from pipewhy_tui.text.formatting import Row, counted, fitted, line, shortened
 from pipewhy_tui.text.layout import MOST_LINES, Lines, listing
@@ -46,7 +46,7 @@ def artifact_line(row: Row, width: int, start: Text | None = None, *notes: Text 
     """The glyph, the name and any notes, with the observed status at the right."""
     badge = status_badge(row)
     observed = row["observed"] if row["has_table"] else _without_table(row)
-    end = line((observed, badge.style))
+    end = line(("unusual" if badge.word == STATUS["unusual"].word else observed, badge.style))
     start = line(start, badge.text, " ")
     noted = line(*(line("  ", note) for note in notes if note))
     room = width - start.cell_len - end.cell_len - 1

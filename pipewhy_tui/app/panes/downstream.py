@@ -31,13 +31,19 @@ class Downstream(View):
         if not place.upstream:
             self.headline = what_is_exposed(label, outline.members(), case.lineage.context)
         if self.filter:
-            return self.matching(outline.members(), "label", "id").with_columns(key="id")
+            return self._judged(self.matching(outline.members(), "label", "id"), pl.col("id"))
         if place.opened is None:
             place.opened = outline.opening(_OPENING_LINES)
         # Only the row where an artifact unfolds has its id as key, so the cursor can go there.
         elsewhere = pl.concat_str("id", "parent", separator="\0")
         key = pl.when(pl.col("mark").is_null()).then("id").otherwise(elsewhere)
-        return outline.lines(place.opened).with_columns(key=key)
+        return self._judged(outline.lines(place.opened), key)
+
+    def _judged(self, rows: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
+        if found := self.case.explanation:
+            roles = found.rows["id", "role"].drop_nulls()
+            rows = rows.join(roles, on="id", how="left", maintain_order="left")
+        return rows.with_columns(key=key)
 
     def row_line(self, row: Row, width: int) -> Text:
         return (artifact_line if self.filter else tree_line)(row, width)
