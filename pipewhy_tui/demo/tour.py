@@ -36,8 +36,8 @@ STOPS = [
         ),
         (
             Place("map", pair=_PAIR),
-            "v shows every table at every checkpoint: the night on which the fault spread, and a "
-            "weekly stock count that rests without an alarm.",
+            "v shows every table at every checkpoint. The run of ▲ is the fault. Further down, a "
+            "weekly stock count rests without an alarm.",
         ),
         (
             Place("downstream", _PAYMENTS, pair=_PAIR),
@@ -51,8 +51,8 @@ STOPS = [
         ),
         (
             Place("earliest", pair=_PAIR),
-            "The rows' own dates show when the fault began, and an earlier drift that does not "
-            "page. Tables that changed in the same night stay tied.",
+            "The rows' own dates show when the fault began. Tables that changed in the same night "
+            "stay tied: their order is unknown.",
         ),
         (
             Place("incidents", pair=_PAIR),

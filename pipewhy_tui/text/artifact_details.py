@@ -10,7 +10,6 @@ from pipewhy_tui.text.badges import BADGES, TIMING, Badge, badges_of, explained_
 from pipewhy_tui.text.formatting import Part, Row, capture_name, line, moment, some, sparkline
 from pipewhy_tui.text.impact import dashboards, exposure_counts, with_owners
 from pipewhy_tui.text.layout import Fact, facts, paragraphs
-from pipewhy_tui.text.ranking import rank_range
 
 _LONGEST_DESCRIPTION = 400
 _METADATA_BADGES = [BADGES[code] for code in ("added", "removed", "rewired", "code")]
@@ -76,13 +75,18 @@ def _observed(details: ArtifactDetails) -> Iterator[Fact]:
         some([column_change(row) for row in altered.head(3).to_dicts()], altered.height),
     )
     if window and window["after_checkpoint"]:
-        rank = window["best_rank"] and f", rank {rank_range(window)}"
+        best, worst = window["best_rank"], window["worst_rank"]
+        order = "" if best is None else f", number {best:,} to change"
+        order = order if best == worst else f"; {worst - best:,} more may be as early"
         yield (
             "when",
             f"after {capture_name(window['after_checkpoint'])}, "
-            f"by {capture_name(window['until_checkpoint'] or '?')}{rank or ''}",
+            f"by {capture_name(window['until_checkpoint'] or '?')}{order}",
         )
-    yield "exposed", exposure_counts(details.exposed)
+    # Without two captures, nothing below it is known to have changed or not.
+    is_counted = change or details.exposed.is_empty()
+    only_declared = f"{details.exposed.height:,} downstream"
+    yield "exposed", exposure_counts(details.exposed) if is_counted else only_declared
     yield "seen in", with_owners(dashboards(details.exposed))
 
 

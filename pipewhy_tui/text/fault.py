@@ -62,7 +62,7 @@ def headline(fault: Fault) -> str:
         what = f"{fault.column} {wrong.format(*map(value_text, fault.values))} in {rows}"
     days = _day_count(fault)
     since = f"{'on' if len({*fault.days}) == 1 else 'since'} {fault.days[0]}" if fault.days else ""
-    count = f"about {amount(round(located.rows / days))} a day" if days > 1 else ""
+    count = f"about {amount(round(located.rows / days))} rows a day" if days > 1 else ""
     count = count or f"about {counted(located.rows, 'row')}"
     clear = (e for e in fault.effects if e.is_clear and e.share and e.over == "days")
     effect = next((f", and {_figure(e)} in {e.label} is {_change(e)}" for e in clear), "")

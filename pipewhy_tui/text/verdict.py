@@ -154,12 +154,12 @@ def drift_lines(explanation: Explanation, most: int) -> Iterator[str]:
     if not (drift := explanation.drift):
         return
     shown = drift_shown(explanation, most)
-    count = "1 change that does" if len(drift) == 1 else f"{len(drift):,} changes that do"
+    count = "1 change that raises" if len(drift) == 1 else f"{len(drift):,} changes that raise"
     if not shown:
         tables = list(dict.fromkeys(each.label for each in drift))
-        yield f"{count} not page, in {some(tables, most=1)}."
+        yield f"{count} no alarm, in {some(tables, most=1)}."
         return
-    yield f"{count} not page{':' if len(shown) == len(drift) else ', such as:'}"
+    yield f"{count} no alarm{':' if len(shown) == len(drift) else ', such as:'}"
     for each in shown:
         since = "" if each.finding.days else f", at {dated(explanation, each.since)}"
         yield f"{each.label}{since}: {each.finding.sentence}"

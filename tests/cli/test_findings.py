@@ -75,7 +75,7 @@ def test_drift_is_listed_and_does_not_page(cli, shop):
     assert answer["drift"][0]["observed"] is answer["drift"][0]["expected"] is None
     for command in ("why", "report"):
         text = cli.text(command, "plans", *shop)
-        assert "1 change that does not page:" in text and "The column tier is new." in text
+        assert "1 change that raises no alarm:" in text and "The column tier is new." in text
 
 
 def test_the_demos_verdict_stays_on_a_small_screen(demo_workspace, monkeypatch):
