@@ -1,6 +1,7 @@
 """`Declaration`: one export's artifacts and edges, as readers return and workspaces store them."""
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -105,15 +106,22 @@ FACT_COLUMNS: Mapping[str, Columns] = {
 
 def fact_frames(**rows: Iterable[tuple[Any, ...]]) -> dict[str, pl.DataFrame]:
     """Each kind of fact that has rows, as a sorted frame."""
-    frames = {
-        kind: pl.DataFrame(list(found), schema=FACT_COLUMNS[kind], orient="row")
-        for kind, found in rows.items()
-    }
     return {
-        kind: frame.sort("id", maintain_order=True)
-        for kind, frame in frames.items()
-        if frame.height
+        kind: _frame(found, FACT_COLUMNS[kind]).sort("id", maintain_order=True)
+        for kind, each in rows.items()
+        if (found := list(each))
     }
+
+
+def _frame(rows: Sequence[tuple[Any, ...]], schema: Columns) -> pl.DataFrame:
+    """polars would make a series of every cell that is a list, which JSON avoids."""
+    lists = {name: dtype for name, dtype in schema.items() if isinstance(dtype, pl.List)}
+    if lists:
+        columns = zip(schema, zip(*rows, strict=True), strict=True)
+        spelled = (map(json.dumps, cells) if name in lists else cells for name, cells in columns)
+        rows = list(zip(*spelled, strict=True))
+    frame = pl.DataFrame(rows, {**schema, **dict.fromkeys(lists, TEXT)}, orient="row")
+    return frame.with_columns(pl.col(name).str.json_decode(dtype) for name, dtype in lists.items())
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,15 +49,16 @@ def freshness_limit(node: Node) -> int | None:
 
 def _partitions(node: Node) -> Iterator[str]:
     """BigQuery takes a mapping, Trino an array in SQL, and the others a list or one string."""
-    properties = node.setting("properties")
-    arrays = (text(field(properties, key)) or "" for key in ("partitioning", "partitioned_by"))
-    for declared in (
+    settings = [
         node.setting("partition_by"),
         node.setting("partitioned_by"),
         field(node.setting("options"), "partition_by"),
         field(node.external, "partitions"),
-        *(re.findall(r"'([^']+)'", array) for array in arrays),
-    ):
+    ]
+    if properties := node.setting("properties"):
+        arrays = (text(field(properties, key)) or "" for key in ("partitioning", "partitioned_by"))
+        settings += [re.findall(r"'([^']+)'", array) for array in arrays]
+    for declared in filter(None, settings):
         for each in declared if isinstance(declared, list) else [declared]:
             yield from _LIST_ITEM.findall(re.sub(r"^\((.*)\)$", r"\1", _expression(each) or ""))
 
