@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,8 @@ import polars as pl
 from pipewhy.errors import first_line
 from pipewhy.lineage.frames import compact_constants
 from pipewhy.workspace.storage import DamagedFile, Storage, write_whole
+
+_SMALL_BYTES = 65_536
 
 
 class Objects:
@@ -43,7 +46,8 @@ class Objects:
                 cause = f"cannot be read ({first_line(error)})"
                 raise DamagedFile(self._storage.where(key), cause) from None
             if _name(data) == name:
-                return pl.read_parquet(data, columns=list(columns) if columns else None)
+                parse = _parsed if len(data) <= _SMALL_BYTES else _parsed.__wrapped__
+                return parse(data, tuple(columns or ())).clone()
         raise DamagedFile(self._storage.where(key), "is not what was stored")
 
     def prefetch(self, names: Iterable[str]) -> None:
@@ -79,3 +83,9 @@ class StoredFrames(Mapping[str, pl.DataFrame]):
 
 def _name(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+@lru_cache(maxsize=256)
+def _parsed(data: bytes, columns: tuple[str, ...]) -> pl.DataFrame:
+    """Most of a small object's cost is fixed, and each capture and verdict reads the same ones."""
+    return pl.read_parquet(data, columns=list(columns) or None)
