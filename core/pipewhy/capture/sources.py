@@ -98,11 +98,10 @@ def _at_url(scheme: str, url: str, limits: Limits, opened: ExitStack) -> Opened:
 def _of_project(
     project: DbtProject, limits: Limits, opened: ExitStack, warnings: list[str]
 ) -> Opened:
-    kind, settings = project.engine()
-    if kind.name != "duckdb":
-        return _in_engine(kind, settings, limits, opened)
-    target, relations = project.chosen_target(), project.relations()
-    return opened.enter_context(duckdb_target.opened(target, relations, warnings))
+    target = project.chosen_target()
+    if (kind := target.kind()).name == "duckdb":
+        return opened.enter_context(duckdb_target.opened(target, project.relations(), warnings))
+    return _in_engine(kind, target.settings(lambda: project.relations().schemas()), limits, opened)
 
 
 def _in_engine(kind: EngineKind, settings: Settings, limits: Limits, opened: ExitStack) -> Opened:
