@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -11,7 +12,6 @@ import servers
 import stand_ins
 import warehouses
 from harness import SHARED, CommandLine, Folder, requires
-from pipewhy.workspace import Workspace
 from pipewhy_tui import demo
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -28,6 +28,22 @@ for name in list(os.environ):
     if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "PIPEWHY_WEBHOOK")):
         del os.environ[name]
 os.environ |= servers.OFFLINE
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a module's fixture share a worker, which then builds it only once."""
+    for item in items:
+        fixtures = (each[-1] for each in item._fixtureinfo.name2fixturedefs.values())
+        is_sharing = any(each.scope == "module" for each in fixtures)
+        if is_sharing and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+def pytest_collection_finish():
+    """By default the collector would walk all the imported modules every few seconds."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
@@ -166,7 +182,7 @@ def cli(folder, capsys):
 def demo_workspace(tmp_path_factory):
     """Read-only: a test that writes takes `own_demo`."""
     scratch = tmp_path_factory.mktemp("demo")
-    demo.run(Workspace(scratch / ".pipewhy"), scratch)
+    demo.unpack(scratch / ".pipewhy")
     return scratch / ".pipewhy"
 
 

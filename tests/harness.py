@@ -1,15 +1,18 @@
 """Files, commands and the app, as tests drive them."""
 
+import asyncio
 import gzip
 import json
 import os
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 import pytest
 from rich.console import Console
+from textual import events
 
 from pipewhy.investigation import Investigation
 from pipewhy_tui.app import PipewhyApp
@@ -124,9 +127,22 @@ async def settle(pilot):
     app = pilot.app
     await pilot.pause()
     while app.main.busy or app.keyboard.waiting or any(not w.is_finished for w in app.workers):
-        await pilot.pause(0.01)
+        await asyncio.sleep(0.02)
     await pilot.pause()
     await pilot.pause()
+
+
+async def press(pilot, keys):
+    """Letters that a prompt takes go in one burst, which spares a frame for each."""
+    for is_letter, run in groupby(keys, lambda key: len(key) == 1):
+        run = list(run)
+        if is_letter and len(run) > 2 and pilot.app.main.pane.prompt.question:
+            for letter in run:
+                pilot.app.post_message(events.Key(letter, letter))
+            await pilot.pause()
+        else:
+            await pilot.press(*run)
+    await settle(pilot)
 
 
 class User:
@@ -134,8 +150,7 @@ class User:
         self.pilot, self.app = pilot, pilot.app
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
-        await settle(self.pilot)
+        await press(self.pilot, keys)
 
     @property
     def screen(self):

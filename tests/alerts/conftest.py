@@ -1,5 +1,8 @@
+import copy
 import json
+import shutil
 import time
+from contextlib import chdir
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -7,6 +10,7 @@ import polars as pl
 import pytest
 
 import buckets
+from harness import Folder
 from pipewhy.alerts import delivery
 from pipewhy.capture import capture
 from pipewhy.workspace import Workspace, find_workspace
@@ -91,3 +95,19 @@ class Pipeline:
 @pytest.fixture
 def pipeline(folder):
     return Pipeline(folder)
+
+
+@pytest.fixture(scope="module")
+def _eight_nights(tmp_path_factory):
+    home = tmp_path_factory.mktemp("nights")
+    with chdir(home):
+        (pipeline := Pipeline(Folder(home))).run(8)
+    return pipeline, home
+
+
+@pytest.fixture
+def settled(_eight_nights, folder):
+    """The pipeline after eight ordinary nights."""
+    pipeline, home = _eight_nights
+    shutil.copytree(home, folder.path, dirs_exist_ok=True)
+    return copy.deepcopy(pipeline)

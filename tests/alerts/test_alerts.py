@@ -30,17 +30,16 @@ def sent_after(cli, pipeline, nights=1, **options):
 
 @pytest.mark.parametrize("is_repaired", [False, True])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_of_three_days_gives_two_posts(cli, pipeline, hook, fault, is_repaired):
-    pipeline.run(8)
+def test_a_fault_of_three_days_gives_two_posts(cli, settled, hook, fault, is_repaired):
     assert cli.json("alert")["sent"] == 0
     right = []
     wrong = lambda rows: right.append(rows) or FAULTS[fault](rows)  # noqa: E731
-    assert sent_after(cli, pipeline, 3, payments=wrong) == [1, 0, 0]
+    assert sent_after(cli, settled, 3, payments=wrong) == [1, 0, 0]
     if is_repaired:
-        pipeline.days["payments"][-3:] = right
+        settled.days["payments"][-3:] = right
     # The first load after a gap is itself unusual, unless it makes up for the gap.
     is_late = fault == "no load" and not is_repaired
-    assert sent_after(cli, pipeline, 3 if is_repaired else 6)[is_late] == 1
+    assert sent_after(cli, settled, 3 if is_repaired else 6)[is_late] == 1
     new, over = hook.texts
     assert ("still need a repair" in over) == (not is_repaired and not is_late)
     assert "INC-1. Likeliest origin of a fault, not proven: payments" in new
@@ -71,46 +70,41 @@ def test_the_post_says_what_since_when_what_is_exposed_and_how_to_open_it(cli, p
     assert cli.json("alert")["sent"] == 0 and len(hook.requests) == 1
 
 
-def test_a_fault_that_comes_back_is_new_again_and_a_second_one_is_its_own(cli, pipeline, hook):
-    pipeline.run(8)
-    assert sent_after(cli, pipeline, payments=in_dollars) == [1]
-    assert sent_after(cli, pipeline, payments=in_dollars, visits=in_dollars) == [1]
-    assert sent_after(cli, pipeline, visits=in_dollars) == [1]
-    assert sent_after(cli, pipeline, payments=FAULTS["nulls"], visits=in_dollars) == [1]
+def test_a_fault_that_comes_back_is_new_again_and_a_second_one_is_its_own(cli, settled, hook):
+    assert sent_after(cli, settled, payments=in_dollars) == [1]
+    assert sent_after(cli, settled, payments=in_dollars, visits=in_dollars) == [1]
+    assert sent_after(cli, settled, visits=in_dollars) == [1]
+    assert sent_after(cli, settled, payments=FAULTS["nulls"], visits=in_dollars) == [1]
     assert "visits" in hook.texts[1] and "payments" not in hook.texts[1]
     assert "Recovered: payments" in hook.texts[2] and "not proven: payments" in hook.texts[3]
 
 
-def test_the_same_fault_after_a_pause_is_new_again(cli, pipeline, hook):
-    pipeline.run(8)
+def test_the_same_fault_after_a_pause_is_new_again(cli, settled, hook):
     faults = [{"payments": in_dollars}, {}, {}, {"payments": in_dollars}]
-    assert [sent_after(cli, pipeline, **each)[0] for each in faults] == [1, 1, 0, 1]
+    assert [sent_after(cli, settled, **each)[0] for each in faults] == [1, 1, 0, 1]
 
 
-def test_a_few_rows_after_midnight_are_no_recovery(cli, pipeline, hook):
-    pipeline.run(8)
-    sent_after(cli, pipeline, payments=in_dollars)
+def test_a_few_rows_after_midnight_are_no_recovery(cli, settled, hook):
+    sent_after(cli, settled, payments=in_dollars)
     cli.json("mute", "payments", "--metric", "rows")
-    assert sent_after(cli, pipeline, payments=lambda rows: rows.head(2)) == [0]
+    assert sent_after(cli, settled, payments=lambda rows: rows.head(2)) == [0]
 
 
-def test_a_tie_stays_a_tie(cli, pipeline, hook):
-    pipeline.run(8)
-    assert sent_after(cli, pipeline, payments=in_dollars, visits=in_dollars) == [1]
+def test_a_tie_stays_a_tie(cli, settled, hook):
+    assert sent_after(cli, settled, payments=in_dollars, visits=in_dollars) == [1]
     assert "could each be the origin" in hook.texts[0]
     assert "Exposed: board (Finance), funnel (Growth) and revenue." in hook.texts[0]
-    assert sent_after(cli, pipeline, visits=in_dollars) + sent_after(cli, pipeline) == [1, 1]
+    assert sent_after(cli, settled, visits=in_dollars) + sent_after(cli, settled) == [1, 1]
     assert "Recovered: payments" in hook.texts[1] and "Recovered: visits" in hook.texts[2]
 
 
-def test_a_table_that_shares_a_post_cannot_silence_another(cli, pipeline, hook):
-    pipeline.run(8)
+def test_a_table_that_shares_a_post_cannot_silence_another(cli, settled, hook):
     both, one = {"payments": in_dollars, "visits": in_dollars}, {"visits": in_dollars}
     again = one | {"payments": FAULTS["nulls"]}
-    assert [sent_after(cli, pipeline, **each)[0] for each in (both, one, again)] == [1, 1, 1]
+    assert [sent_after(cli, settled, **each)[0] for each in (both, one, again)] == [1, 1, 1]
     assert "not proven: payments" in hook.texts[2]
     # The rows of its first fault are still there, and have another date.
-    assert f"Rows dated {pipeline.first + timedelta(9):%F}." in hook.texts[2]
+    assert f"Rows dated {settled.first + timedelta(9):%F}." in hook.texts[2]
     assert [[t["id"] for t in each["tables"]] for each in cli.json("alert")["open"]] == [
         ["visits"],
         ["payments"],
@@ -124,28 +118,25 @@ def test_a_table_that_stays_unreadable_cannot_silence_another(cli, pipeline, hoo
     assert "payments could be read again" in hook.texts[1]
 
 
-def test_a_fault_that_only_became_usual_is_not_called_recovered(cli, pipeline, hook):
-    pipeline.run(8)
-    assert sum(sent_after(cli, pipeline, 9, payments=in_dollars)) == 2
+def test_a_fault_that_only_became_usual_is_not_called_recovered(cli, settled, hook):
+    assert sum(sent_after(cli, settled, 9, payments=in_dollars)) == 2
     assert "not known to be fixed" in hook.texts[1] and "Recovered" not in hook.texts[1]
 
 
-def test_an_outage_of_over_a_week_that_is_made_up_for_has_recovered(cli, pipeline, hook):
-    pipeline.run(8)
+def test_an_outage_of_over_a_week_that_is_made_up_for_has_recovered(cli, settled, hook):
     held_back = []
     nothing = lambda rows: held_back.append(rows) or rows.clear()  # noqa: E731
-    assert sum(sent_after(cli, pipeline, 9, payments=nothing)) == 1
-    pipeline.days["payments"][-9:] = held_back
-    assert sent_after(cli, pipeline) == [1]
+    assert sum(sent_after(cli, settled, 9, payments=nothing)) == 1
+    settled.days["payments"][-9:] = held_back
+    assert sent_after(cli, settled) == [1]
     assert "Recovered: payments" in hook.texts[1]
 
 
-def test_an_unread_table_has_not_recovered(cli, pipeline, hook):
-    pipeline.run(8)
-    sent_after(cli, pipeline, payments=in_dollars)
-    assert sent_after(cli, pipeline, 2, unreadable=["payments", "revenue"]) == [1, 0]
+def test_an_unread_table_has_not_recovered(cli, settled, hook):
+    sent_after(cli, settled, payments=in_dollars)
+    assert sent_after(cli, settled, 2, unreadable=["payments", "revenue"]) == [1, 0]
     assert "payments and revenue can no longer be read" in hook.texts[1]
-    assert sent_after(cli, pipeline) == [2]
+    assert sent_after(cli, settled) == [2]
     assert "could be read again" in hook.texts[3]
 
 
@@ -156,21 +147,19 @@ def test_a_table_that_was_never_read_or_is_muted_is_no_news(cli, pipeline, hook)
 
 
 @pytest.mark.parametrize(("action", "later"), [("accept", 0), ("mute", 1)])
-def test_accepting_or_muting_is_no_recovery(cli, pipeline, hook, action, later):
-    pipeline.run(8)
-    sent_after(cli, pipeline, payments=in_dollars)
+def test_accepting_or_muting_is_no_recovery(cli, settled, hook, action, later):
+    sent_after(cli, settled, payments=in_dollars)
     cli.json(action, "payments")
     assert cli.json("alert")["sent"] == 0
-    assert sent_after(cli, pipeline, payments=in_dollars) == [0]
-    assert sent_after(cli, pipeline) == [later]
+    assert sent_after(cli, settled, payments=in_dollars) == [0]
+    assert sent_after(cli, settled) == [later]
 
 
-def test_it_joins_a_persons_incident_and_never_reopens_it(cli, pipeline, hook):
-    pipeline.run(8)
-    pipeline.run(payments=in_dollars)
+def test_it_joins_a_persons_incident_and_never_reopens_it(cli, settled, hook):
+    settled.run(payments=in_dollars)
     cli.json("incidents", "register", "--verdict")
     cli.json("incidents", "resolve", "1")
-    assert sent_after(cli, pipeline, 2, payments=in_dollars) == [1, 0]
+    assert sent_after(cli, settled, 2, payments=in_dollars) == [1, 0]
     (incident,) = cli.json("incidents", "list")["incidents"]
     assert "INC-1" in hook.texts[0] and (incident["state"], incident["observations"]) == (
         "resolved",

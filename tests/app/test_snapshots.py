@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import app_on, manifest, node, settle
+from harness import app_on, manifest, node, press, settle
 from pipewhy.investigation import Investigation
 from pipewhy.review import Reviewer
 from pipewhy_tui.app import PipewhyApp
@@ -16,8 +16,7 @@ def shows(snap_compare):
     def shows(app, keys=(), size=(80, 24)):
         async def walk(pilot):
             await settle(pilot)
-            await pilot.press(*keys)
-            await settle(pilot)
+            await press(pilot, keys)
 
         return snap_compare(app, run_before=walk, terminal_size=size)
 

@@ -172,7 +172,16 @@ def test_spellings_of_one_instant(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["June 2025", "15:04", "2 6 2025", "2/6/25", "31 Jun 2025", "2 Jun 2025 15:04 IST"]
+    "text",
+    [
+        "June 2025",
+        "15:04",
+        "2 6 2025",
+        "2/6/25",
+        "31 Jun 2025",
+        "2 Jun 2025 15:04 IST",
+        "2 Jun 2025 13:00 AM",
+    ],
 )
 def test_a_time_that_would_need_a_guess_is_refused(text):
     with pytest.raises(PipewhyError, match="cannot be read"):
