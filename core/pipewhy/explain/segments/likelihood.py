@@ -10,8 +10,9 @@ from pipewhy.triage.forecast import Array
 #: The last axis of all sums: the count, sum and sum of squares of the bad rows, and of the good.
 BAD, BAD_SUM, BAD_SQUARES, GOOD, GOOD_SUM, GOOD_SQUARES = range(6)
 
-#: The rest is healthy if it holds at most this share of the fault, or moved within its own noise.
-_IN_THE_REST, _NOISE = 0.2, 3
+#: The rest is healthy if it holds at most this share of the fault and its rows are hit at most this
+#: much as hard, or if it moved within its own noise.
+_IN_THE_REST, _AS_HARD, _NOISE = 0.2, 0.5, 3
 #: No count of rows is expected more exactly than this.
 _STEADY = 0.05
 #: A part with few good rows is taken to be like the whole, with the weight of so many rows.
@@ -53,7 +54,8 @@ class Likelihood(ABC):
         rest = self.total - part
         inside, outside = self.effect(part), self.effect(rest)
         excess, left = inside * self.size(part), outside * self.size(rest)
-        is_healthy = (left <= _IN_THE_REST * (excess + left)) | (outside <= _NOISE * self.noise)
+        is_spared = (left <= _IN_THE_REST * (excess + left)) & (outside <= _AS_HARD * inside)
+        is_healthy = is_spared | (outside <= _NOISE * self.noise)
         return np.asarray((inside > outside) & (inside > 0) & is_healthy & (self.size(rest) > 0))
 
 
