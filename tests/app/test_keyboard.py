@@ -383,3 +383,16 @@ async def test_warnings_share_one_line_and_have_a_page(folder):
         assert warnings and not user.app._notifications
         await user.press("W")
         assert user.app.main.view.count == len(warnings) and warnings[0][:30] in user.selected
+
+
+async def test_a_very_wide_table_is_shown_at_once_and_judged_afterwards(folder):
+    for day in (1, 2):
+        table = pl.DataFrame({f"c{n}": range(day) for n in range(801)})
+        capture(Workspace(".pipewhy"), {"wide": table})
+    app, first_drawn = app_on(), []
+    when_ready = app.main.when_ready
+    app.main.when_ready = lambda: first_drawn.append(app.main.view.case) or when_ready()
+    async with using(app) as user:
+        await settle(user.pilot)
+        assert first_drawn[0].explanation is None and first_drawn[0].comparison
+        assert "Too little history" in user.screen

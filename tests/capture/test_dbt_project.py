@@ -152,3 +152,8 @@ from pipewhy_tui.cli import main
 sys.exit(main())"""
     done = subprocess.run([sys.executable, "-c", script, "capture", source], capture_output=True)
     assert done.returncode == 2 and f'pip install ".[{extra}]"' in done.stderr.decode()
+
+
+def test_a_lineage_file_that_is_only_named_like_a_manifest_is_not_taken_for_one(cli, project):
+    edges = project.write("shipping_manifest_edges.csv", "source,target\na,b\n")
+    assert rows(cli.json("capture", "--lineage", edges))["a"] == 1

@@ -9,8 +9,9 @@ import time
 import polars as pl
 import pytest
 
+import buckets
 import servers
-from harness import manifest, node
+from harness import dbt_project, manifest, node, requires
 from pipewhy.capture import capture
 from pipewhy.workspace import Workspace
 
@@ -244,3 +245,19 @@ def test_garbage_collection_does_not_close_a_spark_session_again(cli, spark_serv
     cli.error("capture", f"sc://127.0.0.1:{servers.free_port()}")
     gc.collect()
     assert closed and len(closed) == len(set(closed))
+
+
+@pytest.mark.parametrize("tags", ["nightly,finance", ["nightly", "finance"]])
+def test_trino_gets_the_profiles_client_tags(cli, folder, tags):
+    requires("trino")
+    sent = []
+
+    def refuse(request):
+        sent.append(request.headers["X-Trino-Client-Tags"])
+        request.answer(400, b"")
+
+    with buckets.serving(refuse) as port:
+        output = {"type": "trino", "host": "127.0.0.1", "port": port, "user": "u", "database": "d"}
+        dbt_project(folder, output | {"schema": "s", "client_tags": tags}, ("d", "s", "t"))
+        assert cli.run("capture") == 2
+    assert set(sent) == {"pipewhy,nightly,finance"}

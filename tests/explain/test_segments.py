@@ -196,3 +196,10 @@ def test_an_incident_keeps_its_finding_and_explanation_but_no_example_row(health
     assert "channel is 'app'" in cli.text("report", *here)
     stored = (shop.workspace / "catalogue.sqlite").read_bytes()
     assert str(answer["examples"]["bad"][0]["order_id"]).encode() not in stored
+
+
+def test_a_float_that_is_not_a_number_among_a_columns_values(tmp_path, cli):
+    tier = pl.when(store == 3).then(float("nan")).otherwise(store % 3).alias("tier")
+    rows = orders(spoil=FAULTS["nulls"](BY_APP)).with_columns(tier)
+    answer = Shop(tmp_path).store(TODAY, {"raw.orders": rows}).explain(cli)
+    assert answer["segment"] == {"channel": ["app"]}
