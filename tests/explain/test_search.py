@@ -70,19 +70,26 @@ def test_the_gain_of_a_shift_is_half_its_squared_z_score():
     assert Level(total(sums)).gain(sums[0]) == pytest.approx(z**2 / 2, rel=0.05)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_no_set_of_values_scores_higher_than_the_one_that_is_found(seed):
+def finds_the_best_set(seed, shares_left):
     random = np.random.default_rng(seed)
-    good = random.integers(5, 600, 8)
-    sums, rows = missing(random.poisson(good * random.choice([0.3, 1, 1], 8)), good)
+    good = random.integers(5, 600, 7)
+    sums, rows = missing(random.poisson(good * random.choice(shares_left, 7)), good)
     spread = max(1, rows.least_dispersion(rows.total))
     scores = [
-        rows.gain(part) - spread * (4 + log(3) + log(comb(8, size)) + 0.3 * size)
-        for size in range(1, 8)
-        for values in combinations(range(8), size)
+        rows.gain(part) - spread * (4 + log(3) + log(comb(7, size)) + 0.3 * size)
+        for size in range(1, 7)
+        for values in combinations(range(7), size)
         if rows.holds(part := sums[list(values)].sum(0))
     ]
-    assert best(sums, rows, candidates=3).score == pytest.approx(max(scores, default=-np.inf))
+    return best(sums, rows, candidates=3).score == pytest.approx(max(scores, default=-np.inf))
+
+
+def test_no_set_of_values_scores_higher_than_the_one_that_is_found():
+    assert all(finds_the_best_set(seed, [0.3, 1, 1]) for seed in range(40))
+
+
+def test_the_best_set_is_mostly_found_where_values_are_hit_unequally():
+    assert sum(finds_the_best_set(seed, [0.1, 0.5, 1, 1]) for seed in range(100)) >= 97
 
 
 def test_an_even_fault_seldom_gets_a_segment():
@@ -122,6 +129,29 @@ def test_two_columns_are_named_only_if_each_narrows_the_rows():
 
     assert search([1, 3], [2]) == [[1, 3], [2]]
     assert search([1, 3], range(4)) is None and search(range(5), [2]) is None
+
+
+def test_a_pair_must_hold_the_fault_and_each_column_must_earn_its_place():
+    everywhere = with_symptom([[190, 70, 70], [70, 70, 70], [70, 70, 70]])
+    assert named(everywhere, Share(total(everywhere))) is None
+    # One value of the second column is rare, and was spared by chance.
+    rows = np.array([[200, 200, 2]] * 3)
+    by_chance = with_symptom([[60, 60, 0], [0, 0, 0], [0, 0, 0]], rows)
+    assert named(by_chance, Share(total(by_chance))) is None
+
+
+def test_a_mean_that_fell_has_a_segment_as_one_that_rose():
+    for mean in (5, 15):
+        sums = np.array([[100, 100 * m, 100 * (m**2 + 1), 500, 5000, 50_500] for m in (10, mean)])
+        assert named(sums, Level(total(sums))) == [[1]]
+
+
+def test_a_usual_share_that_few_good_rows_show_counts_for_less():
+    def gain(good):
+        sums = np.array([[1000, hits, hits, good, good / 5, good / 5] for hits in (400, 200)])
+        return Share(total(sums)).gain(sums[0])
+
+    assert gain(1000) == pytest.approx(gain(1_000_000) / 2, rel=0.01)
 
 
 def test_a_pair_costs_more_than_one_column():
@@ -167,3 +197,4 @@ def test_what_moves_all_of_a_days_rows_alike_is_no_dispersion():
 def test_a_batch_number_follows_the_day_and_a_region_does_not():
     assert follows_the_day(np.eye(6) * 100)
     assert not follows_the_day(np.random.default_rng(0).poisson(30, (6, 6)))
+    assert not follows_the_day(np.eye(6) * 60 + 30)

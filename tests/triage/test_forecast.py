@@ -133,6 +133,23 @@ def test_a_share_that_went_as_far_on_two_ordinary_days_is_no_break():
     assert last_is_break((10, 16), is_size=False)
 
 
+def test_neither_earlier_breaks_nor_other_weekdays_excuse_a_share():
+    assert 40 in breaks([14 if n in (30, 36, 40) else 10 for n in range(41)], is_size=False)
+    assert 37 in breaks(WEEK * 5 + [10, 10, 4], prior=2.0, is_size=False)
+
+
+def test_a_weekday_that_was_never_seen_is_not_judged_by_the_others_narrow_range():
+    working_days = [10, 20, 10, 20, 10]
+    found = run([*working_days, np.nan, np.nan] * 8 + [*working_days, 20], prior=3.0)
+    assert found.width[-1, 0] > 2 * found.width[-2, 0]
+
+
+def test_noise_that_sampling_explains_is_not_counted_twice():
+    values = np.random.default_rng(0).normal(100, 10, (60, 200))
+    width = np.median(run(values, noise=100.0).width[-1])
+    assert width == pytest.approx(stats.norm.isf(5e-4) * 10, rel=0.15)
+
+
 def test_each_series_is_judged_as_if_it_were_alone():
     random = np.random.default_rng(1)
     values = random.normal(10, 1, (30, 6)) + 20 * (random.random((30, 6)) < 0.1)

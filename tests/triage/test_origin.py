@@ -176,3 +176,41 @@ def test_most_tables_need_enough_captures_before_nothing_is_unusual():
     young = Step("appended", baseline=1)
     assert origins([], {"a": young, "b": young, "c": USUAL}) == ("insufficient_evidence",)
     assert origins([], {"a": young, "b": USUAL, "c": USUAL}) == ("nothing_unusual",)
+
+
+def test_an_older_fault_above_explains_a_model_of_unchanged_sql_whatever_it_shows():
+    steps = {"a": shows("case", "city", since=7), "b": shows("mean", "amount")}
+    assert first_suspect(["ab"], steps, b=SAME_SQL).inherited == ("b",)
+    assert first_suspect(["ab"], steps).id == "b"
+
+
+def test_an_edited_model_inherits_only_the_very_same_finding():
+    steps = {"a": shows("mean", "amount", since=7), "b": shows("mean", "amount")}
+    assert origins(["ab"], steps, b=EDITED) == ("suspect", "a")
+
+
+def test_a_stale_input_explains_what_no_longer_agrees_with_it():
+    steps = {"a": shows("stale", None, since=7), "b": shows("parent", None, parent="a")}
+    assert origins(["ab"], steps, "unknown") == ("suspect", "a")
+
+
+def test_missing_rows_above_explain_nulls_below():
+    lost = shows("rows", None, since=7, observed=1, expected=(80, 120))
+    steps, has_it = {"a": lost, "b": shows("nulls", "tip")}, Circumstances(columns=["tip"])
+    assert origins(["ab"], steps, "unknown", a=has_it) == ("suspect", "a")
+
+
+def test_blame_does_not_move_up_past_an_input_that_was_not_read():
+    steps = {"a": USUAL, "c": unusual()}
+    found = first_suspect(["ac", "bc"], steps, b=Circumstances(), c=SAME_SQL)
+    assert (found.id, found.uncleared) == ("c", ("b",))
+
+
+def test_a_fault_in_new_rows_above_does_not_explain_rewritten_history():
+    latest = shows("mean", "amount", days=("2025-01-09", "2025-01-09"))
+    assert "b" in origins(["ab"], {"a": latest, "b": shows("history", "amount")})
+
+
+def test_an_edit_of_a_parent_that_the_table_no_longer_agrees_with_is_not_its_origin():
+    steps = {"a": USUAL, "b": shows("parent", None, parent="a")}
+    assert first_suspect(["ab"], steps, a=EDITED).id == "b"
