@@ -12,6 +12,7 @@ import servers
 import stand_ins
 import warehouses
 from harness import SHARED, CommandLine, Folder, requires
+from pipewhy.workspace import Workspace
 from pipewhy_tui import demo
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -182,7 +183,7 @@ def cli(folder, capsys):
 def demo_workspace(tmp_path_factory):
     """Read-only: a test that writes takes `own_demo`."""
     scratch = tmp_path_factory.mktemp("demo")
-    demo.unpack(scratch / ".pipewhy")
+    demo.run(Workspace(scratch / ".pipewhy"), scratch)
     return scratch / ".pipewhy"
 
 
