@@ -13,8 +13,9 @@ apart = $(PYTHON) -m venv $(VENV)/$1 && \
 demo: $(VENV)/.installed
 	$(BIN)/pipewhy demo
 
+# The workers fill the cores already, and idle threads of polars would spin. CI leaves them on.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
 
 # The same tests, with nothing skipped for want of an engine. They start their own servers.
 test-engines: $(VENV)/.installed-engines

@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 from contextlib import closing
+from functools import partial
 
 import pytest
 from hypothesis import settings
@@ -12,8 +13,10 @@ import servers
 import stand_ins
 import warehouses
 from harness import SHARED, CommandLine, Folder, requires
+from pipewhy.investigation import Investigation
 from pipewhy.workspace import Workspace
 from pipewhy_tui import demo
+from pipewhy_tui.app import PipewhyApp
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -185,6 +188,13 @@ def demo_workspace(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("demo")
     demo.run(Workspace(scratch / ".pipewhy"), scratch)
     return scratch / ".pipewhy"
+
+
+@pytest.fixture(scope="session")
+def demo_app(demo_workspace):
+    """Gives apps on the demo, which share what the first of them has worked out."""
+    investigation = Investigation.open(demo_workspace)
+    return partial(PipewhyApp, lambda: investigation)
 
 
 @pytest.fixture

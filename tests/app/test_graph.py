@@ -51,8 +51,8 @@ def selected(user):
 
 
 @pytest.fixture
-def demo(demo_workspace):
-    return app_on(workspace=demo_workspace, before=OPENS_AT, now=NOW)
+def demo(demo_app):
+    return demo_app(before=OPENS_AT, now=NOW)
 
 
 async def test_the_arrows_follow_edges_and_enter_opens_the_table(demo):

@@ -18,8 +18,8 @@ HOSTILE = "[/x][@click=app.quit]\x1b[2J"
 
 
 @pytest.fixture
-def app(demo_workspace):
-    return app_on(workspace=demo_workspace)
+def app(demo_app):
+    return demo_app()
 
 
 async def test_from_a_checkpoint_to_the_exposed_dashboard_and_back(app):
@@ -312,8 +312,8 @@ async def test_one_key_maximises_the_list_and_another_the_detail(app):
 
 
 @pytest.mark.parametrize(("days", "age"), [(0, "5 hours ago"), (3, "3 days ago")])
-async def test_the_age_of_the_last_capture_is_shown(demo_workspace, days, age):
-    async with using(app_on(workspace=demo_workspace, now=NOW + timedelta(days))) as user:
+async def test_the_age_of_the_last_capture_is_shown(demo_app, days, age):
+    async with using(demo_app(now=NOW + timedelta(days))) as user:
         assert ("The last capture is old" in " ".join(user.screen.split())) == bool(days)
         await user.press("w")
         assert f"day-14 at 2025-03-17 03:00 UTC, {age}" in user.screen
@@ -349,8 +349,8 @@ async def test_long_and_wide_names_keep_both_ends_and_the_status_at_any_size(fol
             assert {cell_len(line) for line in user.screen.splitlines()} == {size[0]}
 
 
-async def test_the_breadcrumbs_begin_at_the_last_switch_of_pane(demo_workspace):
-    async with using(app_on(workspace=demo_workspace)) as user:
+async def test_the_breadcrumbs_begin_at_the_last_switch_of_pane(demo_app):
+    async with using(demo_app()) as user:
         await user.press("1", "4", "5", "enter")
         assert user.crumbs == "Incidents › INC-2"
         assert "INC-2  raw.payments: amount_cents is typically" in user.screen

@@ -53,16 +53,16 @@ STORIES = {
 
 
 @pytest.mark.parametrize("story", STORIES)
-def test_demo(shows, demo_workspace, story):
-    assert shows(app_on(workspace=demo_workspace, before=OPENS_AT, now=NOW), STORIES[story])
+def test_demo(shows, demo_app, story):
+    assert shows(demo_app(before=OPENS_AT, now=NOW), STORIES[story])
 
 
 def test_explain(shows, own_demo):
     assert shows(app_on(workspace=own_demo, before=OPENS_AT, now=NOW), ["e"])
 
 
-def test_wide_and_light(shows, demo_workspace):
-    app = app_on(workspace=demo_workspace, now=NOW)
+def test_wide_and_light(shows, demo_app):
+    app = demo_app(now=NOW)
     app.theme = "pipewhy-light"
     assert shows(app, size=(130, 36))
 
@@ -74,8 +74,8 @@ def test_with_room(shows, demo_workspace, keys, monkeypatch):
     assert shows(app_on(workspace=demo_workspace, before=OPENS_AT, now=NOW), keys, (160, 48))
 
 
-def test_a_tiny_terminal_still_shows_rows(shows, demo_workspace):
-    assert shows(app_on(workspace=demo_workspace, before=OPENS_AT, now=NOW), size=(40, 10))
+def test_a_tiny_terminal_still_shows_rows(shows, demo_app):
+    assert shows(demo_app(before=OPENS_AT, now=NOW), size=(40, 10))
 
 
 def test_no_workspace(shows, folder):

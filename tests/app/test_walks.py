@@ -197,7 +197,7 @@ def test_a_reviewer_with_two_manifests(tells, two_builds):
     assert tells(two_builds, story)
 
 
-def test_a_reviewer_steps_along_the_path_and_compares_a_fork(tells, demo_workspace):
+def test_a_reviewer_steps_along_the_path_and_compares_a_fork(tells, demo_app):
     async def story(user):
         await user.press("right_square_bracket")
         assert "day-13 → day-14" in user.screen
@@ -208,7 +208,7 @@ def test_a_reviewer_steps_along_the_path_and_compares_a_fork(tells, demo_workspa
         await user.press("1", "slash", *"trial", "enter", "f")
         assert "day-10-trial and day-10 forked after day-09" in user.screen
 
-    assert tells(app_on(workspace=demo_workspace, now=NOW), story)
+    assert tells(demo_app(now=NOW), story)
 
 
 def test_the_tour_passes_through_every_pane(tells, own_demo):
@@ -224,11 +224,11 @@ def test_the_tour_passes_through_every_pane(tells, own_demo):
     assert tells(app_on(workspace=own_demo, now=NOW, before=OPENS_AT, tour=STOPS), story)
 
 
-def test_the_tour_can_be_skipped(tells, demo_workspace):
+def test_the_tour_can_be_skipped(tells, demo_app):
     async def story(user):
         await user.press("w", "escape")
         assert "New here?" in user.screen
         await user.press("escape", "space")
         assert "New here?" not in user.screen and user.crumbs == "Divergence"
 
-    assert tells(app_on(workspace=demo_workspace, now=NOW, before=OPENS_AT, tour=STOPS), story)
+    assert tells(demo_app(now=NOW, before=OPENS_AT, tour=STOPS), story)
