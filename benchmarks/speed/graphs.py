@@ -156,4 +156,29 @@ def reach(data, scale):
         yield Race(f"`pipewhy reach --json`, {shape}", contenders, (0.2,), most_runs=3)
 
 
-RACES = (reachable, reach)
+def drawn(workspace):
+    from pipewhy.investigation import Investigation
+    from pipewhy_tui.text.graph import Drawing
+
+    investigation = Investigation.open(workspace)
+    comparison = investigation.compare()
+
+    def work():
+        return Drawing(investigation.picture(comparison, START), 160).lines(START, 160, 40)
+
+    work()
+    return work, len
+
+
+def picture(data, scale):
+    """No peer draws a neighbourhood, so it is held against the one walk that any would need."""
+    for shape in SHAPES:
+        count = int(ARTIFACTS * scale)
+        contenders = {
+            "pipewhy": prepared(drawn, workspace_of(data, shape, count)),
+            "igraph's walk alone": prepared(by_igraph, shape, count),
+        }
+        yield Race(f"Drawing the graph, {shape}", contenders, (None,), same_answer=False)
+
+
+RACES = (reachable, reach, picture)
