@@ -7,7 +7,16 @@ from rich.console import Group, RenderableType
 
 from pipewhy.results import FAILED_STATUSES, ArtifactDetails
 from pipewhy_tui.text.badges import BADGES, TIMING, Badge, badges_of, explained_badges, status_badge
-from pipewhy_tui.text.formatting import Part, Row, capture_name, line, moment, some, sparkline
+from pipewhy_tui.text.formatting import (
+    Part,
+    Row,
+    capture_name,
+    line,
+    moment,
+    some,
+    sparkline,
+    window_text,
+)
 from pipewhy_tui.text.impact import dashboards, exposure_counts, with_owners
 from pipewhy_tui.text.layout import Fact, facts, paragraphs
 
@@ -77,7 +86,7 @@ def _observed(details: ArtifactDetails) -> Iterator[Fact]:
     if window and window["after_checkpoint"]:
         best, worst = window["best_rank"], window["worst_rank"]
         order = "" if best is None else f", number {best:,} to change"
-        order = order if best == worst else f"; {worst - best:,} more may be as early"
+        order = order if best == worst else f"; its order among {worst - best + 1:,} is unknown"
         yield (
             "when",
             f"after {capture_name(window['after_checkpoint'])}, "
@@ -100,8 +109,7 @@ def column_change(column: Row) -> str:
 def _declared(details: ArtifactDetails) -> Iterator[Fact]:
     declared, known = details.declared or {}, details.facts
     if (window := details.window) and window["after"]:
-        clock = window["clock"] or "unknown clock"
-        yield "window", f"{moment(window['after'])} to {moment(window['until'])}, {clock}"
+        yield "window", window_text(window["after"], window["until"], window["clock"])
     yield "id", details.id if details.id != details.label else None
     yield "kind", ", ".join(filter(None, [declared.get("kind"), declared.get("materialized")]))
     yield (

@@ -124,3 +124,8 @@ def sparkline(values: Iterable[float | None]) -> str:
         else _BARS[round((value - low) / (high - low) * 5) if high > low else 2]
         for value in points
     )
+
+
+def window_text(start: datetime | None, end: datetime | None, clock: str | None) -> str:
+    on = " UTC" if clock == "utc" else f", by the clock {clock}" if clock else ", unknown clock"
+    return f"{moment(start)} to {moment(end)}{on}"

@@ -11,7 +11,16 @@ from pipewhy.lineage import Assignment
 from pipewhy.results import Event, PipelineGraph, Registration, TrackedIncident
 from pipewhy_tui.text.badges import ASSIGNMENTS, legend
 from pipewhy_tui.text.fault import headline
-from pipewhy_tui.text.formatting import capture_name, counted, fitted, line, moment, shortened, some
+from pipewhy_tui.text.formatting import (
+    capture_name,
+    counted,
+    fitted,
+    line,
+    moment,
+    shortened,
+    some,
+    window_text,
+)
 from pipewhy_tui.text.layout import MOST_LINES, Fact, Lines, facts, heading, note, paragraphs
 
 EVIDENCE_GONE = "Its checkpoints are gone, so its evidence cannot be shown."
@@ -132,7 +141,7 @@ def incident_detail(found: TrackedIncident, investigation: Investigation) -> Ren
 
 def assignment_detail(found: Assignment, has_evidence: bool) -> RenderableType:
     seen, badge = found.observation, ASSIGNMENTS[found.outcome]
-    window = f"{moment(seen.start)} to {moment(seen.end)}, {seen.group.clock or 'unknown clock'}"
+    window = window_text(seen.start, seen.end, seen.group.clock)
     known: list[Fact] = [
         ("compared", _pair(found)),
         ("window", window if seen.start else None),

@@ -40,7 +40,8 @@ class ExplainPage(WrappedPage):
             self._add("rows", said, None if number else bars)
         for said, effect in zip(effect_lines(fault), [*fault.effects, None], strict=False):
             self._add("effect", said, to=Place("artifact", effect.id) if effect else None)
-        if table := example_table(details.examples):
+        self._examples = table = example_table(details.examples)
+        if table:
             bad, good = (len(each) for each in details.examples)
             said = " and ".join(
                 counted(count, f"{kind} row")
@@ -74,9 +75,9 @@ class ExplainPage(WrappedPage):
         self.passages.append(passage)
 
     def _detail(self, topic: str, body: RenderableType | None) -> Detail:
-        """A line without a picture of its own keeps that of the rows."""
-        if body is None:
-            return "Rows", self._bars or line()
+        """A line without a picture of its own shows those of the rows."""
+        if body is None or body is self._bars:
+            return "Rows", paragraphs(self._bars, self._examples)
         return topic.capitalize(), body
 
 

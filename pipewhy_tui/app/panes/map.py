@@ -46,7 +46,7 @@ class Map(View):
 
     def heading_line(self, row: Row, width: int) -> Text:
         names, cell, count = self._layout(width)
-        room = min(max(cell * count, 22), width - names - cell)
+        room = min(max(cell * count, 22), width - names - 1)
         first, last = (capture_name(self._path[end]) for end in (-count, -1))
         if len(first) + len(last) >= room - cell:
             # Without their clock times, and if that is not enough only the last.

@@ -19,7 +19,7 @@ class Passage(NamedTuple):
     picture: Callable[[], RenderableType] | None = None
     #: Whether the picture is also drawn while another line is selected.
     is_pinned: bool = False
-    #: Whether it takes one line until it is selected, as SQL does.
+    #: Whether on a small screen it takes one line until it is selected, as SQL does.
     is_folded: bool = False
 
     @property
@@ -54,13 +54,17 @@ class WrappedPage(Page):
         ]
         own = [n for n, (position, _) in enumerate(lines) if position == cursor] or [0]
         top = min(max(0, own[-1] + 2 - room.height), own[0], max(0, len(lines) - room.height))
-        return lines[top : top + room.height]
+        shown = lines[top : top + room.height]
+        if top + room.height < len(lines) and len(shown) > 1:
+            position, text = shown[-1]
+            shown[-1] = position, line(("↓", "accent"), text[1:])
+        return shown
 
     def _wrapped(self, position: int, is_selected: bool, room: Room) -> Iterator[Text]:
         label, text, picture, is_pinned, is_folded = self._passage(self.entry(self.row(position)))
         margin = LABELS if room.width > 3 * LABELS else 0
         width = max(room.width - margin - 2, 1)
-        is_whole = is_selected or not is_folded
+        is_whole = is_selected or room.has_detail or not is_folded
         for number, each in enumerate(
             text.wrap(room.console, width) if is_whole else [fitted(text, width)]
         ):
