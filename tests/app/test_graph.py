@@ -10,6 +10,7 @@ from pipewhy.investigation import Investigation
 from pipewhy.workspace import Workspace
 from pipewhy_tui.demo import NOW, OPENS_AT
 from pipewhy_tui.text.graph import Drawing
+from triage.life import hundredfold, sales, since, spoiled, time_of
 
 NAMES = "abcdefg"
 FORWARD = st.tuples(*[st.sampled_from(NAMES)] * 2).filter(lambda edge: edge[0] < edge[1])
@@ -124,6 +125,16 @@ async def test_the_selected_table_is_drawn_however_many_are_exposed(folder):
     async with using(app_on()) as user:
         await user.press("2", "G", "p")
         assert selected(user) == "m6" and "▲ t" in user.screen
+
+
+async def test_after_one_capture_no_table_is_called_the_same(folder):
+    edges = folder.write("edges.csv", "source,target\nsales,total\n")
+    rows = sales(6, load=spoiled(since(5), hundredfold))
+    tables = {"sales": rows, "total": rows.select("amount").sum()}
+    capture(Workspace(".pipewhy"), tables, lineage=[edges], at=time_of(7, 3))
+    async with using(app_on(now=time_of(7, 4))) as user:
+        await user.press("p")
+        assert "▲ sales" in user.screen and "? total" in user.screen and "○" not in user.screen
 
 
 async def test_the_help_scrolls_to_the_marks_of_the_graph(demo):
