@@ -71,7 +71,7 @@ class Case:
         try:
             details = self.investigation.explain(found)
         except PipewhyError as error:
-            return self.investigation.explain(found, dry_run=True), error.message
+            return Details(found, self.investigation.known_fault(found)), error.message
         self.investigation.keep_explanation(details)
         return details, None
 

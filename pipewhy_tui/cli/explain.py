@@ -2,6 +2,7 @@
 
 import click
 
+from pipewhy.errors import PipewhyError
 from pipewhy_tui.cli import completion
 from pipewhy_tui.cli.options import PATH, Common, after, before, by, example, writes
 from pipewhy_tui.cli.output import progress_bar, warn
@@ -49,8 +50,10 @@ def explain(
     queries. It gives the segment, the effect on ARTIFACT or on the marts, example rows, the commits
     behind an edit, a query that shows it, and the commands that repair it. It runs none of those.
     """
+    from pipewhy.results import Details
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.explain import explain_output, plan_output
+    from pipewhy_tui.text.fault import KEPT_ROWS
 
     if dry_run and register:
         raise click.UsageError("--dry-run explains nothing, so it cannot take --register.")
@@ -59,8 +62,18 @@ def explain(
     with progress_bar("Explaining") as progress:
         found = investigation.why(artifact, **question, progress=progress)
         given = {name: value for name, value in limits.items() if value is not None}
-        details = investigation.explain(found, tables=tables, dry_run=dry_run, **given)  # type: ignore[arg-type]
-    warn(found.warnings)
+        try:
+            details, problem = (
+                investigation.explain(found, tables=tables, dry_run=dry_run, **given),
+                None,
+            )  # type: ignore[arg-type]
+        except PipewhyError as error:
+            # On another machine, what a colleague has kept is better than nothing.
+            kept = None if tables or given else investigation.known_fault(found)
+            if kept is None or kept.located.spread == "unknown":
+                raise
+            details, problem = Details(found, kept), f"{KEPT_ROWS} {error.message}"
+    warn([*found.warnings, *filter(None, [problem])])
     if dry_run:
         common.answer(as_json.explain_plan, plan_output, details)
         return

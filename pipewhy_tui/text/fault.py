@@ -6,6 +6,8 @@ from datetime import date
 from pipewhy.results import Condition, Effect, Fault, Value, amount, percent
 from pipewhy_tui.text.formatting import counted, some
 
+KEPT_ROWS = "These rows were found earlier, and kept with the incident."
+
 _MOST_VALUES, _MOST_RANGES = 6, 4
 #: What is wrong with a column, where there is more of a symptom and where there is less.
 _WRONG = {

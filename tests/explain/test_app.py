@@ -38,3 +38,13 @@ async def test_without_its_tables_the_rest_is_still_shown(healthy):
         await go_to(user, "confirm")
         await user.press("enter")
         assert "The query could not be run" in user.screen
+
+
+async def test_without_its_tables_the_rows_that_an_incident_kept_are_shown(healthy, cli):
+    shop = healthy.spoiled(replaced(IN_APAC, amount=None))
+    shop.explain(cli, "--register")
+    shutil.rmtree(shop.folder / "tables")
+    assert shop.explain(cli)["segment"] == {"region": ["APAC"]} and "found earlier" in cli.err
+    async with using(app_on(workspace=shop.workspace)) as user:
+        await user.press("e")
+        assert "region is 'APAC'" in user.selected and "found earlier" in user.screen

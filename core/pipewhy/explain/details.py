@@ -156,6 +156,10 @@ def _reading(found: Explanation, tables: Any, timeout: float) -> Iterator[Readin
     except PipewhyError as error:
         if not remembered or "--t" in error.message:
             raise
+        if error.code == "no_dbt_project":
+            cause = "The table is read through the dbt project that captured it, which is not here"
+            advice = "run this in that project, or name the tables with --tables"
+            raise PipewhyError(error.code, f"{cause}: {advice}.") from None
         advice = " If the tables are elsewhere now, or need a password, name them with --tables."
         raise PipewhyError(error.code, error.message + advice) from None
 

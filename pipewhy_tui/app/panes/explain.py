@@ -12,7 +12,7 @@ from pipewhy_tui.app.panes.wrapped import Passage, WrappedPage
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.code_change import change_lines, change_sentences
 from pipewhy_tui.text.explain import RowTable, SegmentBars, example_table, explain_headline
-from pipewhy_tui.text.fault import effect_lines, repair_steps, segment_lines
+from pipewhy_tui.text.fault import KEPT_ROWS, effect_lines, repair_steps, segment_lines
 from pipewhy_tui.text.formatting import Part, counted, line
 from pipewhy_tui.text.layout import note, paragraphs
 
@@ -35,8 +35,12 @@ class ExplainPage(WrappedPage):
             return
         self.headline = explain_headline(fault)
         self._bars = bars = SegmentBars(fault) if fault.located.bars else None
-        unread = [f"Which rows is unknown. {problem}"] * bool(problem)
-        for number, said in enumerate(unread or segment_lines(fault)):
+        rows = [*segment_lines(fault)]
+        if problem and fault.located.spread == "unknown":
+            rows = [f"Which rows is unknown. {problem}"]
+        elif problem:
+            rows.append(f"{KEPT_ROWS} {problem}")
+        for number, said in enumerate(rows):
             self._add("rows", said, None if number else bars)
         for said, effect in zip(effect_lines(fault), [*fault.effects, None], strict=False):
             self._add("effect", said, to=Place("artifact", effect.id) if effect else None)
