@@ -126,9 +126,15 @@ def app_on(*exports, workspace=None, **pair):
 async def settle(pilot):
     app = pilot.app
     await pilot.pause()
-    while app.main.busy or app.keyboard.waiting or any(not w.is_finished for w in app.workers):
-        await asyncio.sleep(0.02)
-    await pilot.pause()
+
+    def is_working():
+        return app.main.busy or app.keyboard.waiting or any(not w.is_finished for w in app.workers)
+
+    # A worker's result can start another.
+    while is_working():
+        while is_working():
+            await asyncio.sleep(0.02)
+        await pilot.pause()
     await pilot.pause()
 
 

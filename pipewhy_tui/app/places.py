@@ -31,6 +31,8 @@ class Place:
     opened: frozenset[str] | None = field(default=None, compare=False)
     #: The table and the column whose path is lit in the graph.
     lit: tuple[str, str] | None = field(default=None, compare=False)
+    #: For the checkpoints that had any, the suspects' ids. None until each has been judged.
+    suspects: dict[str, list[str]] | None = field(default=None, compare=False)
     #: The pair to compare from here on, if going here changes it.
     pair: Pair | None = field(default=None, compare=False)
     crumb: str = field(default="", compare=False)
@@ -52,6 +54,7 @@ class Trail:
             earlier = self.places.pop(self.places.index(place))
             place.cursor = place.cursor or earlier.cursor
             place.position, place.opened = earlier.position, earlier.opened
+            place.suspects = earlier.suspects
         self.places.append(place)
 
     @property

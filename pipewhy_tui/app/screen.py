@@ -60,7 +60,7 @@ class MainScreen(Screen[None]):
         self.view: View | None = None
         self.failure: PipewhyError | None = None
         self.busy = False
-        self._can_cancel = False
+        self._can_cancel = self._is_refining = False
         self._work: Worker[None] | None = None
         self._awaiting_verdict: Case | None = None
         self.pane, self.detail, self.tour = Pane(), DetailBox(), Tour(tour)
@@ -205,6 +205,9 @@ class MainScreen(Screen[None]):
         self.pane.prompt.show(place.filter)
         self.pane.list.show(view.count, view.line, view.heading_above)
         self.select(scene.cursor)
+        if view.is_rough and not self._is_refining:
+            self._is_refining = True
+            self.run_worker(partial(self._refine, view), group="refine", thread=True)
         if view.case.awaits_verdict and view.case is not self._awaiting_verdict:
             self._awaiting_verdict = view.case
             self.run_worker(
@@ -213,6 +216,18 @@ class MainScreen(Screen[None]):
                 exclusive=True,
                 thread=True,
             )
+
+    def _refine(self, view: "View") -> None:
+        has_changed = False
+        with suppress(PipewhyError):
+            has_changed = view.refine()
+        self.call_later(self._show_refined, view, has_changed)
+
+    def _show_refined(self, view: "View", has_changed: bool) -> None:
+        self._is_refining = False
+        # A view that was drawn meanwhile was not refined.
+        if self.view and self.view.is_rough and (has_changed or self.view is not view):
+            self.show_place()
 
     def _compute_verdict(self, case: "Case") -> None:
         worker = get_current_worker()

@@ -393,6 +393,5 @@ async def test_a_very_wide_table_is_shown_at_once_and_judged_afterwards(folder):
     when_ready = app.main.when_ready
     app.main.when_ready = lambda: first_drawn.append(app.main.view.case) or when_ready()
     async with using(app) as user:
-        await settle(user.pilot)
         assert first_drawn[0].explanation is None and first_drawn[0].comparison
         assert "Too little history" in user.screen

@@ -30,15 +30,13 @@ class Checkpoints(View):
 
     def load(self) -> pl.DataFrame | None:
         rows = self.case.investigation.forest().with_columns(key="checkpoint_id")
-        branches, found = int(rows["is_leaf"].sum()), self.case.explanation
-        if found and not found.is_latest and self.case.investigation.newest:
-            found = self.case.investigation.why()
-        self._suspects = self.case.investigation.unusual_checkpoints(found) if found else {}
+        branches, self._suspects = int(rows["is_leaf"].sum()), self.place.suspects or {}
         broken = int(rows["fault"].is_not_null().sum())
         self.title = line(
             counted(rows.height, "capture" if rows["capture_number"].count() else "checkpoint"),
             f", in {branches:,} branches" if branches > 1 else "",
             (f", {broken:,} without a path", "alarm") if broken else None,
+            (", judging each…", "muted") if self.is_rough and self.place.suspects is None else None,
         )
         self.empty = advice.no_checkpoints()
         self._compared = set(self.case.comparison.path if self.case.comparison else ())
@@ -50,6 +48,17 @@ class Checkpoints(View):
         record = pl.col("record").str.replace_all(r'"parent_checkpoint_id": "[^"]*"', "")
         own = pl.when(pl.col("capture_number").is_null()).then(record)
         return self.matching(rows.with_columns(own=own), "key", "name", "own")
+
+    @property
+    def is_rough(self) -> bool:
+        return self.case.explanation is not None
+
+    def refine(self) -> bool:
+        investigation, found = self.case.investigation, self.case.explanation
+        assert found
+        latest = found if found.is_latest or not investigation.newest else investigation.why()
+        known, self.place.suspects = self.place.suspects, investigation.unusual_checkpoints(latest)
+        return known != self.place.suspects
 
     def row_line(self, row: Row, width: int) -> Text:
         depth = 0 if self.filter else min(row["depth"], _DEEPEST)

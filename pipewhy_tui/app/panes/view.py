@@ -76,6 +76,15 @@ class View(ABC):
     @abstractmethod
     def row_line(self, row: Row, width: int) -> Text: ...
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether it is drawn before `refine` has done its slow part."""
+        return False
+
+    def refine(self) -> bool:
+        """Runs in a worker, and says whether it changed the place."""
+        return False
+
     def heading_line(self, row: Row, width: int) -> Text:
         return heading(row["heading"], row["members"])
 
