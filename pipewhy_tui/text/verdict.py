@@ -6,7 +6,14 @@ from datetime import UTC, datetime
 import polars as pl
 from rich.text import Text
 
-from pipewhy.results import BREAK_LASTS, Drift, Explanation, NamedSuspect, TrackedIncident
+from pipewhy.results import (
+    BREAK_LASTS,
+    Drift,
+    Explanation,
+    NamedSuspect,
+    TrackedIncident,
+    of_dashboard_kind,
+)
 from pipewhy.triage import Finding
 from pipewhy_tui.text.capture_times import capture_time, dated, old_capture_warning
 from pipewhy_tui.text.code_change import change_lines
@@ -258,13 +265,13 @@ def _exposure(explanation: Explanation) -> Iterator[Part]:
     every_board = dashboards(exposed)
     boards, spared = every_board.drop_nulls("role"), every_board.filter(pl.col("role").is_null())
     affected = exposed.filter("affected")["label"].to_list()
-    others = exposed.height - len(affected) - every_board.height
+    others = exposed.filter(~pl.col("affected"), ~of_dashboard_kind())["label"].to_list()
     named = with_owners(boards, 4)
     yield named and (named, "bold")
     yield f"Not fed by that column: {some(spared['label'].to_list())}." if spared.height else ""
     yield "" if exposed.height else "Nothing is declared below it."
     yield f"Visibly affected: {some(affected)}." if affected else ""
-    yield f"Only downstream: {counted(others, 'table')}." if others else ""
+    yield f"Only downstream: {some(others)}." if others else ""
     yield rows_dated(explanation)
     fed = exposed.drop_nulls("role").filter("stateful")
     if incremental := fed.filter(is_snapshot=False)["label"].to_list():

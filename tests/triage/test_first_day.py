@@ -230,3 +230,13 @@ def test_declared_freshness_counts_at_once(home, newest, verdict):
     freshness = {"error_after": {"count": 26, "period": "hour"}}
     answer = declared(home, sales(newest), loaded_at_field="sold_at", freshness=freshness)
     assert brief(answer) == verdict and not answer.not_judged
+
+
+def test_the_path_goes_through_the_table_in_which_the_fault_shows(tmp_path, cli):
+    rows = sales(6, load=spoiled(since(5), hundredfold))
+    tables = {"sales": rows, "by_store": rows.group_by("store").agg(amount.sum()), "clean": rows}
+    edges = ("sales,by_store", "sales,clean", "by_store,board", "clean,board")
+    pipeline = Pipeline(tmp_path, *edges).capture(6, tables)
+    assert pipeline.open().why("board").path == ["sales", "clean", "board"]
+    said = cli.text("why", "board", "--workspace", pipeline.workspace)
+    assert "Only downstream: board and by_store." in said or "Only downstream: by_store" in said

@@ -427,8 +427,17 @@ class Explanation(OwnsFrames):
             self.exposed.filter("affected"),
         ):
             if paths := [tree.path_to(name) for name in ends["id"].head(50)]:
-                return max(paths, key=len)
+                return self._through_affected(tree, max(paths, key=len))
         return []
+
+    def _through_affected(self, tree: LineageTree, path: list[str]) -> list[str]:
+        """Of the last table's inputs, one in which the fault shows says more."""
+        affected = set(self.exposed.filter("affected")["id"])
+        if len(path) < 3 or path[-2] in affected:
+            return path
+        inputs = affected.intersection(self.lineage.neighbours(path[-1], "reverse"))
+        others = (tree.path_to(each) for each in sorted(inputs))
+        return next(([*each, path[-1]] for each in others if path[-1] not in each), path)
 
     # The earlier names, kept for programs that use them.
     way = property(lambda self: self.path)
