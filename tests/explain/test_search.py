@@ -90,6 +90,8 @@ def test_no_set_of_values_scores_higher_than_the_one_that_is_found():
 
 def test_the_best_set_is_mostly_found_where_values_are_hit_unequally():
     assert sum(finds_the_best_set(seed, [0.1, 0.5, 1, 1]) for seed in range(100)) >= 97
+    # These take the changes of one value, and the order by evidence.
+    assert finds_the_best_set(895, [0.1, 0.5, 1, 1]) and finds_the_best_set(48, [0.1, 0.5, 1, 1])
 
 
 def test_an_even_fault_seldom_gets_a_segment():

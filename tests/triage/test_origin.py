@@ -180,7 +180,7 @@ def test_most_tables_need_enough_captures_before_nothing_is_unusual():
 
 def test_an_older_fault_above_explains_a_model_of_unchanged_sql_whatever_it_shows():
     steps = {"a": shows("case", "city", since=7), "b": shows("mean", "amount")}
-    assert first_suspect(["ab"], steps, b=SAME_SQL).inherited == ("b",)
+    assert first_suspect(["ab"], steps, b=SAME_SQL).since == 7
     assert first_suspect(["ab"], steps).id == "b"
 
 

@@ -147,6 +147,17 @@ def test_a_capture_that_loses_the_race_follows_the_winner(store, bucket, colleag
     assert sum(each.is_commit and each.status == 412 for each in store.log) == 2
 
 
+def test_a_commit_made_while_a_capture_uploads_is_not_overwritten(store, bucket, colleague):
+    day(colleague, 1)
+    once(
+        store,
+        lambda: day(colleague, 2),
+        when=lambda exchange: "/objects/" in exchange.path and exchange.method == "PUT",
+    )
+    day(Workspace(bucket), 3)
+    assert Investigation.open(bucket).path() == list("123")
+
+
 def test_an_owner_and_a_note_set_during_a_capture_are_kept(store, shared_demo, colleague):
     def work():
         colleague.incidents.record("1", "assigned", "ana")
