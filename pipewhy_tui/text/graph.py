@@ -38,7 +38,9 @@ def name_and_note(row: Row) -> tuple[str, str]:
     """A table's own name, and below it the lit column, else its schema or its owner."""
     schema, _, name = row["label"].rpartition(".") if row["has_table"] else ("", "", row["label"])
     note = schema if row["has_table"] else row["owner"] or ""
-    return name, f".{row['lit']}" if row["lit"] else note
+    if row["lit"]:
+        return row["label"] if row["has_namesake"] else name, f".{row['lit']}"
+    return name, note
 
 
 def folded_note(row: Row) -> str:

@@ -17,7 +17,8 @@ from pipewhy.graph.neighbourhood import neighbourhood
 class Picture:
     """`tables` is sorted by `column` and `row`, and has what `Explanation.rows` has of each.
 
-    It adds the `inputs` and the `readers` that are folded, and the column that is `lit`.
+    It adds the `inputs` and the `readers` that are folded, the column that is `lit`, and whether
+    it `has_namesake` in another schema.
     """
 
     focus: str
@@ -73,9 +74,10 @@ def picture_of(
     tables = lineage.described(tables).join(known, on="id", how="left")
     return Picture(
         focus,
-        tables.with_columns(pl.col("status").cast(pl.String).fill_null("unknown")).sort(
-            "column", "row"
-        ),
+        tables.with_columns(
+            pl.col("status").cast(pl.String).fill_null("unknown"),
+            has_namesake=pl.col("label").str.split(".").list.last().is_duplicated(),
+        ).sort("column", "row"),
         layers,
         {(source, target): n for source, target, n in found.edges if n},
     )
