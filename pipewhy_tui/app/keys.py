@@ -79,7 +79,7 @@ KEYS = (
         "Unfold a branch or fold it, or in the graph follow an edge (also l, h)", "branch",
         only_in=("downstream", "graph")),
     Key("left,h", ("fold", False), only_in=("downstream", "graph")),
-    Key("L", "light", "L", "Light the path of the table's next column", "light",
+    Key("L", "light", "L", "Light the path of the table's next column", "column",
         only_in=("graph",)),
     Key("plus,equals_sign", "unfold", "+", "Draw the table's folded inputs and readers", "more",
         only_in=("graph",)),

@@ -55,6 +55,8 @@ def _register(navigator: Navigator, _: str) -> str:
     navigator.go(Place("incidents", cursor=assignment.incident))
     if assignment.outcome == "new":
         return f"Registered as {assignment.incident}. Press o to assign it."
+    if assignment.outcome == "repeat":
+        return f"This is {assignment.incident}. Press o to assign it."
     return f"{registration_summary([assignment])} {why_assigned(assignment)}"
 
 

@@ -65,9 +65,9 @@ def why(
     """Name the table that most likely went wrong.
 
     With ARTIFACT, it looks only at that and its ancestors. A new fault comes before an ongoing
-    one, and each is reported for up to seven days. Drift is listed, and makes no suspect. One
-    capture is enough for tables that have a time column. In a dbt project that has none yet, it
-    shows what it would read, and asks.
+    one, and each is reported for up to seven days. Drift makes no suspect: beside one it is only
+    counted, and else listed. One capture is enough for tables that have a time column. In a dbt
+    project that has none yet, it shows what it would read, and asks.
     """
     from pipewhy_tui.cli import as_json
     from pipewhy_tui.text.capture_times import NO_CAPTURE, too_old

@@ -83,6 +83,8 @@ def _over(alert: Alert) -> Iterator[str]:
         yield ending_sentence(alert)
         whose = f", in {alert.tables[0].label}" * (len(alert.tables) > 1)
         yield f"It began at {_dated(alert.since, alert.since_at)}{whose}: {alert.tables[0].finding}"
+        if any(each.incident for each in alert.tables):
+            yield "An incident stays open until someone resolves it."
 
 
 def ending_sentence(alert: Alert) -> str:

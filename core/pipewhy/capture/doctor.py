@@ -62,7 +62,8 @@ def examine(source: Any, timeout: float = 120) -> Checkup:
         checks = [Check("connects and lists tables", "pass", f"{len(tables):,} to capture")]
         checks += _manifest_check(source)
         if opened.engine is None:
-            return Checkup(versions, [*checks, Check("engine", "note", "none: rows are read here")])
+            local = Check("engine", "note", "pipewhy reads the rows, and measures them itself")
+            return Checkup(versions, [*checks, local])
         kind = engine_named(opened.engine.dialect.NAME)
         assert kind
         versions |= _versions(kind, opened.engine)

@@ -200,4 +200,6 @@ def _text(pair: Pair, value: Any) -> str | None:
         return f"({pair.columns[-1].type.family})"
     if pair.kind == "time" and isinstance(value, float):
         return noise.as_time(value, is_date=False)
+    # Beyond 15 digits a float shows only its noise.
+    value = float(f"{value:.15g}") if isinstance(value, float) else value
     return (str(bool(value)).lower() if pair.kind == "boolean" else str(value))[:_LONGEST_CELL]

@@ -7,7 +7,7 @@ from pipewhy_tui.app.panes import advice
 from pipewhy_tui.app.panes.view import View, under_headings
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.formatting import Row, counted, line
-from pipewhy_tui.text.impact import what_is_exposed
+from pipewhy_tui.text.impact import dashboards, what_is_exposed
 from pipewhy_tui.text.lineage_tree import artifact_line, tree_line
 
 _OPENING_LINES = 300
@@ -72,8 +72,11 @@ class Artifacts(View):
 
     def load(self) -> pl.DataFrame | None:
         rows = self.case.investigation.artifacts(self.case.comparison)
-        self.crumb = "Tables"
-        self.title = line(counted(rows.height, "table"))
+        self.crumb, boards = "Tables", dashboards(rows).height
+        self.title = line(
+            counted(rows.height - boards, "table"),
+            f" and {counted(boards, 'dashboard')}" * bool(boards),
+        )
         self.empty = advice.no_lineage()
         rows = self.matching(rows, "label", "id").with_columns(key="id").sort("label")
         reads, feeds = pl.col("inputs") > 0, pl.col("outputs") > 0
