@@ -20,7 +20,13 @@ from harness import app_on, requires, using
 from pipewhy.capture import capture
 from pipewhy.errors import PipewhyError
 from pipewhy.investigation import Investigation
-from pipewhy.workspace import Retention, Workspace, prune_workspace, verify_workspace
+from pipewhy.workspace import (
+    Retention,
+    Workspace,
+    bucket_storage,
+    prune_workspace,
+    verify_workspace,
+)
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -252,6 +258,55 @@ def test_a_capture_whose_parent_is_pruned_under_it_begins_again(store, bucket, c
     rows = observed.with_columns(profile=pl.lit(None, pl.Binary), retained=pl.lit(None, pl.String))
     added = workspace.commit(lambda name, *_: rows.with_columns(checkpoint=pl.lit(name)), [])
     assert added[1] == "2" and is_sound(bucket)
+
+
+def test_a_prune_that_only_finds_a_live_writers_uploads_makes_it_upload_again(
+    store, bucket, colleague
+):
+    day(colleague, 1)
+    pruned = []
+    once(store, lambda: pruned.append(prune_workspace(colleague, Retention(checkpoints=9))))
+    day(Workspace(bucket), 2)
+    assert pruned[0].files and not pruned[0].checkpoints and is_sound(bucket)
+
+
+def test_a_write_that_changes_nothing_commits_nothing(store, bucket):
+    day(workspace := Workspace(bucket), 1)
+    store.log.clear()
+    assert workspace.storage.write(lambda database: "its result") == "its result"
+    assert store.log and not any(each.is_commit for each in store.log)
+
+
+def test_a_writer_that_never_reached_the_store_says_that_nothing_was_stored(store, bucket):
+    day(workspace := Workspace(bucket), 1)
+    store.interfere = lambda exchange: "before"
+    with pytest.raises(PipewhyError, match="Nothing was stored"):
+        workspace.mute("a", None, None, None, None, None)
+
+
+def test_a_writer_that_others_always_beat_gives_up(store, bucket, colleague, monkeypatch):
+    day(colleague, 1)
+    monkeypatch.setattr(bucket_storage, "_WAIT_SECONDS", 1)
+
+    def come_first():
+        colleague.mute("b", None, None, None, None, None)
+        once(store, come_first)
+
+    once(store, come_first)
+    with pytest.raises(PipewhyError, match="other writers always came first"):
+        Workspace(bucket).mute("a", None, None, None, None, None)
+    assert set(Workspace(bucket).mutes()["artifact"]) == {"b"}
+
+
+def test_a_cache_that_cannot_be_written_does_not_make_a_commit_look_failed(store, bucket):
+    day(workspace := Workspace(bucket), 1)
+
+    def put_a_file_in_its_place():
+        shutil.rmtree(workspace.storage.folder)
+        workspace.storage.folder.touch()
+
+    once(store, put_a_file_in_its_place)
+    assert workspace.mute("a", None, None, None, None, None) == 1
 
 
 def test_prune_removes_what_a_dead_writer_left_and_nothing_foreign(cli, store, bucket):

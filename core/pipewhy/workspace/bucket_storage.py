@@ -168,7 +168,7 @@ class BucketStorage(Storage):
     def _remember(self, packed: bytes, version: Version) -> BucketCatalogue:
         known = BucketCatalogue.unpack(packed, version, self.location)
         # A full disk must not make a commit look as if it had failed.
-        with suppress(OSError):
+        with suppress(OSError, PipewhyError):
             self._cache.store_catalogue(packed, version, known.files)
         return known
 
