@@ -1,5 +1,7 @@
 """`pipewhy explain`."""
 
+from typing import Any
+
 import click
 
 from pipewhy.errors import PipewhyError
@@ -58,22 +60,20 @@ def explain(
     if dry_run and register:
         raise click.UsageError("--dry-run explains nothing, so it cannot take --register.")
     investigation = common.investigation()
-    limits = {"timeout": timeout, "candidates": candidates}
+    limits: dict[str, Any] = {"timeout": timeout, "candidates": candidates}
+    doubts = []
     with progress_bar("Explaining") as progress:
         found = investigation.why(artifact, **question, progress=progress)
         given = {name: value for name, value in limits.items() if value is not None}
         try:
-            details, problem = (
-                investigation.explain(found, tables=tables, dry_run=dry_run, **given),
-                None,
-            )  # type: ignore[arg-type]
+            details = investigation.explain(found, tables=tables, dry_run=dry_run, **given)
         except PipewhyError as error:
             # On another machine, what a colleague has kept is better than nothing.
             kept = None if tables or given else investigation.known_fault(found)
             if kept is None or kept.located.spread == "unknown":
                 raise
-            details, problem = Details(found, kept), f"{KEPT_ROWS} {error.message}"
-    warn([*found.warnings, *filter(None, [problem])])
+            details, doubts = Details(found, kept), [f"{KEPT_ROWS} {error.message}"]
+    warn([*found.warnings, *doubts])
     if dry_run:
         common.answer(as_json.explain_plan, plan_output, details)
         return
