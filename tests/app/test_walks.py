@@ -83,7 +83,7 @@ def test_the_first_day_leads_to_the_segment_and_the_repair(tells, shop, cli):
         assert re.search(r"store (=|is) '?B", user.screen)
         await user.press("G")
         assert "dbt build --select" in user.screen
-        assert "rows of raw.sales where store is 'B', dated 2025-03" in user.screen
+        assert re.search(r"rows of raw.sales where store is 'B', dated\W+2025-03", user.screen)
 
     assert tells(app_on(now=datetime(2025, 3, 10, 4, tzinfo=UTC)), story)
 
@@ -105,7 +105,7 @@ def test_a_changed_model_leads_to_the_figure_that_it_moves(tells, shop, dbt, fol
         assert re.search("● stg_sales .* ● revenue .* ◇ board", user.screen)
         await user.press("L", "right", "right")
         assert ".amount" in user.screen and re.search(
-            r"reads  ● revenue  revenue −8\d", user.screen
+            r"reads  ● revenue  sum of revenue −8\d", user.screen
         )
         await user.press("left", "enter")
         assert "board (Finance)" in user.screen
