@@ -218,7 +218,7 @@ def confidence(explanation: Explanation) -> Iterator[str]:
         alone = "" if others else " No other table stands out."
         past = counted(first.earlier_captures, "earlier capture")
         if first.was_there_at_first:
-            past = f"its own {counted(first.earlier_days, 'earlier day')}"
+            past = f"its own {first.earlier_days + 1:,} days of rows"
             past = (
                 past
                 if any(f.days for f in first.findings) and first.earlier_days

@@ -313,3 +313,10 @@ def test_a_dashboard_is_one_in_any_letter_case(folder):
     sides = (folder.tables(side, t={"id": [1], "x": [x]}) for side, x in (("a", 1), ("b", 2)))
     (model,) = Reviewer().of_tables(*sides, lineage="g").models
     assert [each.id for each in model.dashboards] == ["board"]
+
+
+def test_an_average_is_not_added_up(cli, folder):
+    for side, minutes in (("base", [10.0, 20.0]), ("head", [10.0, 20.0, 60.0])):
+        folder.tables(side, rides={"id": range(len(minutes)), "avg_minutes": minutes})
+    said = cli.text("review", "base", "head")
+    assert "mean of avg_minutes +100%" in said and "30 → 90" not in said

@@ -239,4 +239,4 @@ def test_the_path_goes_through_the_table_in_which_the_fault_shows(tmp_path, cli)
     pipeline = Pipeline(tmp_path, *edges).capture(6, tables)
     assert pipeline.open().why("board").path == ["sales", "clean", "board"]
     said = cli.text("why", "board", "--workspace", pipeline.workspace)
-    assert "Only downstream: board and by_store." in said or "Only downstream: by_store" in said
+    assert "Only downstream: board and by_store." in said and "own 35 days of rows" in said

@@ -100,9 +100,10 @@ def _model_entry(model: ModelReview) -> Entry:
 
 
 def _column_line(review: Review, model: ModelReview, column: ColumnReview) -> Text:
-    name, changed, total, *_ = words.column_cells(review, model, column)
+    name, changed, total, mean, *_ = words.column_cells(review, model, column)
     change = column.schema if column.schema != "same" else column.noise
-    effect = total or (changed and f"{changed} changed")
+    figure = f"sum {total}" if total else mean and f"mean {mean}"
+    effect = figure or (changed and f"{changed} changed")
     return line(
         name,
         "  ",
