@@ -167,7 +167,7 @@ def drawn(workspace):
         return Drawing(investigation.picture(comparison, START), 160).lines(START, 160, 40)
 
     work()
-    return work, len
+    return work, lambda lines: f"{len(lines)} lines"
 
 
 def picture(data, scale):
