@@ -22,8 +22,7 @@ class Course:
     @cached_property
     def is_growing(self) -> bool:
         """True also where the metrics cannot tell."""
-        earlier = self._breaks_at(self._day_before) if self._day_before is not None else []
-        return not all(any(_is_same(old, new) for old in earlier) for new in self.breaks)
+        return not all(any(_is_same(old, new) for old in self._earlier) for new in self.breaks)
 
     @cached_property
     def has_stopped(self) -> bool:
@@ -44,8 +43,12 @@ class Course:
     @cached_property
     def was_missing(self) -> bool:
         """Whether its load was overdue a day ago. That never comes to count as usual."""
-        earlier = self._breaks_at(self._day_before) if self._day_before is not None else []
-        return any(each.kind == "stale" for each in earlier)
+        return any(each.kind == "stale" for each in self._earlier)
+
+    @cached_property
+    def _earlier(self) -> list[Finding]:
+        """Its breaks of about a day before."""
+        return self._breaks_at(self._day_before) if self._day_before is not None else []
 
     @cached_property
     def _day_before(self) -> int | None:

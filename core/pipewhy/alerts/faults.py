@@ -54,9 +54,10 @@ class Faults:
         if not is_judged or found.comparison.after == alert.checkpoint:
             return None
         # Without a suspect, it may be muted, or now be put down to a table above it.
-        broken = [course for name in tables if (course := Course(diagnosis, name)).breaks]
+        courses = [Course(diagnosis, name) for name in tables]
+        broken = [each for each in courses if each.breaks]
         if not (broken or suspects):
-            was_missing = any(Course(diagnosis, name).was_missing for name in tables)
+            was_missing = any(each.was_missing for each in courses)
             has_lapsed = since < diagnosis.recent(diagnosis.last) and not was_missing
             return replace(alert, state="lapsed" if has_lapsed else "recovered")
         if not (broken and all(each.has_stopped for each in broken)):
