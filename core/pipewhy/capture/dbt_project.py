@@ -74,7 +74,11 @@ class DbtProject:
     def engine(self) -> tuple[EngineKind, Settings]:
         """Return the target's engine, and its settings with each `env_var` filled in."""
         target = self.chosen_target()
-        return target.kind(), target.settings(lambda: Relations(self.manifest()).schemas())
+        return target.kind(), self.settings_of(target)
+
+    def settings_of(self, target: Target) -> Settings:
+        """Return the settings of `target`, which reach the schemas that the manifest names."""
+        return target.settings(lambda: Relations(self.manifest()).schemas())
 
     def duckdb_file(self) -> Path:
         """Return the file of a DuckDB target."""

@@ -101,7 +101,7 @@ def _of_project(
     target = project.chosen_target()
     if (kind := target.kind()).name == "duckdb":
         return opened.enter_context(duckdb_target.opened(target, project.relations(), warnings))
-    return _in_engine(kind, target.settings(lambda: project.relations().schemas()), limits, opened)
+    return _in_engine(kind, project.settings_of(target), limits, opened)
 
 
 def _in_engine(kind: EngineKind, settings: Settings, limits: Limits, opened: ExitStack) -> Opened:
