@@ -10,7 +10,6 @@ from rich.text import Text
 
 from pipewhy.errors import PipewhyError
 from pipewhy.investigation import Investigation
-from pipewhy.results import of_dashboard_kind
 from pipewhy_tui.app.case import Case
 from pipewhy_tui.app.panes import first_place, view_of
 from pipewhy_tui.app.panes.view import View
@@ -144,8 +143,7 @@ class Navigator:
 
 
 def _title(case: Case) -> Text:
-    context, artifacts = case.lineage.context, case.lineage.artifacts
-    count = artifacts.select((~of_dashboard_kind()).sum()).item()
+    context, count = case.lineage.context, case.lineage.table_count
     offline = case.investigation.offline
     before, after = (capture_name(each or "") for each in (case.before, case.after))
     parts = [

@@ -10,7 +10,7 @@ import polars as pl
 
 from pipewhy.graph import names, stores
 from pipewhy.graph.aliases import NONE, Aliases, find_aliases
-from pipewhy.graph.declaration import FACT_COLUMNS, Declaration, overlay
+from pipewhy.graph.declaration import FACT_COLUMNS, Declaration, of_dashboard_kind, overlay
 from pipewhy.lineage import LineageContext, LineageGraph, LineageIndex
 from pipewhy.lineage.frames import OwnsFrames, hconcat
 from pipewhy.lineage.graph import EDGE_COLUMNS, Coverage
@@ -83,6 +83,11 @@ class PipelineGraph(OwnsFrames):
         return hconcat(rows.drop(found.columns, strict=False), found).with_columns(
             pl.col("label").fill_null(pl.col("id")), pl.col("has_table").fill_null(True)
         )
+
+    @cached_property
+    def table_count(self) -> int:
+        """How many artifacts are not dashboards."""
+        return int(self.artifacts.select((~of_dashboard_kind()).sum()).item())
 
     def checkable_edges(self) -> pl.DataFrame:
         """The copy and transform edges, with their `edge_id`."""
