@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 
 from pipewhy.errors import PipewhyError
 from pipewhy_tui.app.panes import advice
-from pipewhy_tui.app.panes.view import Detail, Entry, Page, fixed
+from pipewhy_tui.app.panes.view import Detail, Entry, Page
 from pipewhy_tui.app.panes.wrapped import Passage, WrappedPage
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.code_change import change_lines, change_sentences
@@ -74,9 +74,7 @@ class ExplainPage(WrappedPage):
         passage = Passage(label, line(text), picture, is_folded=topic == "confirm")
         origin = self.case.explanation.suspects[0].id if self.case.explanation else None
         detail = partial(self._detail, topic, body)
-        entry = Entry(str(len(self.passages)), fixed(passage.whole), to, origin, detail)
-        self._listed.append((topic, entry))
-        self.passages.append(passage)
+        self._listed.append((topic, self.entry_for(passage, to, origin, detail)))
 
     def _detail(self, topic: str, body: RenderableType | None) -> Detail:
         """A line without a picture of its own shows those of the rows."""

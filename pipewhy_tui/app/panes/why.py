@@ -9,7 +9,7 @@ from rich.text import Text
 
 from pipewhy.results import Explanation
 from pipewhy_tui.app.panes import advice
-from pipewhy_tui.app.panes.view import Detail, Entry, fixed
+from pipewhy_tui.app.panes.view import Detail, Entry
 from pipewhy_tui.app.panes.wrapped import Passage, WrappedPage
 from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.charts import finding_charts, path_chart
@@ -64,8 +64,7 @@ class WhyPage(WrappedPage):
                 picture = partial(inline, _NARROW_CHART) if inline and entries else None
                 passage = Passage(topic * (not place), text, picture, is_pinned, topic == "confirm")
                 detail = partial(_detail, found, charts, topic)
-                entries.append(Entry(str(len(entries)), fixed(passage.whole), to, about, detail))
-                self.passages.append(passage)
+                entries.append(self.entry_for(passage, to, about, detail))
         yield "", entries
 
     def _topics(self, found: Explanation) -> dict[str, list[Text]]:

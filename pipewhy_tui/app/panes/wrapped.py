@@ -6,7 +6,8 @@ from typing import NamedTuple
 from rich.console import RenderableType
 from rich.text import Text
 
-from pipewhy_tui.app.panes.view import Entry, Page, Room
+from pipewhy_tui.app.panes.view import Detail, Entry, Page, Room, fixed
+from pipewhy_tui.app.places import Place
 from pipewhy_tui.text.formatting import Row, fitted, line
 
 LABELS = 11
@@ -32,6 +33,13 @@ class WrappedPage(Page):
 
     IS_DRAWN = True
     passages: list[Passage]
+
+    def entry_for(
+        self, passage: Passage, to: Place | None, about: str | None, detail: Callable[[], Detail]
+    ) -> Entry:
+        """Keeps the passage, and gives the entry that stands for it."""
+        self.passages.append(passage)
+        return Entry(str(len(self.passages) - 1), fixed(passage.whole), to, about, detail)
 
     def copied(self, row: Row) -> str:
         return self._passage(self.entry(row)).text.plain
