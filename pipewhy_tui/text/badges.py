@@ -23,6 +23,7 @@ class Badge(NamedTuple):
 
 STATUS = {
     "unusual": Badge("▲", "alarm", "It is unusual compared with its own history."),
+    "inherited": Badge("△", "changed", "It is unusual, and likely inherited that from a ▲."),
     "changed": Badge("●", "changed", "It was read at both checkpoints, and its content differs."),
     "appeared": Badge("+", "changed", "It was absent before, and is there now."),
     "disappeared": Badge("−", "changed", "It was there before, and is absent now."),
@@ -135,7 +136,6 @@ MARKS = {
 
 
 GRAPH = {
-    "inherited": Badge("△", "changed", "It is unusual, and likely inherited that from a ▲."),
     "inputs": Badge("‹2", "good", "Two of its inputs are not drawn. + draws up to six more."),
     "readers": Badge("3›", "good", "Three of its readers are not drawn. + draws up to six more."),
     "skipped": Badge("⋯", "muted", "The middle of a path of ten tables or more is left out."),
@@ -197,7 +197,7 @@ LEGEND = {
 def status_badge(row: Mapping[str, Any]) -> Badge:
     """The glyph for a row with a `status` or an `observed` label."""
     if row.get("role") in ("origin", "inherited"):
-        return STATUS["unusual"]._replace(style=BADGES[row["role"]].style)
+        return STATUS["unusual" if row["role"] == "origin" else "inherited"]
     status = row.get("status") or row["observed"]
     return STATUS["without_table" if status == "unknown" and not row["has_table"] else status]
 

@@ -22,10 +22,8 @@ _LINES = " │││─╯╮┤─╰╭├─┴┬┼"
 
 
 def mark_of(row: Row) -> Badge:
-    """Beside a verdict a routine change is no news, and a fault's origin differs from its heirs."""
+    """Beside a verdict a routine change is no news."""
     badge = status_badge(row)
-    if row.get("role") == "inherited":
-        return badge._replace(word="△")
     is_routine = "role" in row and badge.word == "●"
     return badge._replace(style="muted") if is_routine else badge
 

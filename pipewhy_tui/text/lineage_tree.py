@@ -46,7 +46,8 @@ def artifact_line(row: Row, width: int, start: Text | None = None, *notes: Text 
     """The glyph, the name and any notes, with the observed status at the right."""
     badge = status_badge(row)
     observed = row["observed"] if row["has_table"] else _without_table(row)
-    end = line(("unusual" if badge.word == STATUS["unusual"].word else observed, badge.style))
+    is_unusual = badge in (STATUS["unusual"], STATUS["inherited"])
+    end = line(("unusual" if is_unusual else observed, badge.style))
     start = line(start, badge.text, " ")
     noted = line(*(line("  ", note) for note in notes if note))
     room = width - start.cell_len - end.cell_len - 1
