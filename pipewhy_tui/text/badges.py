@@ -83,9 +83,9 @@ BADGES = {
         "NOT IN GRAPH", "doubt", "It is not in the lineage, so its inputs and outputs are unknown."
     ),
     "ancestor_unobserved": Badge(
-        "BLIND UPSTREAM",
+        "UNREAD ABOVE",
         "doubt",
-        "A table upstream was not observed, and the change may have begun there.",
+        "A table upstream was not read, and the change may have begun there.",
     ),
     "ancestor_without_table": Badge(
         "VIA EPHEMERAL", "muted", "Everything upstream was read, except a model that has no table."

@@ -8,11 +8,13 @@ from pipewhy_tui.text.formatting import line
 
 def coverage_label(context: LineageContext) -> Text:
     if context.is_complete:
-        return line("graph complete")
-    return line(("graph partial" if context.coverage == "partial" else "coverage unknown", "doubt"))
+        return line("lineage complete")
+    return line((f"lineage {'has' if context.coverage == 'partial' else 'may have'} gaps", "doubt"))
 
 
 def coverage_caveat(coverage: str) -> str:
     if coverage == "complete":
         return ""
-    return f"The graph's coverage is {coverage}, so there may be more."
+    return (
+        f"The lineage {'has' if coverage == 'partial' else 'may have'} gaps, so there may be more."
+    )
