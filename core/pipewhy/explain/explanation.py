@@ -310,6 +310,9 @@ class Explanation(OwnsFrames):
             pl.Enum([*ROLES, *GROUPS])
         )
         rows = self.comparison.rows.join(marked, on="id", how="left", maintain_order="left")
+        if self.is_first_day:
+            # A first capture is compared with itself, which shows no table to be unchanged.
+            rows = rows.with_columns(status=pl.lit("unknown", rows.schema["status"]))
         return (
             rows.with_columns(group=group).sort("group", "place", maintain_order=True).drop("place")
         )
@@ -389,7 +392,6 @@ class Explanation(OwnsFrames):
     @cached_property
     def _below(self) -> pl.DataFrame:
         first = [each.id for each in self.suspects[:1] if each.id in self.lineage.graph.artifacts]
-        # A first capture is compared with itself, which shows no table to be unchanged.
         changes = None if self.is_first_day else self.comparison.divergence
         return impact(self.lineage.index, first, changes).exposed
 

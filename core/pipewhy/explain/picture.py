@@ -68,9 +68,6 @@ def picture_of(
     known = pl.DataFrame(schema={"id": pl.String, "status": pl.String})
     if states is not None:
         known = states.filter(pl.col("id").is_in(found.ids)).select("id", "^(status|role)$")
-    if explanation and explanation.is_first_day:
-        # A first capture is compared with itself, which shows no table to be unchanged.
-        known = known.with_columns(status=pl.lit("unknown"))
     tables = lineage.described(tables).join(known, on="id", how="left")
     return Picture(
         focus,
