@@ -19,6 +19,7 @@ from pipewhy.explain import Diagnosis, Explanation
 from pipewhy.explain.charts import Shares, shares, step_map, suspects_by_checkpoint
 from pipewhy.explain.details import CANDIDATES, TIMEOUT, Details, Fault, details_of
 from pipewhy.explain.explainer import Explainer
+from pipewhy.explain.explanation import NamedSuspect
 from pipewhy.explain.incident_links import (
     IncidentLinks,
     IncidentSource,
@@ -536,7 +537,11 @@ class Investigation:
 
         It is empty if that artifact was not the origin, or if the evidence is gone.
         """
-        return self._links.inherited_from(seen)
+        return suspect.inherited if (suspect := self.suspect_of(seen)) else ()
+
+    def suspect_of(self, seen: IncidentObservation) -> NamedSuspect | None:
+        """Return the artifact of `seen` as `why` named it then. None as for `inherited_from`."""
+        return self._links.suspect_of(seen)
 
     def evidence_of(self, seen: IncidentObservation) -> Comparison | None:
         """Return the comparison that the observation `seen` came from, or None if it is gone."""

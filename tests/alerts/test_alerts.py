@@ -70,6 +70,15 @@ def test_the_post_says_what_since_when_what_is_exposed_and_how_to_open_it(cli, p
     assert cli.json("alert")["sent"] == 0 and len(hook.requests) == 1
 
 
+def test_an_incident_that_is_opened_late_says_when_its_fault_began(cli, settled, hook):
+    settled.run(2, payments=in_dollars)
+    cli.text("alert")
+    began, now = (cli.json("why")["suspects"][0]["since"], cli.json("why")["after"])
+    shown = cli.text("incidents", "show", "1")
+    assert f"First unusual at {began} " in hook.texts[0] and began != now
+    assert f"first unusual at {began}" in shown and f"first registered at {now}" in shown
+
+
 def test_a_fault_that_comes_back_is_new_again_and_a_second_one_is_its_own(cli, settled, hook):
     assert sent_after(cli, settled, payments=in_dollars) == [1]
     assert sent_after(cli, settled, payments=in_dollars, visits=in_dollars) == [1]

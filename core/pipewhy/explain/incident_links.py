@@ -129,10 +129,10 @@ class IncidentLinks:
         incidents = self._source.tracked_incidents() if suspects else []
         return [each for each in reversed(incidents) if each.artifact in suspects]
 
-    def inherited_from(self, observation: IncidentObservation) -> tuple[str, ...]:
+    def suspect_of(self, observation: IncidentObservation) -> NamedSuspect | None:
         comparison, artifact_id = self.evidence_of(observation), observation.group.artifact
-        suspects = self._explainer.diagnosis(comparison).verdict().suspects if comparison else ()
-        return next((each.inherited for each in suspects if each.id == artifact_id), ())
+        suspects = self._explainer.explanation(comparison).suspects if comparison else ()
+        return next((each for each in suspects if each.id == artifact_id), None)
 
     def evidence_of(self, observation: IncidentObservation) -> Comparison | None:
         with suppress(PipewhyError):
