@@ -16,7 +16,7 @@ from pipewhy.compare.pipeline_history import PipelineHistory
 from pipewhy.compare.row_changes import row_changes
 from pipewhy.errors import PipewhyError
 from pipewhy.explain import Diagnosis, Explanation
-from pipewhy.explain.charts import Shares, shares, step_map, suspects_by_checkpoint
+from pipewhy.explain.charts import Shares, shares, step_map
 from pipewhy.explain.details import CANDIDATES, TIMEOUT, Details, Fault, details_of
 from pipewhy.explain.explainer import Explainer
 from pipewhy.explain.explanation import NamedSuspect
@@ -388,8 +388,11 @@ class Investigation:
         return step_map(self.diagnosis(comparison), ids, judged)
 
     def unusual_checkpoints(self, explanation: Explanation) -> dict[str, list[str]]:
-        """Return the suspects' ids at each recent checkpoint of `explanation` that had any."""
-        return suspects_by_checkpoint(explanation.diagnosis)
+        """Return the suspects' ids at each recent checkpoint of `explanation` that had any.
+
+        The three newest side branches are judged too.
+        """
+        return self._explainer.unusual_checkpoints(explanation.diagnosis)
 
     def picture(
         self,

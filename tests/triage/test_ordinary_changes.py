@@ -5,6 +5,8 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
+from pipewhy.capture import capture
+from pipewhy.workspace import Workspace
 from triage.life import (
     FIRST_DAY,
     QUIET,
@@ -20,6 +22,7 @@ from triage.life import (
     sales,
     since,
     spoiled,
+    time_of,
 )
 
 TODAY = 10
@@ -192,3 +195,11 @@ def test_history_and_why_agree_about_a_fault_in_the_first_days(home):
     _, history = pipeline.open().history("sales")
     unusual = history.filter("unusual")["checkpoint"].cast(int).to_list()
     assert unusual == pipeline.alarms(sorted({*unusual, 2, 3}))
+
+
+def test_a_fault_on_a_side_branch_is_marked_there_and_nowhere_else(shop):
+    pipeline = shop.then(hundredfold)
+    healthy = {"checkpoint_id": "main", "parent": str(TODAY - 1), "at": time_of(TODAY + 1, 4)}
+    capture(Workspace(pipeline.workspace), shop.tables(TODAY), **healthy)
+    opened = pipeline.open()
+    assert opened.unusual_checkpoints(opened.why()) == {str(TODAY): ["sales"]}

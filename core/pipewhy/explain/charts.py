@@ -1,6 +1,6 @@
 """The figures behind the pictures: a statistic's history, a column's shares, and every step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import copysign
@@ -124,7 +124,10 @@ def step_map(diagnosis: Diagnosis, ids: pl.Series, judged: bool) -> pl.Series:
     return hconcat(*steps).select(steps=pl.concat_list(pl.all())).to_series()
 
 
-def suspects_by_checkpoint(diagnosis: Diagnosis) -> dict[str, list[str]]:
-    found = ((place, diagnosis.verdict_at(place).suspects) for place in diagnosis.shown)
-    named = {diagnosis.path[place]: [s.id for s in own if s.weight] for place, own in found}
-    return {checkpoint: ids for checkpoint, ids in named.items() if ids}
+def suspects_by_checkpoint(diagnosis: Diagnosis, known: Container[str]) -> dict[str, list[str]]:
+    """At each recent checkpoint of the path that is not `known` already."""
+    return {
+        diagnosis.path[place]: [s.id for s in diagnosis.verdict_at(place).suspects if s.weight]
+        for place in diagnosis.shown
+        if diagnosis.path[place] not in known
+    }

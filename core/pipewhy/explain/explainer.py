@@ -10,10 +10,14 @@ from pipewhy.compare import Comparison
 from pipewhy.compare.artifact_queries import ArtifactQueries
 from pipewhy.compare.pipeline_history import PipelineHistory
 from pipewhy.errors import PipewhyError
+from pipewhy.explain.charts import suspects_by_checkpoint
 from pipewhy.explain.diagnosis import FEWEST_CHECKPOINTS, FEWEST_DAYS, MOST_CHECKPOINTS, Diagnosis
 from pipewhy.explain.explanation import Explanation
 from pipewhy.explain.table_history import column_history, table_history
 from pipewhy.source import Source
+
+#: With the main path, so many fit the cache of diagnoses.
+_MOST_BRANCHES = 3
 
 
 class Explainer:
@@ -48,6 +52,15 @@ class Explainer:
             cause = f"{after!r} was pruned, so nothing is left to judge. Its incidents are kept."
             raise PipewhyError("pruned_checkpoint", cause)
         return self._history.compare_if_possible(before, after) or self._at(after)
+
+    def unusual_checkpoints(self, main: Diagnosis) -> dict[str, list[str]]:
+        found = suspects_by_checkpoint(main, ())
+        rows = self._history.timeline.rows.drop_nulls("capture_number")
+        is_leaf = ~pl.col("checkpoint_id").is_in(rows["parent"].drop_nulls().implode())
+        leaves = rows.filter(is_leaf, ~pl.col("pruned"), pl.col("checkpoint_id") != main.path[-1])
+        for leaf in leaves.top_k(_MOST_BRANCHES, by="capture_number")["checkpoint_id"]:
+            found |= suspects_by_checkpoint(self.diagnosis(self._at(leaf)), {*main.path, *found})
+        return {checkpoint: ids for checkpoint, ids in found.items() if ids}
 
     def table_history(self, artifact: str, after: str | None) -> tuple[str, pl.DataFrame]:
         comparison = self._at(after)
