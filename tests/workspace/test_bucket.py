@@ -397,6 +397,12 @@ def test_wrong_credentials_are_not_offline_and_are_not_shown(cli, shared_demo, m
     )
 
 
+def test_the_cache_of_one_endpoint_does_not_stand_in_for_another(cli, shared_demo, monkeypatch):
+    assert cli.json("info")["checkpoints"]
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{servers.free_port()}")
+    assert cli.json("info", code=2)["error"]["code"] == "workspace_unreachable"
+
+
 def test_what_is_missing_is_named(cli, folder, bucket, monkeypatch):
     assert cli.error("why") == ("no_workspace", cli.error("info")[1])
     tables = folder.tables("t", a={"x": [1]})

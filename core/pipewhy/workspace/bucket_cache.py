@@ -18,13 +18,17 @@ from pipewhy.workspace.storage import write_whole
 VARIABLE = "PIPEWHY_CACHE"
 #: A file that no catalogue names may belong to a capture that is still running.
 _GRACE_SECONDS = 86_400
+#: Each endpoint, and each Azure account, has its own names for buckets.
+_SERVER = {
+    "s3": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
+    "az": ("AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ENDPOINT", "AZURE_ENDPOINT"),
+}
 
 
 def cache_folder(url: str) -> Path:
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "pipewhy")
-    # Each Azure account has its own names for containers.
-    account = os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "") if url.startswith("az:") else ""
-    name = hashlib.sha256(f"{account}/{url}".encode()).hexdigest()[:16]
+    server = " ".join(filter(None, map(os.environ.get, _SERVER.get(url.partition(":")[0], ()))))
+    name = hashlib.sha256(f"{server}/{url}".encode()).hexdigest()[:16]
     return Path(os.environ.get(VARIABLE) or usual, name).expanduser().absolute()
 
 
