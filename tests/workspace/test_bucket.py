@@ -407,6 +407,7 @@ def test_what_is_missing_is_named(cli, folder, bucket, monkeypatch):
     assert cli.error("why") == ("no_workspace", cli.error("info")[1])
     tables = folder.tables("t", a={"x": [1]})
     assert "no such bucket" in cli.error("capture", tables, "--workspace", "s3://none/a")[1]
+    assert "no such bucket" in cli.error("why", "--workspace", "s3://none/a")[1]
     monkeypatch.setenv("PIPEWHY_CACHE", str(folder.write("a file", "")))
     assert "Set PIPEWHY_CACHE" in cli.error("capture", tables)[1]
     monkeypatch.setenv("AWS_METADATA_ENDPOINT", f"http://127.0.0.1:{servers.free_port()}")

@@ -70,14 +70,17 @@ class Bucket:
     def read(self, key: str, unless: Version | None) -> tuple[bytes, Version] | None:
         """None if there is no such object."""
         options = {"if_none_match": unless["e_tag"]} if unless else {}
-        with self._translating("read"), suppress(FileNotFoundError):
+        with self._translating("read"):
             try:
                 found = self._store.get(key, options=options)
             except self._errors.NotModifiedError:
                 raise Unchanged from None
+            except FileNotFoundError as error:
+                if re.search("<Code>(NoSuchBucket|ContainerNotFound)<", str(error)):
+                    raise
+                return None
             version = _version(found.meta)
             return bytes(found.bytes()), version
-        return None
 
     def download(self, key: str, path: Path) -> None:
         """It does nothing if there is no such object."""
