@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import Screen
-from textual.widgets import Static
 from textual.worker import Worker, get_current_worker
 
 from pipewhy.errors import PipewhyError
@@ -24,6 +23,7 @@ from pipewhy_tui.app.widgets.bars import (
     warning_line,
 )
 from pipewhy_tui.app.widgets.detail import DetailBox
+from pipewhy_tui.app.widgets.notice import Notice
 from pipewhy_tui.app.widgets.pane import Pane
 from pipewhy_tui.app.widgets.tour import Stop, Tour
 from pipewhy_tui.app.widgets.virtual_list import VirtualList
@@ -70,7 +70,7 @@ class MainScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Bar(id="title")
-        yield Static(id="headline")
+        yield Notice(id="headline")
         yield Bar(id="warning")
         yield KeyBar(id="tabs")
         with Container(id="body"):
@@ -192,7 +192,7 @@ class MainScreen(Screen[None]):
         self.set_class(view.IS_DRAWN and place.view == "graph", "-graph")
         self.set_class(view.IS_DRAWN and place.view != "graph", "-wrapped")
         self.query_one("#title", Bar).show(lambda width: scene.title)
-        self.query_one("#headline", Static).update(scene.headline)
+        self.query_one("#headline", Notice).show(scene.headline)
         self.query_one("#warning", Bar).show(partial(warning_line, view.case.warnings))
         self.set_class(bool(view.case.warnings), "-warned")
         self.query_one("#tabs", KeyBar).show_keys(partial(tabs, place.pane))

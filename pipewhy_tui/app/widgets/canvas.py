@@ -18,8 +18,9 @@ class Canvas(Widget, can_focus=False):
     _cursor: int | None = None
 
     def show(self, view: "View | None", cursor: int | None) -> None:
+        if view or self._view:
+            self.refresh(layout=True)
         self._view, self._cursor = view, cursor
-        self.refresh(layout=True)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         room = self._room()._replace(width=max(width, 2), height=viewport.height)

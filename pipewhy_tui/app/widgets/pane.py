@@ -8,9 +8,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import Static
 
 from pipewhy_tui.app.widgets.canvas import Canvas
+from pipewhy_tui.app.widgets.notice import Notice
 from pipewhy_tui.app.widgets.prompt import Prompt
 from pipewhy_tui.app.widgets.virtual_list import VirtualList
 
@@ -20,7 +20,7 @@ class Pane(Vertical):
         super().__init__(id="pane")
         self.list = VirtualList("list")
         self.canvas, self.prompt = Canvas(id="canvas"), Prompt()
-        self._notice = Static(id="notice")
+        self._notice = Notice(id="notice")
         self._frames = cycle("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
         self._working_since: float | None = None
         self._cancel_hint = self._status = ""
@@ -38,7 +38,7 @@ class Pane(Vertical):
         """A notice takes the place of the list."""
         self.border_title = Content.from_rich_text(title, self.app.console)
         self.screen.set_class(notice is not None, "-empty")
-        self._notice.update(notice or "")
+        self._notice.show(notice or "")
 
     @property
     def shows_spinner(self) -> bool:
@@ -51,7 +51,10 @@ class Pane(Vertical):
         self.set_status("")
 
     def set_status(self, status: str) -> None:
-        self.border_subtitle = self._status = status
+        self._status = status
+        # Setting it draws the whole pane again.
+        if status or self.border_subtitle:
+            self.border_subtitle = status
 
     def _spin(self) -> None:
         if self._working_since is not None and self.shows_spinner:

@@ -8,8 +8,9 @@ from textual import actions
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.widgets import Input, Static
+from textual.widgets import Input
 
+from pipewhy_tui.app.widgets.notice import Notice
 from pipewhy_tui.text.formatting import line, literal
 
 _EDITING_KEYS = {each.key: each.action for each in Binding.make_bindings(Input.BINDINGS)}
@@ -53,7 +54,7 @@ class Prompt(Horizontal):
     def __init__(self) -> None:
         super().__init__(id="input")
         self.question: Question | None = None
-        self._label = Static()
+        self._label = Notice()
         self._input = Input(compact=True, select_on_focus=False)
         self._input.cursor_blink = False
 
@@ -90,8 +91,8 @@ class Prompt(Horizontal):
         self.display, self._input.display = is_asking or bool(active_filter), is_asking
         self.set_class(is_asking, "-asking")
         if self.question:
-            self._label.update(line((self.question.label, "accent.strong")))
+            self._label.show(line((self.question.label, "accent.strong")))
             # `Input` draws its cursor only while it has the focus.
             self._input.focus()
         else:
-            self._label.update(line(("/ ", "muted"), active_filter))
+            self._label.show(line(("/ ", "muted"), active_filter))
