@@ -45,6 +45,8 @@ class Checks:
         return self._results_of(self.lineage.checkable_edges())
 
     def _results_of(self, edges: pl.DataFrame) -> tuple[CheckResult, ...]:
+        if edges.is_empty():
+            return ()
         for side in ("source", "target"):
             seen = looked_up(self._observations.rows["artifact", *_OBSERVED_FIELDS], edges[side])
             edges = edges.with_columns(seen.to_struct(f"{side}_seen"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -105,10 +105,13 @@ class PipelineGraph(OwnsFrames):
         """The facts of one kind in `FACT_COLUMNS`, from all declarations."""
         if kind not in self._facts:
             found = [each.facts[kind] for each in self.declarations if kind in each.facts]
-            frames = pl.concat([pl.DataFrame(schema=FACT_COLUMNS[kind]), *found], how="diagonal")
-            ids = (pl.col(name) for name in ("id", "source") if name in frames.columns)
-            frames = frames.with_columns(map(self.aliases.applied, ids))
-            self._facts[kind] = frames.unique(maintain_order=True)
+            frames = pl.DataFrame(schema=FACT_COLUMNS[kind])
+            if found:
+                ids = (pl.col(name) for name in ("id", "source") if name in frames.columns)
+                frames = pl.concat([frames, *found], how="diagonal")
+                frames = frames.with_columns(map(self.aliases.applied, ids))
+                frames = frames.unique(maintain_order=True)
+            self._facts[kind] = frames
         return self._facts[kind].clone()
 
     @cached_property
@@ -155,9 +158,10 @@ class PipelineGraph(OwnsFrames):
 
     def bind(self, tables: pl.Series) -> pl.DataFrame:
         """For each `table`, every artifact that it `fits`, and the `artifact` if unambiguous."""
-        if tables.is_empty():
-            return pl.DataFrame(
-                schema={"table": pl.String, "artifact": pl.String, "fits": pl.List(pl.String)}
+        if tables.is_empty() or self.artifacts.is_empty():
+            unbound = pl.DataFrame(schema={"artifact": pl.String, "fits": pl.List(pl.String)})
+            return unbound.clear(len(tables)).insert_column(
+                0, tables.cast(pl.String).alias("table")
             )
         return names.bind(tables, self._names.filter("has_table"))
 
@@ -174,9 +178,14 @@ def _with_preferred_edges(declaration: Declaration) -> Declaration:
     return Declaration.of(declaration.origin, declaration.context, artifacts, edges)
 
 
+@cache
+def _nothing_declared() -> Declaration:
+    return Declaration.of("", LineageContext(), pl.DataFrame(), pl.DataFrame())
+
+
 def _merge(declarations: Sequence[Declaration], aliases: Aliases) -> Declaration:
     if not declarations:
-        return Declaration.of("", LineageContext(), pl.DataFrame(), pl.DataFrame())
+        return _nothing_declared()
     artifacts = (
         pl.concat(each.artifacts for each in declarations)
         # Another project's stub of a model has no location, and must not hide the model itself.

@@ -140,6 +140,8 @@ def _link_checks(
     graph: LineageGraph, checks: Iterable[CheckResult], candidates: pl.Series
 ) -> pl.DataFrame:
     selected = sorted({(c.edge_id, c.source, c.target, c.content, c.outcome) for c in checks})
+    if not selected:
+        return pl.DataFrame(schema={"id": TEXT, **_CHECK_COLUMNS, "role": TEXT})
     frame = pl.DataFrame(selected, schema=_CHECK_COLUMNS, orient="row")
     known = frame["edge_id"].filter(frame["edge_id"].is_between(0, graph.edge_count - 1))
     edge = ["edge_id", "source", "target"]

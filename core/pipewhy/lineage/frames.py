@@ -33,9 +33,9 @@ def conform(
     """Check and cast `frame` to `columns`, which come first. Missing optional columns are null."""
     if frame.width == 0:
         return pl.DataFrame(schema=columns)
-    conformed = []
+    conformed, schema = [], frame.schema
     for name, dtype in columns.items():
-        found = frame.schema.get(name)
+        found = schema.get(name)
         if found is None and name in required:
             raise PipewhyError("missing_column", f"The {what} have no column {name!r}.")
         if found is not None and not _means_the_same(found, dtype):
@@ -43,9 +43,10 @@ def conform(
             raise PipewhyError(
                 "wrong_type", f"Column {name!r} of the {what} holds {found}, not {wanted}."
             )
-        conformed.append((pl.col(name) if found else pl.lit(None)).cast(dtype).alias(name))
-    others = [name for name in frame.columns if name not in columns]
-    return frame.with_columns(conformed)[[*columns, *others]]
+        if found != dtype:
+            conformed.append((pl.col(name) if found else pl.lit(None)).cast(dtype).alias(name))
+    others = [name for name in schema if name not in columns]
+    return (frame.with_columns(conformed) if conformed else frame)[[*columns, *others]]
 
 
 def _means_the_same(found: pl.DataType, wanted: pl.DataType) -> bool:

@@ -280,7 +280,7 @@ def _id_set(ids: Iterable[str] | pl.Series, kind: str) -> IdArray:
     ordered = ordered if ordered.is_sorted() else ordered.sort()
     if ordered.has_nulls():
         raise LineageGraphError("null_id", f"lists a null {kind} id", None, None)
-    repeated = ordered.filter(ordered == ordered.shift())
+    repeated = ordered.filter(ordered == ordered.shift()) if len(ordered) > 1 else ordered[:0]
     if len(repeated):
         cause = f"lists the {kind} {repeated[0]!r} more than once"
         raise LineageGraphError("duplicate_id", cause, repeated[0], None)

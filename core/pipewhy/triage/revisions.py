@@ -75,6 +75,8 @@ def rewritten(loads: Loads, changes: pl.DataFrame) -> Iterator[tuple[int, Findin
     changes = changes.filter(
         pl.col("table").is_in(pl.col("table").filter(may_be_settled).implode())
     )
+    if changes.is_empty():
+        return
     subject, age = ["table", "column", "detail"], pl.col("age")
     reach = changes.group_by(*subject, "place").agg(age.max()).sort("place")
     own = reach.with_columns(own=age.cum_max().shift().over(subject)).drop("age")
