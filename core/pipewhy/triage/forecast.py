@@ -20,6 +20,7 @@ FEWEST_VALUES = 3
 #: How fast each forecast follows the series: a mean, the last value, the last value and its
 #: trend, and a slow and a quick level with an offset for each weekday.
 _RATES = np.array([0.1, 1.0, 1.0, 0.15, 0.7])[:, None]
+_VALUES_NEEDED = np.array([1, 1, 2, 1, 1])[:, None]
 _TRENDING, _SEASONAL = 2, slice(3, None)
 #: How much of the sampling noise of earlier values each forecast carries.
 _CARRIED = np.array([0.15, 1.0, 1.8, 0.4, 0.9])[:, None]
@@ -29,6 +30,8 @@ _SLOW_RATE = 0.3
 _MEMORY = 0.98
 #: Real errors have heavy tails. They are taken as Student's t, with fewer degrees when few.
 _DEGREES = np.arange(4, 11)
+#: The place in `_DEGREES` for each count of errors, which fading keeps below this many.
+_DEGREES_AT = np.clip(np.arange(round(1 / (1 - _MEMORY)) + 1) - 2, 0, len(_DEGREES) - 1)
 #: The prior spread counts as this many errors.
 _PRIOR_ERRORS = 2
 #: A break goes on while it stays this far out, as a share of what began it.
@@ -75,14 +78,14 @@ def forecast(series: Series, lasts: int = BREAK_LASTS) -> Forecast:
     model, each = _Model(series), np.arange(count)
     nothing = np.full((steps, count), np.nan)
     result = Forecast(nothing, nothing.copy(), np.full((steps, count), -1))
-    days = np.nan_to_num(series.days).astype(np.int64)
+    days, noises = np.nan_to_num(series.days).astype(np.int64), np.nan_to_num(series.noise)
     weekdays, month_days = days % 7, _days_of_month(days)
     last_week, last_month = np.full((7, count), np.nan), np.full((32, count), np.nan)
     onset, began, sign, former = np.full(count, -1), *np.full((3, count), np.nan)
     for step in np.flatnonzero(~np.isnan(series.values).all(axis=1)):
         value, weekday, month_day = series.values[step], weekdays[step], month_days[step]
         known = ~np.isnan(value)
-        guesses, expected, width, by_weekday = model.predict(weekday, series.noise[step])
+        guesses, expected, width, by_weekday = model.predict(weekday, noises[step])
         error, limit = value - expected, np.maximum(width, series.floor)
         near = np.fmin(_SEEN_BEFORE * np.abs(error), limit)
         was_restored = np.abs(value - former) < near
@@ -100,7 +103,7 @@ def forecast(series: Series, lasts: int = BREAK_LASTS) -> Forecast:
         former = np.where(moved, np.where(has_lasted, expected, np.nan), former)
         onset = np.where(starts, step, np.where((goes_on & ~has_lasted) | ~known, onset, -1))
         began, sign = np.where(starts, days[step], began), np.where(starts, np.sign(error), sign)
-        model.learn(known & (onset < 0) & ~moved, value, guesses, weekday, series.noise[step])
+        model.learn(known & (onset < 0) & ~moved, value, guesses, weekday, noises[step])
         model.steps_held = np.where(onset < 0, 0, model.steps_held + known)
         for values, key in ((last_week, weekday), (last_month, month_day)):
             values[key[known], each[known]] = value[known]
@@ -137,8 +140,8 @@ class _Model:
         # Rows that follow a schedule vary less than a sample would.
         unseen = _PRIOR_ERRORS * (1 + _CARRIED) * self._noise + 1e-30
         dispersion = (self._squares + unseen) / (sampled + unseen)
-        t2 = self._t2[np.clip(errors.astype(int) - 2, 0, len(_DEGREES) - 1), self._each]
-        sampling = np.nan_to_num(noise) + _CARRIED * self._noise
+        t2 = self._t2[_DEGREES_AT[errors.astype(int)], self._each]
+        sampling = noise + _CARRIED * self._noise
         widths = t2 * beyond_sampling + sampling * np.minimum(self._z2, t2 * dispersion)
         widths[1:][errors[1:] < FEWEST_VALUES - 0.5] = np.inf
         widths[_TRENDING, ~self._is_size] = np.inf
@@ -152,7 +155,7 @@ class _Model:
     ) -> None:
         visits = self._visits[weekday, self._each]
         errors = np.where(which, value - guesses, 0)
-        counts = which & (self._values >= np.array([1, 1, 2, 1, 1])[:, None])
+        counts = which & (self._values >= _VALUES_NEEDED)
         counts[_SEASONAL] &= visits > 0
         self._count(counts, errors)
         self._values += which
@@ -161,9 +164,7 @@ class _Model:
         self._trend += np.where(
             self._values > 1, slow * errors[_TRENDING] / (1 + self.steps_held), 0
         )
-        self._noise += np.maximum(rate, which * (1 - _MEMORY)) * (
-            np.nan_to_num(noise) - self._noise
-        )
+        self._noise += np.maximum(rate, which * (1 - _MEMORY)) * (noise - self._noise)
         # A weekday's first value sets its offset, and says nothing of the level.
         moves = np.maximum(_RATES, rate) * errors
         moves[_SEASONAL] *= (visits > 0) | (self._values == 1)
