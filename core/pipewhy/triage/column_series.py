@@ -71,7 +71,9 @@ def judged(
     for samples in views:
         is_new = samples["place"] > samples.baseline
         for measure in measures(samples) if every or is_new.any() else ():
-            kept = np.arange(len(measure.owners)) if every else _moved(measure, is_new)
+            kept = np.arange(len(measure.owners))
+            if not len(kept) or not len(kept := kept if every else _moved(measure, is_new)):
+                continue
             owners = measure.owners[kept]
             tables = samples.tables[owners]
             siblings = np.bincount(measure.owners, minlength=len(samples.tables))[owners]
