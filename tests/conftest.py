@@ -36,12 +36,13 @@ os.environ |= servers.OFFLINE
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a module's fixture share a worker, which then builds it only once."""
+    """Tests that share a slow fixture share a worker, which then builds it only once."""
     for item in items:
-        fixtures = (each[-1] for each in item._fixtureinfo.name2fixturedefs.values())
-        is_sharing = any(each.scope == "module" for each in fixtures)
-        if is_sharing and not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+        fixtures = [each[-1] for each in item._fixtureinfo.name2fixturedefs.values()]
+        groups = [item.path.stem for each in fixtures if each.scope == "module"]
+        groups += [name for name in ("demo_workspace", "healthy") if name in item.fixturenames]
+        if groups and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(groups[-1]))
 
 
 def pytest_collection_finish():
