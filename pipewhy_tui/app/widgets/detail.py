@@ -5,7 +5,9 @@ from functools import partial
 from threading import Lock
 from time import monotonic
 
-from rich.console import RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -17,6 +19,20 @@ from pipewhy.errors import PipewhyError
 from pipewhy_tui.text.formatting import line, literal
 
 _PAUSE_SECONDS = 0.1
+
+
+class _DrawnOnce:
+    """Textual draws its content once to learn the height, and again to show it."""
+
+    def __init__(self, body: RenderableType) -> None:
+        self._body = body
+        self._by_width: dict[int, list[Segment]] = {}
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> list[Segment]:
+        if options.max_width not in self._by_width:
+            drawn = console.render(self._body, options.reset_height())
+            self._by_width[options.max_width] = list(drawn)
+        return self._by_width[options.max_width]
 
 
 class DetailBox(VerticalScroll, can_focus=False):
@@ -67,4 +83,4 @@ class DetailBox(VerticalScroll, can_focus=False):
         self._clear_timer = None
         self.border_title = Content(literal(title))
         self.scroll_home(animate=False)
-        self._body.update(body)
+        self._body.update(body if isinstance(body, Text) else _DrawnOnce(body))
