@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate, pairwise
 from statistics import median
 
@@ -72,6 +72,7 @@ class Diagnosis:
         self.history: Callable[[str], TableHistory] = cache(self._history)
         self.assessment: Callable[[str], Assessment] = cache(self._assess)
         self.judged_place: Callable[[str | None], int] = cache(self._judged_place)
+        self._verdict = lru_cache(maxsize=2 * SHOWN_CHECKPOINTS)(self._find_verdict)
         self._profiles, self._checks = cache(source.profiles_at), cache(self._checks_at)
         self._observed = cache(lambda place: comparison.observations(self.path[place]))
 
@@ -100,19 +101,8 @@ class Diagnosis:
     def verdict_at(
         self, place: int, artifact_id: str | None = None, feeding: ColumnReach | None = None
     ) -> Verdict:
-        steps = self.steps_at(place, self.scope(artifact_id))
-        if feeding:
-            steps = {name: within(feeding, name, step) for name, step in steps.items()}
-        broken = [name for name, step in steps.items() if any(f.is_break for f in step.findings)]
-        known = self._circumstances({*broken, *self._ancestors(*broken)}, place)
-        verdict = find_origin(self.lineage.index, steps, known, place, self.feeds.role)
-        unread = artifact_id and artifact_id not in steps and artifact_id not in self._without_table
-        if not steps or (unread and not verdict.suspects):
-            captures = self._metrics_at(place).metrics.tables.filter(pl.col("place") <= place)
-            return Verdict(
-                "insufficient_evidence", (), max(1, ENOUGH_STEPS + 2 - captures["place"].n_unique())
-            )
-        return verdict
+        find = self._find_verdict if feeding else self._verdict
+        return find(place, artifact_id, feeding)
 
     def scope(self, artifact_id: str | None) -> list[str]:
         if artifact_id is None:
@@ -234,6 +224,23 @@ class Diagnosis:
 
     def observed_at(self, place: int) -> Observations:
         return self._observed(place)
+
+    def _find_verdict(
+        self, place: int, artifact_id: str | None, feeding: ColumnReach | None
+    ) -> Verdict:
+        steps = self.steps_at(place, self.scope(artifact_id))
+        if feeding:
+            steps = {name: within(feeding, name, step) for name, step in steps.items()}
+        broken = [name for name, step in steps.items() if any(f.is_break for f in step.findings)]
+        known = self._circumstances({*broken, *self._ancestors(*broken)}, place)
+        verdict = find_origin(self.lineage.index, steps, known, place, self.feeds.role)
+        unread = artifact_id and artifact_id not in steps and artifact_id not in self._without_table
+        if not steps or (unread and not verdict.suspects):
+            captures = self._metrics_at(place).metrics.tables.filter(pl.col("place") <= place)
+            return Verdict(
+                "insufficient_evidence", (), max(1, ENOUGH_STEPS + 2 - captures["place"].n_unique())
+            )
+        return verdict
 
     def _judged_place(self, artifact_id: str | None) -> int:
         """Over a longer range, a fault that has passed is reported too."""
