@@ -14,7 +14,7 @@ from pipewhy_tui.app.case import Case
 from pipewhy_tui.app.panes import first_place, view_of
 from pipewhy_tui.app.panes.view import View
 from pipewhy_tui.app.places import Pair, Place, Trail
-from pipewhy_tui.text.coverage import coverage_label
+from pipewhy_tui.text.coverage import gaps_label
 from pipewhy_tui.text.divergence import what_changed
 from pipewhy_tui.text.formatting import capture_name, counted, line, moment
 from pipewhy_tui.text.review import review_headline
@@ -151,9 +151,8 @@ def _title(case: Case) -> Text:
         offline and line((f"OFFLINE, as of {moment(offline.as_of)[:16]} UTC", "doubt.strong")),
         line((context.namespace, "bold")) if context.namespace != "default" else None,
         line(before, (" → ", "muted"), after) if case.comparison else line(after),
-        line(f"{counted(count, 'table')}, ", coverage_label(context), style="muted")
-        if count
-        else None,
+        gaps_label(context) if count else None,
+        line((counted(count, "table"), "muted")) if count else None,
     ]
     return Text("   ").join(part for part in parts if part)
 

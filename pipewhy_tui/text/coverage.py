@@ -6,9 +6,9 @@ from pipewhy.lineage import LineageContext
 from pipewhy_tui.text.formatting import line
 
 
-def coverage_label(context: LineageContext) -> Text:
+def gaps_label(context: LineageContext) -> Text | None:
     if context.is_complete:
-        return line("lineage complete")
+        return None
     return line((f"lineage {'has' if context.coverage == 'partial' else 'may have'} gaps", "doubt"))
 
 
