@@ -1,9 +1,11 @@
 """Finds the exports under some paths, tells their formats apart and hands each to its reader."""
 
+import gc
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -47,7 +49,8 @@ def read_exports(paths: Iterable[str | os.PathLike[str]]) -> Exports:
             else:
                 reader.file(path)
         reader.dbt_results()
-        return reader.result(next(iter(given), None))
+        with _collector_paused():
+            return reader.result(next(iter(given), None))
     except OSError as error:
         where = Path(error.filename or given[0])
         raise ExportError("unreadable_file", where, first_line(error)) from None
@@ -60,6 +63,18 @@ def read_exports(paths: Iterable[str | os.PathLike[str]]) -> Exports:
         names = listed([str(path) for path in given])
         cause = "a string holds half of a surrogate pair, which is not Unicode text"
         raise PipewhyError("invalid_encoding", f"In {names}, {cause}.") from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large manifest's rows hold no cycles, and the search for them took a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _ExportReader:
