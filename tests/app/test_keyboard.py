@@ -395,3 +395,15 @@ async def test_a_very_wide_table_is_shown_at_once_and_judged_afterwards(folder):
     async with using(app) as user:
         assert first_drawn[0].explanation is None and first_drawn[0].comparison
         assert "Too little history" in user.screen
+
+
+async def test_a_switch_of_theme_leaves_no_line_in_the_old_colours(demo_app):
+    light = demo_app(now=NOW)
+    light.theme = "pipewhy-light"
+    async with using(light, (80, 24)):
+        wanted = light.export_screenshot()
+    async with using(demo_app(now=NOW), (80, 24)) as user:
+        user.app.theme = "pipewhy-light"
+        await user.pilot.pause()
+        await settle(user.pilot)
+        assert user.app.export_screenshot() == wanted
