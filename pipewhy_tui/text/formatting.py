@@ -71,9 +71,9 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def some(names: Sequence[str], total: int | None = None, most: int = 3) -> str:
-    """`a, b and 4 more`."""
+    """`a, b and 4 more`. One more takes no more room than its name would."""
     total = len(names) if total is None else total
-    shown = list(names[:most])
+    shown = list(names[: most + (total == most + 1)])
     if total > len(shown):
         shown.append(f"{total - len(shown):,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -49,7 +49,7 @@ def with_owners(rows: pl.DataFrame, most: int = 3) -> str:
 def impact_output(
     found: Impact, lineage: PipelineGraph, comparison: Comparison | None, width: int
 ) -> Lines:
-    starts = some([lineage.label(start) for start in found.starts[:3]], len(found.starts))
+    starts = some([lineage.label(start) for start in found.starts[:4]], len(found.starts))
     rows = lineage.described(found.exposed).sort("has_table", "observed", "label")
     sharing = rows.filter(pl.col("role").is_null()) if "role" in rows.columns else rows.clear()
     rows = rows.join(sharing, on="id", how="anti", maintain_order="left")

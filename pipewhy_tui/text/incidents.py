@@ -112,7 +112,7 @@ def event_line(event: Event) -> Text:
 
 
 def _inherited_names(inherited: Sequence[str], lineage: PipelineGraph) -> str:
-    return some([lineage.label(name) for name in inherited[:6]], len(inherited), 6)
+    return some([lineage.label(name) for name in inherited[:7]], len(inherited), 6)
 
 
 def _incident_facts(incident: TrackedIncident, investigation: Investigation) -> list[Fact]:

@@ -48,7 +48,7 @@ def _verdict(explanation: Explanation) -> Text:
         return line(("▲ Likeliest origin, not proven: ", "alarm.strong"), named)
     if explanation.verdict == "ambiguous":
         tied = [each.label for each in suspects if each.since == suspects[0].since]
-        names = some(tied, most=_MOST_LISTED + (len(tied) == _MOST_LISTED + 1))
+        names = some(tied, most=_MOST_LISTED)
         rest = f" could each be an origin, {_since(explanation, suspects[0])}."
         return line(("▲ Ambiguous: ", "alarm.strong"), (names, "bold"), rest)
     if explanation.verdict == "insufficient_evidence":
