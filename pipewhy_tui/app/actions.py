@@ -176,6 +176,8 @@ class Actions:
     def copy(self) -> None:
         if (view := self._screen.view) and (row := self._screen.row):
             self._copy(view.copied(row))
+        elif view and view.whole_text:
+            self._copy(view.whole_text)
 
     def filter(self) -> None:
         self._prompt.ask(Question("/"), self._screen.navigator.trail.here.filter)

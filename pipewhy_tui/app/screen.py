@@ -82,7 +82,7 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.query_one("#title", Bar).show(lambda width: line(("pipewhy", "accent.strong")))
-        self.query_one("#keys", KeyBar).show_keys(partial(key_hints, "", False))
+        self.query_one("#keys", KeyBar).show_keys(partial(key_hints, "", False, ()))
         self.query_one("#tabs", KeyBar).show_keys(partial(tabs, ""))
         self.pane.set_title(line(), line(("Loading…", "muted")))
         # A worker that imports the library would hold up the first frame.
@@ -200,7 +200,8 @@ class MainScreen(Screen[None]):
         is_observed = view.case.comparison and view.case.comparison.is_observed
         has_tables = bool(is_observed or view.case.explanation)
         has_tables &= view.case.investigation.review is None
-        self.query_one("#keys", KeyBar).show_keys(partial(key_hints, place.view, has_tables))
+        hints = partial(key_hints, place.view, has_tables, view.idle_keys)
+        self.query_one("#keys", KeyBar).show_keys(hints)
         self.pane.set_title(view.title, None if view.count else view.empty)
         self.pane.prompt.show(place.filter)
         self.pane.list.show(view.count, view.line, view.heading_above)

@@ -25,6 +25,9 @@ async def test_the_bars_the_examples_the_query_s_result_and_the_incident(healthy
         await user.press("enter")
         rows = sum(load(day).filter(IN_APAC).height for day in range(BAD_FROM, TODAY + 1))
         assert f"bad {rows} {rows}" in " ".join(user.screen.split())
+        assert user.screen.splitlines()[-1].split()[:4] == ["esc", "back", "y", "copy"]
+        await user.press("y")
+        assert user.app.clipboard.startswith("SELECT 'bad' AS period")
         await user.press("escape", "n")
         assert "INC-1" in user.selected and "'APAC'" in user.screen
 

@@ -69,6 +69,7 @@ class Downstream(View):
 
 class Artifacts(View):
     ABOUT = "Every table and dashboard, sources first. Enter shows what is downstream of it."
+    IDLE_KEYS = ("right",)
 
     def load(self) -> pl.DataFrame | None:
         rows = self.case.investigation.artifacts(self.case.comparison)

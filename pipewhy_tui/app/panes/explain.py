@@ -93,7 +93,7 @@ class QueryPage(Page):
         details, _ = self.case.explained
         if not (details and details.fault):
             return
-        self.headline = explain_headline(details.fault)
+        self.headline, self.whole_text = explain_headline(details.fault), details.fault.query
         try:
             result = details.run_query()
         except PipewhyError as error:

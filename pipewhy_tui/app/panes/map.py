@@ -27,6 +27,7 @@ class Map(View):
         "A row for each table and a column for each checkpoint, the latest at the right. A fault "
         "shows as a run of ▲ that starts upstream. [ and ] change the last checkpoint."
     )
+    IDLE_KEYS = ("v",)
 
     def load(self) -> pl.DataFrame | None:
         comparison, explanation = self.case.comparison, self.case.explanation

@@ -44,6 +44,8 @@ class View(ABC):
     ABOUT: ClassVar[str]
     #: Whether `drawn` gives its lines, and not `row_line`.
     IS_DRAWN: ClassVar[bool] = False
+    #: The keys that do nothing in it, and that the footer therefore leaves out.
+    IDLE_KEYS: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, case: Case, place: Place) -> None:
         self.case, self.place = case, place
@@ -55,6 +57,8 @@ class View(ABC):
         self.empty: RenderableType = line("There is nothing here.")
         #: Replaces the default headline, if set.
         self.headline: Text | None = None
+        #: What y copies where there are no rows.
+        self.whole_text: str | None = None
         self._matched = (0, 0)
         rows = self.load()
         self.rows = pl.DataFrame(schema={"key": pl.String}) if rows is None else rows
@@ -75,6 +79,13 @@ class View(ABC):
 
     @abstractmethod
     def row_line(self, row: Row, width: int) -> Text: ...
+
+    @property
+    def idle_keys(self) -> set[str]:
+        idle = set(self.IDLE_KEYS)
+        if not (self.count or self.filter):
+            idle |= {"enter", "slash"} if self.whole_text else {"enter", "slash", "y"}
+        return idle | ({"left_square_bracket"} if self.case.investigation.review else set())
 
     @property
     def is_rough(self) -> bool:

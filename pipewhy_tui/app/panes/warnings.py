@@ -9,6 +9,7 @@ from pipewhy_tui.text.formatting import counted, line
 
 class Warnings(Page):
     ABOUT = "What was left out or in doubt while this was read."
+    IDLE_KEYS = ("enter",)
 
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
         found = self.case.warnings

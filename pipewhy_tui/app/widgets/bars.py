@@ -1,6 +1,6 @@
 """The single lines around the panes: the tabs, the breadcrumbs and the key hints."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -82,12 +82,12 @@ def warning_line(warnings: Sequence[str], width: int) -> Text:
     return line(fitted((f"! {''.join(warnings[:1])}", "changed"), width - end.cell_len), end)
 
 
-def key_hints(view: str, has_tables: bool, width: int) -> KeyLabels:
+def key_hints(view: str, has_tables: bool, idle: Container[str], width: int) -> KeyLabels:
     """Help and quit are always shown. The others follow the order of `KEYS` while they fit."""
     hints = [
         (key.name, line((key.shown, "accent.strong"), " ", (key.hint, "muted"), "  "))
         for key in KEYS
-        if key.is_hinted_in(view) and (has_tables or not key.needs_tables)
+        if key.is_hinted_in(view) and key.name not in idle and (has_tables or not key.needs_tables)
     ]
     if view == "palette":
         # Every other key is typed into it.
