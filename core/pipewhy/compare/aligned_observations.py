@@ -64,6 +64,10 @@ class AlignedObservations:
             )
         if "bound" not in rows.columns:
             return rows
+        # Mostly each table is bound, and has the same id as at the reference.
+        names = rows["table", "artifact"].rename({"artifact": "known_as"})
+        if names.equals(self._names) or (self._names.is_empty() and rows["bound"].all()):
+            return rows
         rows = rows.join(self._names, on="table", how="left")
         unbound = rows.filter(~pl.col("bound"), pl.col("known_as").is_null())
         late = unbound.select("table", late=self._lineage.bind(unbound["full_name"])["artifact"])
