@@ -105,5 +105,10 @@ def test_real_output_is_valid_and_has_no_unpublished_key(cli, own_demo, name):
     code = 2 if name == "error" else int("--max-age" in name)
     answer = cli.json(*COMMANDS[name], "--workspace", own_demo, code=code)
     published = SCHEMA["commands"][name]
-    jsonschema.validate(answer, published | {"$defs": SCHEMA["$defs"]})
+    jsonschema.Draft202012Validator.check_schema(published)
+    jsonschema.Draft202012Validator(published | {"$defs": SCHEMA["$defs"]}).validate(answer)
     assert set(answer) == set(published["required"])
+
+
+def test_the_shared_definitions_are_a_valid_schema():
+    jsonschema.Draft202012Validator.check_schema({"$defs": SCHEMA["$defs"]})
