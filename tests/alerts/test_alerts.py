@@ -1,6 +1,8 @@
 """What is posted, and when: from real captures, to a webhook on loopback."""
 
+import copy
 import shlex
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -28,25 +30,30 @@ def sent_after(cli, pipeline, nights=1, **options):
     return counts
 
 
-@pytest.mark.parametrize("is_repaired", [False, True])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_of_three_days_gives_two_posts(cli, settled, hook, fault, is_repaired):
+def test_a_fault_of_three_days_gives_two_posts(cli, settled, hook, fault):
     assert cli.json("alert")["sent"] == 0
     right = []
     wrong = lambda rows: right.append(rows) or FAULTS[fault](rows)  # noqa: E731
     assert sent_after(cli, settled, 3, payments=wrong) == [1, 0, 0]
-    if is_repaired:
-        settled.days["payments"][-3:] = right
-    # The first load after a gap is itself unusual, unless it makes up for the gap.
-    is_late = fault == "no load" and not is_repaired
-    assert sent_after(cli, settled, 3 if is_repaired else 6)[is_late] == 1
-    new, over = hook.texts
-    assert ("still need a repair" in over) == (not is_repaired and not is_late)
-    assert "INC-1. Likeliest origin of a fault, not proven: payments" in new
-    assert "INC-1. Recovered: payments" in over
-    shown = cli.json("incidents", "show", "1")
-    assert [each["action"] for each in shown["events"]] == ["opened", "noted"]
-    assert len(cli.json("incidents", "list")["incidents"]) == 1
+    shutil.copytree(".pipewhy", "before the ending")
+    for is_repaired in (False, True):
+        pipeline = copy.deepcopy(settled)
+        if is_repaired:
+            shutil.rmtree(".pipewhy")
+            shutil.move("before the ending", ".pipewhy")
+            del hook.accepted[1:]
+            pipeline.days["payments"][-3:] = right
+        # The first load after a gap is itself unusual, unless it makes up for the gap.
+        is_late = fault == "no load" and not is_repaired
+        assert sent_after(cli, pipeline, 3 if is_repaired else 6)[is_late] == 1
+        new, over = hook.texts
+        assert ("still need a repair" in over) == (not is_repaired and not is_late)
+        assert "INC-1. Likeliest origin of a fault, not proven: payments" in new
+        assert "INC-1. Recovered: payments" in over
+        shown = cli.json("incidents", "show", "1")
+        assert [each["action"] for each in shown["events"]] == ["opened", "noted"]
+        assert len(cli.json("incidents", "list")["incidents"]) == 1
 
 
 def test_the_post_says_what_since_when_what_is_exposed_and_how_to_open_it(cli, pipeline, hook):
