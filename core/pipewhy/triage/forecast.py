@@ -190,6 +190,9 @@ class _Model:
 
 def _days_of_month(days: Array) -> Array:
     """From 1, with 0 for a month's last day."""
-    first, last = int(days.min(initial=0)), int(days.max(initial=0))
+    # A step without a value has day 0, and the calendar since then would take long to lay out.
+    last = int(days.max(initial=0))
+    first = int(days.min(initial=last, where=days != 0))
     tomorrows = np.arange(first + 1, last + 2).astype("datetime64[D]")
-    return np.asarray((tomorrows - tomorrows.astype("datetime64[M]")).astype(int)[days - first])
+    of_month = (tomorrows - tomorrows.astype("datetime64[M]")).astype(int)
+    return np.where(days == 0, 1, of_month[(days - first).clip(0)])
