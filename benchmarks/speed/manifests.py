@@ -90,9 +90,9 @@ def opened(path):
     from pipewhy.investigation import Investigation
 
     def work():
-        return Investigation.from_exports([path]).lineage()
+        return Investigation.from_exports([path]).lineage().graph
 
-    return work, lambda lineage: [len(lineage.graph.artifacts), lineage.graph.edge_count]
+    return work, lambda graph: [len(graph.artifacts), graph.edge_count]
 
 
 def loaded(path):

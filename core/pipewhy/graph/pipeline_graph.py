@@ -36,11 +36,17 @@ class PipelineGraph(OwnsFrames):
             if whole.artifacts["name"].is_not_null().any()
             else pl.col("id")
         )
+        self._whole = whole
+        self._facts: dict[str, pl.DataFrame] = {}
+
+    @cached_property
+    def graph(self) -> LineageGraph:
+        """A capture binds its tables without it."""
+        whole = self._whole
         containment = whole.artifacts.select("container", member="id").drop_nulls()
-        self.graph = LineageGraph.from_codes(
+        return LineageGraph.from_codes(
             whole.edges, whole.context, whole.artifacts["id"], containment=containment
         )
-        self._facts: dict[str, pl.DataFrame] = {}
 
     @cached_property
     def index(self) -> LineageIndex:
