@@ -118,9 +118,9 @@ def _inherited_names(inherited: Sequence[str], lineage: PipelineGraph) -> str:
 def _incident_facts(incident: TrackedIncident, investigation: Investigation) -> list[Fact]:
     lineage = investigation.lineage()
     first, last = (incident.assignments[n].observation for n in (0, -1))
-    suspect = investigation.suspect_of(last)
+    suspect = investigation.suspect_of(first)
     # A fault is often registered at a later capture than that at which it began.
-    began = suspect and suspect.since not in (first.after, last.after) and suspect.since
+    began = suspect and suspect.since != first.after and suspect.since
     times = counted(len(incident.assignments), "time")
     kept = investigation.explanation_of(incident)
     state = (incident.state, "alarm" if incident.state == "open" else "good")
@@ -129,7 +129,7 @@ def _incident_facts(incident: TrackedIncident, investigation: Investigation) -> 
         ("state", line(state, f", owned by {incident.owner}" if incident.owner else ", no owner")),
         ("when", f"first unusual at {capture_name(began)}" if began else None),
         ("seen", f"{times}, first {'registered ' * bool(began)}at {capture_name(first.after)}"),
-        ("impact", _inherited_names(suspect.inherited if suspect else (), lineage)),
+        ("impact", _inherited_names(investigation.inherited_from(last), lineage)),
         ("rows", headline(kept) if kept and kept.located.rows is not None else None),
     ]
 
