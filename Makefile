@@ -14,7 +14,9 @@ demo: $(VENV)/.installed
 	$(BIN)/pipewhy demo
 
 # The workers fill the cores already, and idle threads of polars would spin. CI leaves them on.
+# With PYTHONDONTWRITEBYTECODE, each command that a test starts would compile the source anew.
 test: $(VENV)/.installed-dev
+	$(BIN)/python -m compileall -q core pipewhy_tui
 	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
 
 # The same tests, with nothing skipped for want of an engine. They start their own servers.
