@@ -18,6 +18,7 @@ PASSWORD = "hunter2"
 TRINO, FAKESNOW, BQEMULATOR = (Path(sys.prefix, n) for n in ("trino", "fakesnow", "bqemulator"))
 #: No client may look for a real service.
 OFFLINE = {
+    "DO_NOT_TRACK": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",
     "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
