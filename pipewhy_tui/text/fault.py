@@ -172,6 +172,9 @@ def repair_steps(fault: Fault) -> Iterator[tuple[str, bool]]:
         yield _MEND[repair.mend].format(label=fault.label, dated=dated, where=where), False
     if names := labels("by_hand"):
         yield f"Delete the rows{dated} from {names}, whose config forbids a full refresh.", False
+    if names := some(repair.to_fill_in, most=6):
+        cause = "what dbt was given is not stored, or changed as the fault began"
+        yield f"In --vars, fill in the right value of {names}: {cause}.", False
     yield from ((command, True) for command in repair.commands)
     if repair.rebuild and not repair.commands:
         yield f"Rebuild in this order: {some([e.label for e in repair.rebuild], most=12)}.", False

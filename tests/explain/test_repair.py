@@ -190,6 +190,30 @@ def test_a_macro_and_a_variable_are_named_and_git_is_not_needed(project, cli, mo
     assert cli.json("explain")["change"] == change | {"commits": None}
 
 
+def test_the_repair_repeats_the_variables_of_the_build(project, cli):
+    load_source("raw.orders", orders(BAD_FROM, replaced(channel == "app", amount=amount * 100)))
+    # Only the command line makes this project right.
+    edit("dbt_project.yml", "least: 0", "least: 15")
+    dbt("build", "--vars", "{least: 0}")
+    record(BAD_FROM)
+    answer = cli.json("explain")
+    assert all(each.endswith("""--vars '{"least": 0}'""") for each in answer["repair"])
+    load_source("raw.orders", orders(BAD_FROM))
+    assert_repairs(cli, answer)
+
+
+def test_dbt_refuses_a_repair_until_a_secret_or_suspect_variable_is_filled_in(project, cli):
+    dbt("build", "--vars", "{least: 15, api_token: hunter3, unread: hunter4}")
+    record(BAD_FROM)
+    answer, said = cli.json("explain"), " ".join(cli.text("explain").split())
+    assert "fill in the right value of api_token, least and unread" in said
+    assert "hunter" not in said
+    for command in answer["repair"]:
+        refused = subprocess.run([DBT, *shlex.split(command)[1:]], capture_output=True, text=True)
+        assert refused.returncode == 2 and "YAML" in refused.stderr
+    assert_repairs(cli, {"repair": [each.replace("@FILL_IN", "0") for each in answer["repair"]]})
+
+
 def test_each_kind_of_model_gets_its_own_command_in_order(tmp_path, cli):
     def incremental(name, parent, **config):
         return node(name, parent, config={"materialized": "incremental", **config})

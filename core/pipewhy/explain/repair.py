@@ -1,5 +1,6 @@
 """The commands that rebuild what a fault has reached, in order. They are printed and never run."""
 
+import json
 import shlex
 from collections.abc import Mapping
 from datetime import date, timedelta
@@ -16,6 +17,8 @@ Mend: TypeAlias = Literal["source", "code", "load", "run"]
 
 #: Beyond so many names, a command selects everything below the origin instead.
 _MOST_NAMED = 12
+#: No YAML value can start with @, so dbt refuses the command until this is replaced.
+FILL_IN = "@FILL_IN"
 
 
 class Rebuild(msgspec.Struct, frozen=True):
@@ -31,6 +34,8 @@ class Repair(msgspec.Struct, frozen=True):
     rebuild: tuple[Rebuild, ...]
     #: For a shell in the dbt project. None is known without dbt.
     commands: tuple[str, ...]
+    #: The variables for which the commands have `FILL_IN` in place of a value.
+    to_fill_in: tuple[str, ...] = ()
 
 
 def repair_of(found: Explanation) -> Repair:
@@ -69,12 +74,27 @@ def repair_of(found: Explanation) -> Repair:
     has_dbt = lineage.facts("build").height > 0
     stages = _stages(order, parents, {each.id: each.how for each in steps if each.id in names})
     is_all = len(stages) == 1 and below.height == found.exposed.height
+    variables = _variables(found) if has_dbt and stages else {}
     commands = [
-        _command(found, how, [names[each] for each in ids], len(stages) > 1, is_all)
+        _command(found, how, [names[each] for each in ids], len(stages) > 1, is_all, variables)
         for how, ids in stages
         if has_dbt
     ]
-    return Repair(mend, tuple(steps), tuple(commands))
+    to_fill_in = tuple(name for name, value in variables.items() if value == FILL_IN)
+    return Repair(mend, tuple(steps), tuple(commands), to_fill_in)
+
+
+def _variables(found: Explanation) -> dict[str, str]:
+    """The last run's `--vars` as JSON. Without them, dbt would quietly build with the defaults."""
+    names = {*found.lineage.facts("given_variables")["id"]}
+    # One that changed as the fault began may be its cause, or only the date of the run.
+    changed = {each.name for each in found.code_change.variables} if found.code_change else set()
+    if changed:
+        good = found.diagnosis.lineage_at(found.diagnosis.path.index(found.suspects[0].last_good))
+        names |= changed & {*good.facts("given_variables")["id"]}
+    stored = found.lineage.facts("variables").iter_rows()
+    known = {name: value for name, value in stored if name not in changed and "***" not in value}
+    return {name: known.get(name, FILL_IN) for name in sorted(names)}
 
 
 def _stages(
@@ -101,7 +121,14 @@ def _go_together(first: How, second: How) -> bool:
     return first == second or ("build" in (first, second) and "backfill" not in (first, second))
 
 
-def _command(found: Explanation, how: How, names: list[str], is_staged: bool, is_all: bool) -> str:
+def _command(
+    found: Explanation,
+    how: How,
+    names: list[str],
+    is_staged: bool,
+    is_all: bool,
+    variables: Mapping[str, str],
+) -> str:
     origin = found.lineage.artifact(found.suspects[0].id) or {}
     if is_all and len(names) > _MOST_NAMED and origin.get("name"):
         names = [f"{'source:' * (origin['kind'] == 'source')}{origin['name']}+"]
@@ -113,4 +140,6 @@ def _command(found: Explanation, how: How, names: list[str], is_staged: bool, is
     words += ["--indirect-selection", "cautious"] * is_staged
     if target := found.diagnosis.provenance(found.diagnosis.last).target:
         words += ["--target", target]
+    if pairs := [f"{json.dumps(name)}: {value}" for name, value in variables.items()]:
+        words += ["--vars", "{" + ", ".join(pairs) + "}"]
     return shlex.join(words)

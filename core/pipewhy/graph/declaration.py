@@ -60,6 +60,8 @@ FACT_COLUMNS: Mapping[str, Columns] = {
     "macros": {"id": TEXT, "file": TEXT, "text": TEXT},
     # The dbt variables that some SQL reads, by name.
     "variables": {"id": TEXT, "value": TEXT},
+    # The names of those that dbt's last run was given with `--vars`.
+    "given_variables": {"id": TEXT},
     "keys": {"id": TEXT, "columns": pl.List(TEXT), "basis": TEXT},
     # dbt's generic tests. `values` are the accepted ones, and `field` of `to` is the related key.
     "rules": {

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -23,7 +23,7 @@ def variables_in(code: str) -> set[str]:
 
 
 def templating(manifest: Manifest, companions: Sequence[Document]) -> dict[str, list[Any]]:
-    """The facts `macro_calls`, `macros` and `variables`."""
+    """The facts `macro_calls`, `macros`, `variables` and `given_variables`."""
     own_packages = ("dbt", f"dbt_{field(manifest.metadata, 'adapter_type')}")
     macros: dict[str, tuple[str, str | None, str]] = {}
 
@@ -47,21 +47,27 @@ def templating(manifest: Manifest, companions: Sequence[Document]) -> dict[str, 
     ]
     codes = (text(node.raw_code or node.raw_sql) or "" for node in manifest.artifacts.values())
     used = variables_in("\n".join([*codes, *(each[2] for each in macros.values())]))
-    values = _values(manifest, companions) if used else {}
+    given = _merged(field(each.value.get("args"), "vars") for each in companions)
+    values = _of_project(manifest) | given if used else {}
     variables = [
         (name, without_credentials(json.dumps(values[name], default=str, ensure_ascii=False)))
         for name in used & values.keys()
         if not _SECRET.search(name)
     ]
-    return {"macro_calls": calls, "macros": list(macros.values()), "variables": variables}
+    return {
+        "macro_calls": calls,
+        "macros": list(macros.values()),
+        "variables": variables,
+        "given_variables": [(name,) for name in given],
+    }
 
 
 def _names(listed: Any) -> tuple[str, ...]:
     return tuple(filter(None, map(text, listed))) if isinstance(listed, list) else ()
 
 
-def _values(manifest: Manifest, companions: Sequence[Document]) -> dict[str, Any]:
-    """In dbt's order: the project's, those for its own package, and those of the command line."""
+def _of_project(manifest: Manifest) -> dict[str, Any]:
+    """In dbt's order: the project's, and then those for its own package."""
     layers: list[Any] = []
     # A manifest that was put aside is older than the project's file.
     with suppress(PipewhyError):
@@ -72,5 +78,8 @@ def _values(manifest: Manifest, companions: Sequence[Document]) -> dict[str, Any
             ):
                 declared = location.read_yaml(path).get("vars")
                 layers += [declared, field(declared, manifest.project)]
-    layers += [field(each.value.get("args"), "vars") for each in companions]
+    return _merged(layers)
+
+
+def _merged(layers: Iterable[Any]) -> dict[str, Any]:
     return {name: value for e in layers if isinstance(e, Mapping) for name, value in e.items()}
