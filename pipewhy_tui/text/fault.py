@@ -161,7 +161,10 @@ def date_ranges(days: Sequence[str]) -> str:
 def repair_steps(fault: Fault) -> Iterator[tuple[str, bool]]:
     """Each step, and whether it is a command."""
     repair = fault.repair
-    dated = f" dated {' to '.join(dict.fromkeys(fault.days))}" if fault.days else ""
+    days = repair.days or fault.days
+    dated = own_days = f" dated {_span(days)}" if days else ""
+    if repair.dated:
+        own_days = f" dated {_span(repair.dated[1:])} in {repair.dated[0]}"
 
     def labels(how: str) -> str:
         return some([each.label for each in repair.rebuild if each.how == how], most=6)
@@ -169,7 +172,7 @@ def repair_steps(fault: Fault) -> Iterator[tuple[str, bool]]:
     if repair.mend:
         where = f" where {described(fault.located.segment)}" if fault.located.segment else ""
         where += "," * bool(where and dated)
-        yield _MEND[repair.mend].format(label=fault.label, dated=dated, where=where), False
+        yield _MEND[repair.mend].format(label=fault.label, dated=own_days, where=where), False
     if names := labels("by_hand"):
         yield f"Delete the rows{dated} from {names}, whose config forbids a full refresh.", False
     if names := some(repair.to_fill_in, most=6):
@@ -181,6 +184,10 @@ def repair_steps(fault: Fault) -> Iterator[tuple[str, bool]]:
     if names := labels("full_refresh"):
         yield f"The full refresh is for {names}, and keeps only what the inputs still hold.", False
     if names := labels("backfill"):
-        yield f"The backfill of those dates is for {names}.", False
+        yield f"The backfill of the rows{dated} is for {names}.", False
     if names := labels("snapshot"):
         yield f"The history in {names} keeps the wrong versions. Never rebuild a snapshot.", False
+
+
+def _span(days: Sequence[str]) -> str:
+    return " to ".join(dict.fromkeys(days))

@@ -5,13 +5,15 @@ import os
 import shlex
 import shutil
 import subprocess
+from datetime import timedelta
 from pathlib import Path
 
 import duckdb
+import polars as pl
 import pytest
 
 from cli.test_one_command import DBT, dbt
-from explain.shop import BAD_FROM, STORES, amount, channel, orders, replaced
+from explain.shop import BAD_FROM, STORES, amount, channel, ordered_at, orders, replaced, row
 from harness import Folder, manifest, node, requires
 from pipewhy.capture import DbtProject, capture
 from pipewhy.workspace import Workspace
@@ -240,3 +242,23 @@ def test_each_kind_of_model_gets_its_own_command_in_order(tmp_path, cli):
     report = cli.text("report", "--workspace", pipeline.workspace)
     assert "from guarded, whose config forbids a full refresh" in report
     assert "--tables" in cli.error("explain", "--workspace", pipeline.workspace)[1]
+
+
+def test_the_source_is_corrected_by_its_load_date_and_the_backfill_reaches_late_events(
+    tmp_path, cli
+):
+    config = {"materialized": "incremental", "incremental_strategy": "microbatch"}
+    nodes = {"batches": node("batches", "orders", config=config)}
+    pipeline = Pipeline(tmp_path)
+    declared = manifest(nodes=nodes, sources={"orders": node("orders", kind="source")})
+    Folder(pipeline.folder).write("target/manifest.json", declared)
+    rows = orders(BAD_FROM, replaced(True, amount=None)).with_columns(
+        _loaded_at=ordered_at.dt.truncate("1d") + timedelta(hours=27),
+        ordered_at=ordered_at - pl.duration(days=3 * (row % 50 == 0)),
+    )
+    bad = rows.filter(amount.is_null())
+    pipeline.capture(BAD_FROM, {"orders": rows}, at=time_of(BAD_FROM + 1, 4))
+    report = cli.text("report", "--workspace", pipeline.workspace).replace("\\", "")
+    (loaded,) = bad["_loaded_at"].dt.date().unique()
+    assert f"Correct the rows of orders dated {loaded} in _loaded_at." in report
+    assert f"--event-time-start {bad['ordered_at'].min().date()} " in report

@@ -143,8 +143,10 @@ class Diagnosis:
     def time_column(self, artifact_id: str) -> str | None:
         return self.time_columns.get(artifact_id)
 
-    def happened(self, artifact_id: str, loaded_on: str) -> tuple[str, str] | None:
-        """For rows that are dated by their load: the column and the day of what they record."""
+    def happened(
+        self, artifact_id: str, loaded_on: str, *, earliest: bool = False
+    ) -> tuple[str, str] | None:
+        """For rows dated by their load: the column and the mean or `earliest` day of the events."""
         if not is_named_for_arrival(self.time_column(artifact_id) or ""):
             return None
         period = day_number(loaded_on)
@@ -154,13 +156,13 @@ class Diagnosis:
             period=period,
             kind="time",
         )
-        means = times.unique("column", keep="last", maintain_order=True).select(
-            "column", pl.col("sum") / pl.col("count")
+        days = times.unique("column", keep="last", maintain_order=True).select(
+            "column", "low" if earliest else pl.col("sum") / pl.col("count")
         )
         return next(
             (
                 (name, as_date(day))
-                for name, day in means.iter_rows()
+                for name, day in days.iter_rows()
                 if is_event_time(name) and 0 < period - day < BREAK_LASTS
             ),
             None,

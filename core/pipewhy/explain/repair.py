@@ -36,6 +36,10 @@ class Repair(msgspec.Struct, frozen=True):
     commands: tuple[str, ...]
     #: The variables for which the commands have `FILL_IN` in place of a value.
     to_fill_in: tuple[str, ...] = ()
+    #: The origin's time column, with the first and the last day of its wrong rows in that column.
+    dated: tuple[str, str, str] | None = None
+    #: The first and the last day to rebuild in the models, which mostly go by the events' time.
+    days: tuple[str, str] | None = None
 
 
 def repair_of(found: Explanation) -> Repair:
@@ -81,7 +85,17 @@ def repair_of(found: Explanation) -> Repair:
         if has_dbt
     ]
     to_fill_in = tuple(name for name, value in variables.items() if value == FILL_IN)
-    return Repair(mend, tuple(steps), tuple(commands), to_fill_in)
+    column = found.table.time_column if found.table and origin.seen_in == origin.id else None
+    dated = (column, *found.dated) if column and found.dated else None
+    return Repair(mend, tuple(steps), tuple(commands), to_fill_in, dated, _days(found))
+
+
+def _days(found: Explanation) -> tuple[str, str] | None:
+    """A load also holds late events, of days before those that `why` names."""
+    if not (found.days and found.dated):
+        return None
+    late = found.diagnosis.happened(found.suspects[0].seen_in, found.dated[0], earliest=True)
+    return min(late[1], found.days[0]) if late else found.days[0], found.days[1]
 
 
 def _variables(found: Explanation) -> dict[str, str]:
@@ -133,9 +147,9 @@ def _command(
     if is_all and len(names) > _MOST_NAMED and origin.get("name"):
         names = [f"{'source:' * (origin['kind'] == 'source')}{origin['name']}+"]
     words = ["dbt", "build", "--select", *names, *["--full-refresh"] * (how == "full_refresh")]
-    if how == "backfill" and found.days:
-        end = date.fromisoformat(found.days[1]) + timedelta(1)
-        words += ["--event-time-start", found.days[0], "--event-time-end", str(end)]
+    if how == "backfill" and (days := _days(found)):
+        end = date.fromisoformat(days[1]) + timedelta(1)
+        words += ["--event-time-start", days[0], "--event-time-end", str(end)]
     # A test of two models would fail while only one of them is rebuilt.
     words += ["--indirect-selection", "cautious"] * is_staged
     if target := found.diagnosis.provenance(found.diagnosis.last).target:
