@@ -53,16 +53,17 @@ class WhyPage(WrappedPage):
         }
         entries: list[Entry] = []
         drift = drift_shown(found, _MOST_DRIFT)
+        # The first finding's chart stands below the answers, which it would push away.
+        if first and (chart := _chart_of(found, "evidence", 0)):
+            self.pinned = partial(chart, _NARROW_CHART), _NARROW_CHART + 1
         for topic, texts in self._topics(found).items():
             for place, text in enumerate(texts):
                 to, about, charts = leads.get(topic), first, _chart_of(found, topic, place)
                 if topic == "drift" and place:
                     to = Place("artifact", about := drift[place - 1].id)
-                # The first finding's chart stands below the answers, which it would push away.
-                is_pinned = topic == "exposed" and place == len(texts) - 1
-                inline = _chart_of(found, "evidence", 0) if is_pinned else charts
-                picture = partial(inline, _NARROW_CHART) if inline and entries else None
-                passage = Passage(topic * (not place), text, picture, is_pinned, topic == "confirm")
+                has_pin = topic == "exposed"
+                picture = partial(charts, _NARROW_CHART) if charts and entries else None
+                passage = Passage(topic * (not place), text, picture, has_pin, topic == "confirm")
                 detail = partial(_detail, found, charts, topic)
                 entries.append(self.entry_for(passage, to, about, detail))
         yield "", entries

@@ -18,8 +18,8 @@ class Passage(NamedTuple):
     text: Text
     #: Drawn beneath it while it is selected, if there is no detail box to show that.
     picture: Callable[[], RenderableType] | None = None
-    #: Whether the picture is also drawn while another line is selected.
-    is_pinned: bool = False
+    #: Whether the page's own picture may stand beneath it.
+    has_pin: bool = False
     #: Whether on a small screen it takes one line until it is selected, as SQL does.
     is_folded: bool = False
 
@@ -33,6 +33,8 @@ class WrappedPage(Page):
 
     IS_DRAWN = True
     passages: list[Passage]
+    #: Always drawn if there is no detail box, with the number of its lines that must be seen.
+    pinned: tuple[Callable[[], RenderableType], int] | None = None
 
     def entry_for(
         self, passage: Passage, to: Place | None, about: str | None, detail: Callable[[], Detail]
@@ -55,10 +57,11 @@ class WrappedPage(Page):
 
     def _visible(self, cursor: int | None, room: Room) -> list[tuple[int, Text]]:
         """Each line with its row. The page scrolls only as far as the selected row needs."""
+        pin = self._pin(room)
         lines = [
             (position, line(("▌" if position == cursor and not number else " ", "accent"), text))
             for position in range(self.count)
-            for number, text in enumerate(self._wrapped(position, position == cursor, room))
+            for number, text in enumerate(self._wrapped(position, position == cursor, room, pin))
         ]
         own = [n for n, (position, _) in enumerate(lines) if position == cursor] or [0]
         top = min(max(0, own[-1] + 2 - room.height), own[0], max(0, len(lines) - room.height))
@@ -68,8 +71,24 @@ class WrappedPage(Page):
             shown[-1] = position, line(("↓", "accent"), text[1:])
         return shown
 
-    def _wrapped(self, position: int, is_selected: bool, room: Room) -> Iterator[Text]:
-        label, text, picture, is_pinned, is_folded = self._passage(self.entry(self.row(position)))
+    def _pin(self, room: Room) -> int | None:
+        """The last row that has a pin and leaves the picture its room, or else the last of all."""
+        if not self.pinned or room.has_detail:
+            return None
+        height, heights = self.pinned[1], {}
+        for position in range(self.count):
+            height += len(list(self._wrapped(position, False, room, None)))
+            if self._passage(self.entry(self.row(position))).has_pin:
+                heights[position] = height
+        return max([n for n in heights if heights[n] <= room.height] or heights, default=None)
+
+    def _wrapped(
+        self, position: int, is_selected: bool, room: Room, pin: int | None
+    ) -> Iterator[Text]:
+        label, text, picture, _, is_folded = self._passage(self.entry(self.row(position)))
+        picture = (
+            self.pinned[0] if self.pinned and position == pin else picture if is_selected else None
+        )
         margin = LABELS if room.width > 3 * LABELS else 0
         width = max(room.width - margin - 2, 1)
         is_whole = is_selected or room.has_detail or not is_folded
@@ -78,7 +97,7 @@ class WrappedPage(Page):
         ):
             each.stylize("bold" if is_selected else "")
             yield line(fitted(("" if number else label, "accent"), margin), each)
-        if picture and (is_selected or is_pinned) and not room.has_detail:
+        if picture and not room.has_detail:
             options = room.console.options.update(width=width, height=None)
             for segments in room.console.render_lines(picture(), options, pad=False):
                 yield line(
