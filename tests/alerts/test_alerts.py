@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
+from triage import life
+
 
 def in_dollars(rows):
     return rows.with_columns(pl.col("amount") / 100)
@@ -244,3 +246,12 @@ def test_a_cell_that_calls_the_channel_stays_text(cli, pipeline, hook):
     pipeline.run(8, payments=lambda rows: rows.with_columns(shout))
     sent_after(cli, pipeline, payments=lambda rows: rows.with_columns(method=pl.lit("card")))
     assert "&lt;!channel&gt;" in hook.texts[0] and "<" not in hook.texts[0]
+
+
+def test_captures_that_are_seconds_apart_are_named_by_their_times_too(cli, folder, hook):
+    for second, load in enumerate((life.load, life.spoiled([1], life.hundredfold))):
+        folder.write("tables/sales.parquet", life.sales(second, load=load))
+        cli.json("capture", "tables", "--at", f"2026-01-05T10:00:0{second + 1}Z")
+    cli.run("alert")
+    assert "First unusual at 2026-01-05 10:00:02, last good at 2026-01-05 10:00:01" in hook.texts[0]
+    assert "new since 2026-01-05 10:00:02" in " ".join(cli.text("why").split())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -137,6 +138,8 @@ def _some(names: Sequence[str], total: int = 0) -> str:
 def _dated(checkpoint: str | None, at: datetime | None) -> str:
     """A capture's default id is only its time again."""
     if at is None:
+        with suppress(ValueError):
+            return f"{datetime.strptime(checkpoint or '', '%Y%m%d-%H%M%S'):%F %T}"
         return checkpoint or ""
     time = f"{at:%F %H:%M} UTC"
     return time if checkpoint == f"{at:%Y%m%d-%H%M%S}" else f"{checkpoint} ({time})"
