@@ -92,10 +92,7 @@ def _observed(details: ArtifactDetails) -> Iterator[Fact]:
             f"after {capture_name(window['after_checkpoint'])}, "
             f"by {capture_name(window['until_checkpoint'] or '?')}{order}",
         )
-    # Without two captures, nothing below it is known to have changed or not.
-    is_counted = change or details.exposed.is_empty()
-    only_declared = f"{details.exposed.height:,} downstream"
-    yield "exposed", exposure_counts(details.exposed) if is_counted else only_declared
+    yield "exposed", exposure_counts(details.exposed, is_compared=bool(change))
     yield "seen in", with_owners(dashboards(details.exposed))
 
 

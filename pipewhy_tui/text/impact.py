@@ -13,10 +13,12 @@ from pipewhy_tui.text.layout import Lines, heading, listing, name_width, note
 from pipewhy_tui.text.lineage_tree import artifact_line
 
 
-def exposure_counts(exposed: pl.DataFrame) -> str:
-    """`11 downstream (9 changed, 2 unknown)`."""
+def exposure_counts(exposed: pl.DataFrame, *, is_compared: bool = True) -> str:
+    """`11 downstream (9 changed, 2 unknown)`. Only a comparison has such counts."""
     if exposed.is_empty():
         return "nothing is declared downstream"
+    if not is_compared:
+        return f"{exposed.height:,} downstream"
     counts = dict(exposed["observed"].value_counts().iter_rows())
     parts = [
         f"{counts[key]:,} {key}" for key in ("changed", "unchanged", "unknown") if key in counts
@@ -28,12 +30,14 @@ def dashboards(exposed: pl.DataFrame) -> pl.DataFrame:
     return exposed.filter(of_dashboard_kind())
 
 
-def what_is_exposed(label: str, exposed: pl.DataFrame, context: LineageContext) -> Text:
+def what_is_exposed(
+    label: str, exposed: pl.DataFrame, context: LineageContext, *, is_compared: bool
+) -> Text:
     named = with_owners(dashboards(exposed), 2)
     return line(
         ("↓ ", "accent"),
         (label, "bold"),
-        f": {exposure_counts(exposed)}. ",
+        f": {exposure_counts(exposed, is_compared=is_compared)}. ",
         line("Seen in ", (named, "bold"), ". ") if named else None,
         (coverage_caveat(context.coverage), "doubt"),
     )

@@ -56,7 +56,10 @@ class ArtifactPage(Page):
             message = line(("± ", "accent"), "How its SQL changed")
             yield "SQL", [Entry("sql", fixed(message), Place("sql", details.id))]
         yield "Columns", self._columns(details)
-        exposure = line(("↓ ", "accent"), exposure_counts(details.exposed))
+        exposure = line(
+            ("↓ ", "accent"),
+            exposure_counts(details.exposed, is_compared=bool(self.case.comparison)),
+        )
         tree = Entry("tree", fixed(exposure), Place("downstream", details.id))
         yield "Exposed", [tree, *_neighbours(dashboards(details.exposed))]
         yield "Reads from", _neighbours(details.parents)

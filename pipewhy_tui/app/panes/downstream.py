@@ -29,7 +29,9 @@ class Downstream(View):
         self.crumb = f"{label} {'↑' if place.upstream else '↓'}"
         self.title = line(f"{outline.tree.size:,} {side} of ", (label, "bold"))
         if not place.upstream:
-            self.headline = what_is_exposed(label, outline.members(), case.lineage.context)
+            self.headline = what_is_exposed(
+                label, outline.members(), case.lineage.context, is_compared=bool(case.comparison)
+            )
         if self.filter:
             return self._judged(self.matching(outline.members(), "label", "id"), pl.col("id"))
         if place.opened is None:
