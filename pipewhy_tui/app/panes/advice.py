@@ -58,7 +58,7 @@ def no_checks() -> RenderableType:
 def no_incidents() -> RenderableType:
     return advice(
         "No incident is registered.",
-        "Select a change in pane 3 and press n, or run:",
+        "Press n on the verdict (w) or on a change in pane 3, or run:",
         "pipewhy incidents register ARTIFACT",
     )
 

@@ -30,6 +30,9 @@ class Incidents(View):
     )
 
     def load(self) -> pl.DataFrame | None:
+        if self.case.investigation.review:
+            self.empty = advice.advice("A review has no incidents.", "Pane 3 lists its models.")
+            return None
         try:
             found = self.case.investigation.incidents.all()
         except PipewhyError as error:
