@@ -31,8 +31,8 @@ STOPS = [
         ),
         (
             Place("explain", pair=_PAIR),
-            "e reads the live table, and finds which rows hold the fault, what it does to revenue "
-            "and how to repair it.",
+            "e reads the live table, and finds which rows hold the fault and what it does to "
+            "revenue. The repair is at the end.",
         ),
         (
             Place("map", pair=_PAIR),
@@ -56,8 +56,8 @@ STOPS = [
         ),
         (
             Place("incidents", pair=_PAIR),
-            "It has happened before, so its incident is open again. Y copies a summary for the "
-            "team, and ? lists every key.",
+            "INC-2 was resolved too early, and the next capture reopened it. Y copies a summary "
+            "for the team, and ? lists every key.",
         ),
     )
 ]
