@@ -206,7 +206,10 @@ class ReviewRun:
                 notes.append(f"Its figures also differ because {others}.")
         is_whole = review.status == "changed" and not (trimmed or review.diff.date_range)
         if is_whole and self._knows_edits and (following := self._following_target(review.id)):
-            notes.append(f"It may also differ because {listed(following, 2)} follows the target.")
+            notes.append(
+                "It may also differ because the two builds can read other rows, by their target "
+                f"or their variables, in {listed(following, 2)}."
+            )
         return replace(review, notes=tuple(notes))
 
     def _warn_of_key(self) -> None:
