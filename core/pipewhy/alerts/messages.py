@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +19,7 @@ _ESCAPES = {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;"}
 # Slack ignores these without `link_names`, but Mattermost and Discord do not.
 _CALL_TO_ALL = re.compile(r"@(?=(?:channel|here|everyone|group|all)\b)", re.IGNORECASE)
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_DEFAULT_ID = re.compile(r"^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)$")
 
 
 def body(alert: Alert, form: str) -> dict[str, Any]:
@@ -138,9 +138,7 @@ def _some(names: Sequence[str], total: int = 0) -> str:
 def _dated(checkpoint: str | None, at: datetime | None) -> str:
     """A capture's default id is only its time again."""
     if at is None:
-        with suppress(ValueError):
-            return f"{datetime.strptime(checkpoint or '', '%Y%m%d-%H%M%S'):%F %T}"
-        return checkpoint or ""
+        return _DEFAULT_ID.sub(r"\1-\2-\3 \4:\5:\6", checkpoint or "")
     time = f"{at:%F %H:%M} UTC"
     return time if checkpoint == f"{at:%Y%m%d-%H%M%S}" else f"{checkpoint} ({time})"
 
