@@ -1,8 +1,10 @@
 """A review in the terminal: `pipewhy review`, and the details of the app."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.measure import measure_renderables
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -58,6 +60,19 @@ def review_output(review: Review) -> Lines:
     if review.graph_changes:
         yield line()
         yield from map(line, review.graph_changes)
+    # Last, where a long review leaves it on the screen.
+    for dashboard in sorted({d for m in review.blocking for d in m.read_by}, key=lambda d: d.id):
+        owner = f" ({dashboard.owner})" if dashboard.owner else ""
+        yield line()
+        yield line(("◇ ", "muted"), (dashboard.label, "bold"), owner)
+        for model in (each for each in review.blocking if dashboard in each.read_by):
+            yield Padding(dashboard_input(review, model), (0, 0, 0, 2), expand=False)
+
+
+def dashboard_input(review: Review, model: ModelReview) -> RenderableType:
+    """A dashboard has no figures of its own, so those of a model that it reads stand in."""
+    moved = (("", each) for each in words.figures_by_edit(review, model))
+    return facts([("reads", model_line(model)), *moved])
 
 
 def _is_quiet(model: ModelReview) -> bool:
@@ -75,7 +90,7 @@ def model_detail(
     return paragraphs(
         facts(words.facts_of(review, model)),
         *(column_detail(review, model, each) for each in shown if is_narrow),
-        _columns(review, model, shown) if shown and not is_narrow else None,
+        _ColumnTable(review, model, shown) if shown and not is_narrow else None,
         note(f"… and {rest:,} more columns; --json lists all.") if rest > 0 else None,
         Group(*map(note, words.example_lines(model.diff.examples))),
         Group(*map(sql_diff_line, lines[:_MOST_DIFF_LINES])),
@@ -88,12 +103,31 @@ def column_detail(review: Review, model: ModelReview, column: ColumnReview) -> R
     return Group(line((name, "bold")), facts(zip(labels, cells, strict=True)))
 
 
-def _columns(review: Review, model: ModelReview, columns: Sequence[ColumnReview]) -> Table:
-    rows = [words.column_cells(review, model, each) for each in columns]
-    filled = [n for n in range(len(words.COLUMN_HEADS)) if any(row[n] for row in rows)]
-    table = Table(box=None, pad_edge=False, header_style="muted")
-    for n in filled:
-        table.add_column(words.COLUMN_HEADS[n].lower(), overflow="fold")
-    for row in rows:
-        table.add_row(*(line(row[n]) for n in filled))
-    return table
+@dataclass(frozen=True)
+class _ColumnTable:
+    """Where a table would have to split a name or a number, the columns stand below each other."""
+
+    review: Review
+    model: ModelReview
+    columns: Sequence[ColumnReview]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        rows = [words.column_cells(self.review, self.model, each) for each in self.columns]
+        filled = [
+            [line(head.lower()), *map(line, cells)]
+            for head, *cells in zip(words.COLUMN_HEADS, *rows, strict=True)
+            if any(cells)
+        ]
+        sizes = [measure_renderables(console, options, cells) for cells in filled]
+        widths, room = [each.maximum for each in sizes], options.max_width - 2 * (len(sizes) - 1)
+        if sum(each.minimum for each in sizes) > room:
+            yield from (column_detail(self.review, self.model, each) for each in self.columns)
+            return
+        while sum(widths) > room:
+            widths[max(range(len(sizes)), key=lambda n: widths[n] - sizes[n].minimum)] -= 1
+        table = Table(box=None, pad_edge=False, header_style="muted")
+        for cells, width in zip(filled, widths, strict=True):
+            table.add_column(cells[0], width=width, overflow="fold")
+        for row in zip(*(cells[1:] for cells in filled), strict=True):
+            table.add_row(*row)
+        yield table

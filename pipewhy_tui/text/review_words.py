@@ -48,17 +48,32 @@ def outcome(model: ModelReview) -> str:
         count = rows.after if model.status == "added" else rows.before
         size = "" if count is None else f", {counted(count, 'row')}"
         return ("new" if model.status == "added" else "removed") + size
-    parts = [
-        f"{each.aggregate} of {each.name} {_relative(_figure(each))}"
-        for each in telling_columns(model)[:1]
-        if _relative(_figure(each)) and not each.noise
-    ]
+    parts = list(filter(None, map(_moved, telling_columns(model)[:1])))
     if rows.before != rows.after:
         parts.append(f"rows {_relative(Sides(rows.before, rows.after)) or f'0 → {rows.after:,}'}")
     elif rows.differ:
         differing = (rows.changed or 0) + (rows.added or 0)
         parts.append(f"{counted(differing, 'row')} {'differs' if differing == 1 else 'differ'}")
     return ", ".join([*parts, *list(schema_changes(model))[: 1 if parts else 2]])
+
+
+def _moved(column: ColumnReview) -> str:
+    """Such as `sum of revenue −17%`. Empty if it has no figure that moved."""
+    sides = _figure(column)
+    if column.noise or None in (sides.before, sides.after) or sides.before == sides.after:
+        return ""
+    return f"{column.aggregate} of {column.name} {_relative(sides) or figures(_rounded(sides))}"
+
+
+def figures_by_edit(review: Review, model: ModelReview) -> Iterator[str]:
+    """A line for each edit, since the largest change would otherwise hide those of the others."""
+    moved: dict[tuple[str, ...], list[str]] = {}
+    for each in telling_columns(model):
+        if said := _moved(each):
+            moved.setdefault(tuple(each.edits), []).append(said)
+    for edits, said_all in moved.items():
+        names = some([_edit_name(review, model, each) for each in edits])
+        yield f"from {names}: " * bool(names) + some(said_all)
 
 
 def _figure(column: ColumnReview) -> Sides[Any]:
@@ -206,9 +221,15 @@ def _rounded(sides: Sides[Any]) -> Sides[float]:
 
 
 def _relative(sides: Sides[Any]) -> str:
-    if not sides.before or sides.after is None or sides.before == sides.after:
+    """Empty for a figure that was negative, of which a percentage reads both ways."""
+    if (
+        sides.before is None
+        or sides.before <= 0
+        or sides.after is None
+        or sides.before == sides.after
+    ):
         return ""
-    change = (float(sides.after) - float(sides.before)) / abs(float(sides.before))
+    change = (float(sides.after) - float(sides.before)) / float(sides.before)
     return ("+" if change > 0 else "−") + share(max(abs(change), 1e-9))
 
 

@@ -9,10 +9,13 @@ from random import Random
 import polars as pl
 import pytest
 from markdown_it import MarkdownIt
+from rich.console import Console
+from rich.theme import Theme
 
 from pipewhy.capture.engines import duckdb as duckdb_engine
 from pipewhy.content import diff_rows
 from pipewhy.review import Reviewer
+from pipewhy_tui.text.review import model_detail
 
 DAY = date(2025, 3, 1)
 
@@ -320,3 +323,26 @@ def test_an_average_is_not_added_up(cli, folder):
         folder.tables(side, rides={"id": range(len(minutes)), "avg_minutes": minutes})
     said = cli.text("review", "base", "head")
     assert "mean of avg_minutes +100%" in said and "30 → 90" not in said
+
+
+def test_it_ends_with_the_figures_that_each_dashboard_reads(cli, folder):
+    folder.write("g/edges.csv", "source,target\nfar,near\nnear,board\n")
+    folder.write("g/artifacts.csv", "id,kind,owner\nfar,table,\nnear,table,\nboard,dashboard,Ops\n")
+    for side, revenue, refunds in (("a", 200.0, -8.0), ("b", 210.0, 0.0)):
+        near = {"id": [1], "revenue": [revenue], "refunds": [refunds]}
+        folder.tables(side, far={"id": [1], "x": [revenue]}, near=near)
+    said = " ".join(cli.text("review", "a", "b", "--lineage", "g").split())
+    ending = said.partition("◇ board (Ops) reads ● near")[2]
+    assert ending.endswith("sum of refunds -8 → 0 and sum of revenue +5%") and "far" not in ending
+
+
+@pytest.mark.parametrize("width", [40, 60, 80])
+def test_a_narrow_terminal_splits_no_name_and_no_number(folder, width):
+    name = "revenue_per_store_in_dollars"
+    for side, last in (("a", 1234567.25), ("b", 7654321.75)):
+        columns = {"id": [1, 2], name: [None, last], "lifetime_spend_usd": [1.0, last]}
+        folder.tables(side, t=columns)
+    review = Reviewer().of_tables("a", "b")
+    console = Console(width=width, record=True, theme=Theme({"muted": "dim"}))
+    console.print(model_detail(review, review.models[0], with_diff=False))
+    assert {name, "lifetime_spend_usd", "7,654,322.75"} <= {*console.export_text().split()}

@@ -182,6 +182,8 @@ class ModelReview:
     notes: tuple[str, ...] = ()
     #: False for an ephemeral model, whose effect shows in the models that read it.
     has_table: bool = True
+    #: Those of `dashboards` that read it directly.
+    read_by: tuple[Dashboard, ...] = ()
 
 
 @dataclass(frozen=True)

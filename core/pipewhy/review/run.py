@@ -114,6 +114,8 @@ class ReviewRun:
         below = sorted(lineage.reached([model], "forward") - {model})
         rows = lineage.described(pl.DataFrame({"id": below}, {"id": pl.String}))
         shown = rows.filter(of_dashboard_kind())["id", "label", "owner"]
+        dashboards = tuple(Dashboard(*each) for each in shown.iter_rows())
+        readers = lineage.neighbours(model, "forward") if dashboards else []
         return ModelReview(
             model,
             lineage.label(model),
@@ -121,9 +123,10 @@ class ReviewRun:
             model in self._edits if self._knows_edits and row else None,
             self._edits.get(model),
             owner=row.get("owner"),
-            dashboards=tuple(Dashboard(*each) for each in shown.iter_rows()),
+            dashboards=dashboards,
             owners_below=tuple(rows["owner"].drop_nulls().unique().sort()),
             has_table=row.get("has_table", True),
+            read_by=tuple(each for each in dashboards if each.id in readers),
         )
 
     def _compared(self, review: ModelReview, above: Sequence[ModelReview]) -> ModelReview:

@@ -16,7 +16,7 @@ from pipewhy_tui.text.artifact_details import artifact_detail
 from pipewhy_tui.text.charts import finding_charts
 from pipewhy_tui.text.formatting import Row, fitted, line
 from pipewhy_tui.text.layout import heading
-from pipewhy_tui.text.review import model_detail, model_line
+from pipewhy_tui.text.review import dashboard_input, model_detail
 from pipewhy_tui.text.sql_diff import sql_diff_line
 from pipewhy_tui.text.verdict import about_artifact
 
@@ -123,9 +123,8 @@ class View(ABC):
             parts.append(Group(*map(sql_diff_line, details.code_change[:_MOST_DIFF_LINES])))
         about = Group(*(about_artifact(found, details.id) if found else ()))
         if review:
-            # A dashboard has no figures of its own.
             inputs = filter(None, map(review.model, details.parents["id"]))
-            about = Group(*(line(("reads  ", "muted"), model_line(each)) for each in inputs))
+            about = Group(*(dashboard_input(review, each) for each in inputs))
         timing_first = self.place.view == "earliest"
         return details.label, Group(about, artifact_detail(details, parts, timing_first))
 
