@@ -31,7 +31,9 @@ class ReviewedModels(_OfReview):
 
     def sections(self) -> Iterator[tuple[str, Sequence[Entry]]]:
         models = self.review.models
-        self.crumb, self.title = "Review", line(counted(len(models), "model"))
+        tables = sum(each.has_table for each in models)
+        ephemeral = f" and {len(models) - tables:,} ephemeral" * (tables < len(models))
+        self.crumb, self.title = "Review", line(counted(tables, "model"), ephemeral)
         self.empty = line("No model was edited.")
         others = "Below them" if any(each.edited for each in models) else "Compared"
         for title, is_edited in (("Edited", True), (others, False)):
