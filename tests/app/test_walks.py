@@ -77,7 +77,9 @@ def test_the_first_day_leads_to_the_segment_and_the_repair(tells, shop, cli):
 
     async def story(user):
         assert "Likeliest origin, not proven: raw.sales, column amount" in user.screen
-        await user.press("p")
+        await user.press("2")
+        assert "raw.sales: 3 downstream. Seen in board" in user.screen
+        await user.press("escape", "p")
         assert re.search("▲ sales .* △ stg_sales .* △ revenue .* ◇ board", user.screen)
         await user.press("e")
         assert re.search(r"store (=|is) '?B", user.screen)
