@@ -244,8 +244,9 @@ def test_each_kind_of_model_gets_its_own_command_in_order(tmp_path, cli):
     assert "--tables" in cli.error("explain", "--workspace", pipeline.workspace)[1]
 
 
+@pytest.mark.parametrize("late", [3, 900])
 def test_the_source_is_corrected_by_its_load_date_and_the_backfill_reaches_late_events(
-    tmp_path, cli
+    tmp_path, cli, late
 ):
     config = {"materialized": "incremental", "incremental_strategy": "microbatch"}
     nodes = {"batches": node("batches", "orders", config=config)}
@@ -254,11 +255,12 @@ def test_the_source_is_corrected_by_its_load_date_and_the_backfill_reaches_late_
     Folder(pipeline.folder).write("target/manifest.json", declared)
     rows = orders(BAD_FROM, replaced(True, amount=None)).with_columns(
         _loaded_at=ordered_at.dt.truncate("1d") + timedelta(hours=27),
-        ordered_at=ordered_at - pl.duration(days=3 * (row % 50 == 0)),
+        ordered_at=ordered_at - pl.duration(days=late * (row % 50 == 0)),
     )
     bad = rows.filter(amount.is_null())
     pipeline.capture(BAD_FROM, {"orders": rows}, at=time_of(BAD_FROM + 1, 4))
     report = cli.text("report", "--workspace", pipeline.workspace).replace("\\", "")
     (loaded,) = bad["_loaded_at"].dt.date().unique()
     assert f"Correct the rows of orders dated {loaded} in _loaded_at." in report
-    assert f"--event-time-start {bad['ordered_at'].min().date()} " in report
+    start = max(bad["ordered_at"].min().date(), loaded - timedelta(6))
+    assert f"--event-time-start {start} " in report

@@ -156,8 +156,10 @@ class Diagnosis:
             period=period,
             kind="time",
         )
+        # One stray date must not stretch a backfill over years.
+        first = pl.col("low").clip(period - BREAK_LASTS + 1)
         days = times.unique("column", keep="last", maintain_order=True).select(
-            "column", "low" if earliest else pl.col("sum") / pl.col("count")
+            "column", first if earliest else pl.col("sum") / pl.col("count")
         )
         return next(
             (
