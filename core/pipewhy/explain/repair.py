@@ -18,7 +18,7 @@ Mend: TypeAlias = Literal["source", "code", "load", "run"]
 #: Beyond so many names, a command selects everything below the origin instead.
 _MOST_NAMED = 12
 #: No YAML value can start with @, so dbt refuses the command until this is replaced.
-FILL_IN = "@FILL_IN"
+_FILL_IN = "@FILL_IN"
 
 
 class Rebuild(msgspec.Struct, frozen=True):
@@ -34,7 +34,7 @@ class Repair(msgspec.Struct, frozen=True):
     rebuild: tuple[Rebuild, ...]
     #: For a shell in the dbt project. None is known without dbt.
     commands: tuple[str, ...]
-    #: The variables for which the commands have `FILL_IN` in place of a value.
+    #: The variables for which the commands have `_FILL_IN` in place of a value.
     to_fill_in: tuple[str, ...] = ()
     #: The origin's time column, with the first and the last day of its wrong rows in that column.
     dated: tuple[str, str, str] | None = None
@@ -78,16 +78,17 @@ def repair_of(found: Explanation) -> Repair:
     has_dbt = lineage.facts("build").height > 0
     stages = _stages(order, parents, {each.id: each.how for each in steps if each.id in names})
     is_all = len(stages) == 1 and below.height == found.exposed.height
-    variables = _variables(found) if has_dbt and stages else {}
+    days, variables = _days(found), _variables(found) if has_dbt and stages else {}
+    shared = _shared_flags(found, variables, is_staged=len(stages) > 1)
     commands = [
-        _command(found, how, [names[each] for each in ids], len(stages) > 1, is_all, variables)
+        shlex.join([*_build(found, how, [names[each] for each in ids], is_all, days), *shared])
         for how, ids in stages
         if has_dbt
     ]
-    to_fill_in = tuple(name for name, value in variables.items() if value == FILL_IN)
+    to_fill_in = tuple(name for name, value in variables.items() if value == _FILL_IN)
     column = found.table.time_column if found.table and origin.seen_in == origin.id else None
     dated = (column, *found.dated) if column and found.dated else None
-    return Repair(mend, tuple(steps), tuple(commands), to_fill_in, dated, _days(found))
+    return Repair(mend, tuple(steps), tuple(commands), to_fill_in, dated, days)
 
 
 def _days(found: Explanation) -> tuple[str, str] | None:
@@ -108,7 +109,7 @@ def _variables(found: Explanation) -> dict[str, str]:
         names |= changed & {*good.facts("given_variables")["id"]}
     stored = found.lineage.facts("variables").iter_rows()
     known = {name: value for name, value in stored if name not in changed and "***" not in value}
-    return {name: known.get(name, FILL_IN) for name in sorted(names)}
+    return {name: known.get(name, _FILL_IN) for name in sorted(names)}
 
 
 def _stages(
@@ -135,25 +136,26 @@ def _go_together(first: How, second: How) -> bool:
     return first == second or ("build" in (first, second) and "backfill" not in (first, second))
 
 
-def _command(
-    found: Explanation,
-    how: How,
-    names: list[str],
-    is_staged: bool,
-    is_all: bool,
-    variables: Mapping[str, str],
-) -> str:
+def _build(
+    found: Explanation, how: How, names: list[str], is_all: bool, days: tuple[str, str] | None
+) -> list[str]:
     origin = found.lineage.artifact(found.suspects[0].id) or {}
     if is_all and len(names) > _MOST_NAMED and origin.get("name"):
         names = [f"{'source:' * (origin['kind'] == 'source')}{origin['name']}+"]
     words = ["dbt", "build", "--select", *names, *["--full-refresh"] * (how == "full_refresh")]
-    if how == "backfill" and (days := _days(found)):
+    if how == "backfill" and days:
         end = date.fromisoformat(days[1]) + timedelta(1)
         words += ["--event-time-start", days[0], "--event-time-end", str(end)]
+    return words
+
+
+def _shared_flags(
+    found: Explanation, variables: Mapping[str, str], *, is_staged: bool
+) -> list[str]:
     # A test of two models would fail while only one of them is rebuilt.
-    words += ["--indirect-selection", "cautious"] * is_staged
+    words = ["--indirect-selection", "cautious"] * is_staged
     if target := found.diagnosis.provenance(found.diagnosis.last).target:
         words += ["--target", target]
     if pairs := [f"{json.dumps(name)}: {value}" for name, value in variables.items()]:
         words += ["--vars", "{" + ", ".join(pairs) + "}"]
-    return shlex.join(words)
+    return words
