@@ -1,6 +1,7 @@
 """A page of labelled sentences, which wrap and may have a picture beneath them."""
 
 from collections.abc import Callable, Iterator
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from rich.console import RenderableType
@@ -75,20 +76,20 @@ class WrappedPage(Page):
         """The last row that has a pin and leaves the picture its room, or else the last of all."""
         if not self.pinned or room.has_detail:
             return None
-        height, heights = self.pinned[1], {}
-        for position in range(self.count):
-            height += len(list(self._wrapped(position, False, room, None)))
-            if self._passage(self.entry(self.row(position))).has_pin:
-                heights[position] = height
-        return max([n for n in heights if heights[n] <= room.height] or heights, default=None)
+        pins = [n for n in range(self.count) if self._passage(self.entry(self.row(n))).has_pin]
+        heights = (len(list(self._wrapped(n, False, room, None))) for n in range(self.count))
+        free = room.height - self.pinned[1]
+        fitting = len(list(takewhile(lambda height: height <= free, accumulate(heights))))
+        return max([n for n in pins if n < fitting] or pins, default=None)
 
     def _wrapped(
         self, position: int, is_selected: bool, room: Room, pin: int | None
     ) -> Iterator[Text]:
         label, text, picture, _, is_folded = self._passage(self.entry(self.row(position)))
-        picture = (
-            self.pinned[0] if self.pinned and position == pin else picture if is_selected else None
-        )
+        if self.pinned and position == pin:
+            picture = self.pinned[0]
+        elif not is_selected:
+            picture = None
         margin = LABELS if room.width > 3 * LABELS else 0
         width = max(room.width - margin - 2, 1)
         is_whole = is_selected or room.has_detail or not is_folded
