@@ -13,10 +13,12 @@ _DAY = timedelta(days=1)
 def dated(explanation: Explanation, checkpoint_id: str) -> str:
     """`day-13 (2025-03-16)`, with the time of day where there are several captures a day."""
     at, gap = moment(explanation.time_of(checkpoint_id)), explanation.usual_gap
+    if not at:
+        return capture_name(checkpoint_id)
     at = at[:16] if gap and gap < 0.75 * _DAY else at[:10]
-    if capture_name(checkpoint_id).startswith(at) and not (at and at in checkpoint_id):
-        return at or capture_name(checkpoint_id)
-    return checkpoint_id if at in checkpoint_id else f"{checkpoint_id} ({at})"
+    if at in checkpoint_id:
+        return checkpoint_id
+    return at if capture_name(checkpoint_id).startswith(at) else f"{checkpoint_id} ({at})"
 
 
 def ago(age: timedelta) -> str:
