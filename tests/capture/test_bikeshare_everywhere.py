@@ -1,6 +1,5 @@
 """The same eight days, wherever they are kept, give what their Parquet files give."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -65,8 +64,7 @@ def test_with_real_dbt_and_a_bare_capture(cli, folder, shared, monkeypatch):
     monkeypatch.chdir("project")
 
     def run(*command):
-        environment = os.environ | {"DO_NOT_TRACK": "1"}
-        subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     for day in range(1, 9):
         fault = ["--fault", "payments_in_dollars"] * (day == 8)

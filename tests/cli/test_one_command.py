@@ -61,8 +61,7 @@ def raw_tables(spoil=hundredfold, first_day=5):
 
 
 def dbt(*command):
-    environment = os.environ | {"DO_NOT_TRACK": "1"}
-    done = subprocess.run([DBT, *command], env=environment, capture_output=True, text=True)
+    done = subprocess.run([DBT, *command], capture_output=True, text=True)
     assert done.returncode == 0 or command[0] == "test", done.stdout
 
 
