@@ -27,7 +27,7 @@ from pipewhy.graph.info import Info
 from pipewhy.graph.layers import Slot
 from pipewhy.lineage.index import Direction
 from pipewhy.triage.forecast import BREAK_LASTS
-from pipewhy.triage.sentences import amount, between, percent, span
+from pipewhy.triage.sentences import amount, between, date_span, percent, span
 from pipewhy.workspace.copying import Copied
 from pipewhy.workspace.imports import Imported
 from pipewhy.workspace.incidents import Event, TrackedIncident
@@ -78,6 +78,7 @@ __all__ = [
     "Verification",
     "amount",
     "between",
+    "date_span",
     "of_dashboard_kind",
     "percent",
     "span",

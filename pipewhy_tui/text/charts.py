@@ -8,7 +8,7 @@ from itertools import compress
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
-from pipewhy.results import ANY, Explanation, Shares, Trend, amount, percent
+from pipewhy.results import ANY, Explanation, Shares, Trend, amount, date_span, percent
 from pipewhy.triage import Finding
 from pipewhy_tui.text.badges import status_badge
 from pipewhy_tui.text.formatting import Part, capture_name, fitted, line, share, shortened, some
@@ -77,7 +77,7 @@ class Chart:
     def _legend(self) -> list[Text]:
         found = self.trend
         odd = list(compress(found.checkpoints, found.unusual))
-        dates = " to ".join(dict.fromkeys([*odd[:1], *odd[-1:]]))
+        dates = date_span([*odd[:1], *odd[-1:]])
         marked = [line(("▲ ", "alarm"), (dates, "muted"))] if dates else []
         return [line((f"░ expected {band_text(found)}", "muted")), *marked]
 

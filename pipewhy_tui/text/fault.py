@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from pipewhy.results import Condition, Effect, Fault, Value, amount, percent
+from pipewhy.results import Condition, Effect, Fault, Value, amount, date_span, percent
 from pipewhy_tui.text.formatting import counted, some
 
 KEPT_ROWS = "These rows were found earlier, and kept with the incident."
@@ -155,16 +155,16 @@ def date_ranges(days: Sequence[str]) -> str:
             runs.append([day])
     if len(runs) > _MOST_RANGES:
         return f"{len(days)} days from {days[0]} to {days[-1]}"
-    return some([" to ".join(dict.fromkeys((run[0], run[-1]))) for run in runs], most=_MOST_RANGES)
+    return some([date_span((run[0], run[-1])) for run in runs], most=_MOST_RANGES)
 
 
 def repair_steps(fault: Fault) -> Iterator[tuple[str, bool]]:
     """Each step, and whether it is a command."""
     repair = fault.repair
     days = repair.days or fault.days
-    dated = own_days = f" dated {_span(days)}" if days else ""
+    dated = own_days = f" dated {date_span(days)}" if days else ""
     if repair.dated:
-        own_days = f" dated {_span(repair.dated[1:])} in {repair.dated[0]}"
+        own_days = f" dated {date_span(repair.dated[1:])} in {repair.dated[0]}"
 
     def labels(how: str) -> str:
         return some([each.label for each in repair.rebuild if each.how == how], most=6)
@@ -187,7 +187,3 @@ def repair_steps(fault: Fault) -> Iterator[tuple[str, bool]]:
         yield f"The backfill of the rows{dated} is for {names}.", False
     if names := labels("snapshot"):
         yield f"The history in {names} keeps the wrong versions. Never rebuild a snapshot.", False
-
-
-def _span(days: Sequence[str]) -> str:
-    return " to ".join(dict.fromkeys(days))

@@ -12,6 +12,7 @@ from pipewhy.results import (
     Explanation,
     NamedSuspect,
     TrackedIncident,
+    date_span,
     of_dashboard_kind,
 )
 from pipewhy.triage import Finding
@@ -281,7 +282,7 @@ def _exposure(explanation: Explanation) -> Iterator[Part]:
 
 
 def rows_dated(explanation: Explanation) -> str:
-    days = " to ".join(dict.fromkeys(explanation.dated or ()))
+    days = date_span(explanation.dated or ())
     if explanation.happened:
         column, day = explanation.happened
         return f"Rows loaded on {days}, whose {column} is from about {day} on."

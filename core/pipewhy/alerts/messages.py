@@ -10,7 +10,7 @@ import msgspec
 from pipewhy.alerts.alert import Alert, Subject
 from pipewhy.schema_version import ANALYSIS_SCHEMA_VERSION
 from pipewhy.triage.forecast import BREAK_LASTS
-from pipewhy.triage.sentences import counted
+from pipewhy.triage.sentences import counted, date_span
 
 #: Slack advises 4,000 characters at most, and splits a longer message.
 SLACK_LIMIT = 4000
@@ -94,17 +94,13 @@ def ending_sentence(alert: Alert) -> str:
         return f"At {now} it had lasted {BREAK_LASTS} days, so it counts as usual."
     if not alert.needs_repair:
         return f"Nothing is unusual in it at {now}."
-    rows = f"Those dated {_days(alert.days)}" if alert.days else "Those of the fault"
+    rows = f"Those dated {date_span(alert.days)}" if alert.days else "Those of the fault"
     return f"Its new rows are usual again at {now}. {rows} are not, and still need a repair."
-
-
-def _days(days: tuple[str, str]) -> str:
-    return " to ".join(dict.fromkeys(days))
 
 
 def _when(alert: Alert) -> str:
     since = _dated(alert.since, alert.since_at)
-    rows = f" Rows dated {_days(alert.days)}." if alert.days else ""
+    rows = f" Rows dated {date_span(alert.days)}." if alert.days else ""
     if alert.kind == "unreadable":
         return f"At the capture {since}."
     if alert.last_good is None:

@@ -11,7 +11,7 @@ from pipewhy.metrics import Metrics
 from pipewhy.metrics.totals import number_label
 from pipewhy.triage import Finding
 from pipewhy.triage.forecast import BREAK_LASTS
-from pipewhy.triage.sentences import as_date, counted, finding
+from pipewhy.triage.sentences import as_date, counted, date_span, finding
 
 #: A row of the fact `rules`.
 Rule = Mapping[str, Any]
@@ -52,7 +52,7 @@ class DeclaredRules:
     def _finding(self, rule: Rule, artifact: str, since: int, said: str, recent: int) -> Finding:
         column, days = self._name(artifact, rule["columns"]), self._days(rule, artifact)
         declared = f"the test {rule['test']}" if rule["test"] else "its unique_key"
-        dated = f" dated {' to '.join(dict.fromkeys(days))}" if days else ""
+        dated = f" dated {date_span(days)}" if days else ""
         # A warning that has always been there is ignored by habit, and a new one is not.
         is_break = since >= recent and (rule["severity"] != "warn" or days is not None)
         return finding(

@@ -1,5 +1,6 @@
 """Makes a finding, with the sentence that says its data in the table's own units."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -42,6 +43,11 @@ def between(low: float, high: float) -> str:
     return amount(low) if amount(low) == amount(high) else f"{amount(low)} to {amount(high)}"
 
 
+def date_span(days: Sequence[str]) -> str:
+    """From the first to the last, or one day alone."""
+    return " to ".join(dict.fromkeys(days))
+
+
 def percent(share: float) -> str:
     return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
@@ -70,7 +76,7 @@ def _sentence(found: Finding) -> str:
     column, seen = found.column, found.observed or 0.0
     low, high = found.expected or (0.0, 0.0)
     rows = counted(found.rows or 0, "new row" if found.detail == "new rows" else "row")
-    dates = " to ".join(dict.fromkeys(found.days or ()))
+    dates = date_span(found.days or ())
     rows += f" dated {dates}" if dates else ""
     shares = " to ".join(dict.fromkeys((f"{low:.0%}", percent(high))))
     usually = f"expected {between(low, high)}"
